@@ -1,0 +1,248 @@
+"""What the regressor and the classifier share: build the parts, train, store the result."""
+
+import warnings
+from dataclasses import replace
+from numbers import Integral
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state, check_scalar, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skbayesbp._backend import Floats, blas_threads_for
+from skbayesbp._data import Affine, Rows
+from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Round, Training, train
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.posterior import GaussianPosterior
+from skbayesbp._interfaces import Likelihood
+from skbayesbp._merging import MergedRows
+from skbayesbp._networks import ACTIVATIONS, MLP
+from skbayesbp._scaling import Scaling, column_moments
+from skbayesbp._validation import (
+    check_flag,
+    check_layer_sizes,
+    check_magnitudes,
+    check_option,
+    check_positive,
+    check_targets_present,
+)
+from skbayesbp.priors import WeightDecay
+from skbayesbp.priors._grouped import GroupedGaussian
+from skbayesbp.priors._weight_decay import resolve_prior
+
+Seed = int | np.random.RandomState | None
+
+_INPUT_DTYPES = (np.float64, np.float32)  # float32 is widened later, without a second copy
+_INITIAL_PRIOR_STRENGTH = 0.3
+_MOST_ROWS_FOR_IMPORTANCES = 5000
+_PRECISION_ADVICE = (
+    "This happens when the data fix some weights far more tightly than the prior fixes "
+    "others. Keep standardize=True and sample weights moderate, raise prior_precision, or, "
+    "for noise-free targets, set noise_std to the smallest error that matters."
+)
+
+
+class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
+    """A subclass validates and encodes its targets, chooses a likelihood, and predicts."""
+
+    hidden_layer_sizes: tuple[int, ...] | int
+    activation: str
+    prior: str | WeightDecay
+    prior_precision: ArrayLike | None
+    curvature: str
+    standardize: bool
+    max_iter: int
+    tol: float
+    warm_start: bool
+    random_state: Seed
+    verbose: int
+
+    _posterior: GaussianPosterior
+    _prior: GroupedGaussian
+    _input_scaling: Scaling
+
+    @property
+    def _resumes(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "_posterior")
+
+    def _check_parameters(self) -> None:
+        check_layer_sizes(self.hidden_layer_sizes)
+        check_option(self.activation, "activation", ACTIVATIONS)
+        check_option(self.curvature, "curvature", ("auto", "gauss_newton"))
+        check_flag(self.standardize, "standardize")
+        check_flag(self.warm_start, "warm_start")
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_positive(self.tol, "tol")
+        check_scalar(self.verbose, "verbose", Integral, min_val=0)
+
+    def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, NDArray[Any]]:
+        check_targets_present(y)
+        multi_output = get_tags(self).target_tags.multi_output
+        inputs, targets = validate_data(
+            self, X, y, reset=not self._resumes, dtype=_INPUT_DTYPES, multi_output=multi_output
+        )
+        return inputs, targets
+
+    def _check_inputs(self, X: ArrayLike) -> Floats:
+        """Return rows to predict at, in the network's units."""
+        check_is_fitted(self)
+        return self._input_scaling.apply(validate_data(self, X, reset=False, dtype=_INPUT_DTYPES))
+
+    def _fit_network(
+        self,
+        X: Floats,
+        merged: MergedRows,
+        targets: Floats,
+        likelihood: Likelihood,
+        *,
+        known_variance: Floats | None = None,
+        log_jacobians: Floats | float = 0.0,
+        output_change: Affine | None = None,
+    ) -> Training:
+        """Train on the merged rows of `X`, and set the attributes that both tasks have.
+
+        `targets`, `known_variance` and `log_jacobians` have one entry per merged row; the
+        last turns a log density into the user's units. `output_change` takes a warm
+        start's outputs to the present target scaling.
+        """
+        inputs = X[merged.index]
+        scaling = (
+            Scaling.of_inputs(inputs, merged.counts)
+            if self.standardize
+            else Scaling.identity(X.shape[1])
+        )
+        rows = Rows(scaling.apply(inputs), targets, merged.counts[:, None], known_variance)
+        del inputs
+        sizes = (X.shape[1], *check_layer_sizes(self.hidden_layer_sizes), likelihood.n_outputs)
+        network = MLP(sizes, ACTIVATIONS[self.activation])
+        objective = Objective(network, likelihood, self._initial_prior(network), rows)
+        weights = self._initial_weights(network, scaling, output_change)
+
+        log_jacobians = log_jacobians * np.ones(len(rows))
+        with blas_threads_for(network.n_weights):
+            training = self._train(objective, weights, float(merged.counts @ log_jacobians))
+            self._store_weights(training.minimum)
+            self._store_scores(training, merged, log_jacobians)
+        self._input_scaling = scaling
+        return training
+
+    def _initial_prior(self, network: MLP) -> GroupedGaussian:
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(network.sizes[0])])
+        fixed = None
+        if self.prior_precision is not None:
+            fixed = check_magnitudes(self.prior_precision, "prior_precision", allow_zero=False)
+            fixed = fixed.ravel()
+        layout = network.layout(tuple(names))
+        prior = resolve_prior(self.prior).start(layout, _INITIAL_PRIOR_STRENGTH, fixed)
+        if self._resumes and prior.names == self._prior.names:
+            return prior.with_precision(self._prior.precision)
+        return prior
+
+    def _initial_weights(
+        self, network: MLP, scaling: Scaling, output_change: Affine | None
+    ) -> Floats:
+        if not self._resumes:
+            return network.initial_weights(check_random_state(self.random_state))
+        previous = self._posterior
+        if previous.network.sizes != network.sizes:
+            raise ValueError(
+                f"warm_start=True needs the layer sizes of the last fit, {previous.network.sizes}, "
+                f"but hidden_layer_sizes and y now give {network.sizes}. Set warm_start=False."
+            )
+        output_change = output_change or (np.ones(1), np.zeros(1))
+        return network.rescaled(
+            previous.weights, scaling.map_to(self._input_scaling), output_change
+        )
+
+    def _train(self, objective: Objective, weights: Floats, log_jacobian: float) -> Training:
+        def print_round(number: int, record: Round) -> None:
+            loo = record.mean_loo_log_density + log_jacobian / objective.rows.total_count
+            print(
+                f"Round {number:3d}: log evidence {record.log_evidence + log_jacobian:11.2f}, "
+                f"leave-one-out log density {loo:7.3f}, "
+                f"{record.effective_n_params:.1f} of {len(weights)} weights determined",
+                flush=True,
+            )
+
+        try:
+            training = train(
+                objective,
+                weights,
+                max_rounds=self.max_iter,
+                tol=self.tol,
+                on_round=print_round if self.verbose else None,
+            )
+        except NUMERICAL_FAILURES as error:
+            raise ValueError(
+                f"The posterior cannot be computed in float64: {error}. {_PRECISION_ADVICE}"
+            ) from error
+        if self.verbose:
+            print(f"Kept round {training.chosen + 1}, and finished training its weights.")
+        self._warn_unless_settled(training.outcome)
+        return training
+
+    def _warn_unless_settled(self, outcome: Outcome) -> None:
+        if outcome is Outcome.SETTLED:
+            return
+        message = (
+            f"The fit was still improving by more than tol={self.tol} nats per row after "
+            f"max_iter={self.max_iter} rounds. Raise max_iter, or raise tol to accept it."
+            if outcome is Outcome.STILL_IMPROVING
+            else "Training stopped at the limit of float64 precision, and kept the best round "
+            f"before that; its error bars may be too wide. {_PRECISION_ADVICE}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+    def _store_weights(self, minimum: Minimum) -> None:
+        posterior, prior = minimum.posterior, minimum.objective.prior
+        assert isinstance(prior, GroupedGaussian)
+        self._posterior = replace(posterior, curvature=posterior.curvature.on_host())
+        self._prior = prior
+        self.curvature_ = "gauss_newton"
+        self.prior_groups_ = np.array(prior.names, dtype=object)
+        self.prior_precision_ = prior.precision.copy()
+        self.effective_n_params_ = minimum.effective_n_params
+        self.coefs_, self.intercepts_ = _by_layer(posterior.network, posterior.weights)
+        self.coefs_std_, self.intercepts_std_ = _by_layer(
+            posterior.network, np.sqrt(posterior.curvature.inverse_diagonal)
+        )
+        self.feature_importances_ = _importances(posterior, minimum.objective.rows)
+
+    def _store_scores(self, training: Training, merged: MergedRows, log_jacobians: Floats) -> None:
+        log_jacobian = float(merged.counts @ log_jacobians)
+        self.evidence_terms_ = training.minimum.evidence_terms()
+        self.evidence_terms_["likelihood"] += log_jacobian
+        self.log_evidence_ = sum(self.evidence_terms_.values())
+        self.loo_log_density_ = merged.spread(training.minimum.loo_log_density + log_jacobians)
+        self.converged_ = training.outcome is Outcome.SETTLED
+        self.n_iter_ = len(training.rounds)
+
+        def column(name: str) -> Any:
+            return np.array([attrgetter(name)(record) for record in training.rounds])
+
+        self.history_ = {
+            "log_evidence": column("log_evidence") + log_jacobian,
+            "loo_log_density": column("mean_loo_log_density") + log_jacobian / merged.counts.sum(),
+            "effective_n_params": column("effective_n_params"),
+            "prior_precision": column("objective.prior.precision"),
+            "chosen": np.arange(self.n_iter_) == training.chosen,
+        }
+
+
+def _by_layer(network: MLP, values: Floats) -> tuple[list[Floats], list[Floats]]:
+    matrices = network.matrices(values)
+    return [matrix[:-1].copy() for matrix in matrices], [matrix[-1].copy() for matrix in matrices]
+
+
+def _importances(posterior: GaussianPosterior, rows: Rows) -> Floats:
+    """Return each input's share of the root mean square slope, per standard deviation."""
+    sample = rows[:_MOST_ROWS_FOR_IMPORTANCES]  # the rows' order is as good as random
+    squares = (posterior.mean_gradient(sample.inputs) ** 2).sum(axis=1)
+    _, spread = column_moments(rows.inputs, rows.counts[:, 0])
+    effects = spread * np.sqrt(sample.counts[:, 0] @ squares)
+    return np.asarray(effects / effects.sum() if effects.any() else effects)

@@ -1,0 +1,156 @@
+"""Search the hyperparameters in rounds of training, choose a round, and finish training it.
+
+MacKay's updates ignore how the curvature follows the weights, so in a flexible network
+they lean towards overfitting, and can walk far downhill in evidence. Runs of them therefore
+alternate with runs that tighten the prior, each starting from the best round so far.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import cycle
+
+import numpy as np
+
+from skbayesbp._backend import Floats
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.optimiser import descend
+
+NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
+
+_STEPS_PER_ROUND = 50
+_PATIENCE = 2  # rounds without a gain that end a run
+_TIGHTENING = 6.0  # per round, in the product of the layers' precisions
+# The round of highest evidence often underfits. Leave-one-out errs the other way, so a
+# network's rounds are scored by both.
+_LOO_SHARE = 0.5
+# Scores this close differ by rounding alone, which must not decide between rounds.
+_TIE = 1e-10
+
+
+class Outcome(Enum):
+    """Why training ended."""
+
+    SETTLED = auto()
+    STILL_IMPROVING = auto()
+    LOST_PRECISION = auto()
+
+
+@dataclass(frozen=True)
+class Round:
+    """A record of one round. It holds no curvature, so a history stays small."""
+
+    objective: Objective
+    log_evidence: float
+    mean_loo_log_density: float
+    effective_n_params: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Training:
+    """The weights to keep, and how they were reached."""
+
+    minimum: Minimum
+    rounds: list[Round]
+    chosen: int
+    outcome: Outcome
+
+
+def train(
+    objective: Objective,
+    weights: Floats,
+    *,
+    max_rounds: int,
+    tol: float,
+    on_round: Callable[[int, Round], None] | None = None,
+) -> Training:
+    """Train from `weights`, until gains fall below `tol` nats per row.
+
+    Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
+    """
+    search = _Search(Minimum(objective, weights), on_round)
+    try:
+        outcome = search.run(max_rounds, tol)
+    except NUMERICAL_FAILURES:
+        if not search.rounds:
+            raise
+        outcome = Outcome.LOST_PRECISION
+    minimum, final_outcome = _finish(search.best, max_rounds, tol * objective.rows.total_count)
+    if outcome is Outcome.SETTLED:
+        outcome = final_outcome
+    return Training(minimum, search.rounds, search.chosen, outcome)
+
+
+class _Search:
+    """The rounds played so far, and the best of them."""
+
+    def __init__(self, start: Minimum, on_round: Callable[[int, Round], None] | None) -> None:
+        self.best = start
+        self.on_round = on_round
+        self.rounds: list[Round] = []
+        self.chosen = 0
+
+    def run(self, max_rounds: int, tol: float) -> Outcome:
+        """Play until no kind of move gains `tol` on the best round."""
+        self._play(self.best, self.best.objective)
+        # The updates are sound for a linear model.
+        moves = [None] if self.best.objective.network.is_linear else [None, _TIGHTENING]
+        next_moves, exhausted_moves = cycle(moves), 0
+        while exhausted_moves < len(moves):
+            tightening, latest, idle_rounds = next(next_moves), self.best, 0
+            while idle_rounds < _PATIENCE:
+                if len(self.rounds) == max_rounds:
+                    return Outcome.STILL_IMPROVING
+                latest, gain = self._play(latest, latest.next_objective(tightening))
+                idle_rounds += 1
+                if gain > tol:
+                    idle_rounds = exhausted_moves = 0
+                elif gain < -tol and tightening is None:
+                    break  # once the updates head downhill, they keep going
+            exhausted_moves += 1
+        return Outcome.SETTLED
+
+    def _play(self, start: Minimum, objective: Objective) -> tuple[Minimum, float]:
+        """Train one round; return its minimum, and its score's lead over the best before it."""
+        minimum, _ = _improve(start, objective, ftol=1e-5)
+        record = _record(minimum)
+        gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
+        if gain > -_TIE:
+            self.best, self.chosen = minimum, len(self.rounds)
+        self.rounds.append(record)
+        if self.on_round:
+            self.on_round(len(self.rounds), record)
+        return minimum, gain
+
+
+def _improve(start: Minimum, objective: Objective, ftol: float) -> tuple[Minimum, float]:
+    """Train under `objective`; return the result, and the nats of cost that this gained."""
+    weights, gain = descend(objective, start.weights, start.curvature, _STEPS_PER_ROUND, ftol)
+    if not objective.network.is_linear:
+        objective = objective.at_best_scale(weights)
+    return Minimum(objective, weights), gain
+
+
+def _record(minimum: Minimum) -> Round:
+    loo = minimum.mean_loo_log_density
+    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.rows.total_count
+    # A linear model's evidence needs no second opinion.
+    loo_share = 0.0 if minimum.objective.network.is_linear else _LOO_SHARE
+    score = loo_share * loo + (1 - loo_share) * evidence
+    if not np.isfinite(score):
+        raise FloatingPointError("the evidence is not finite")
+    return Round(minimum.objective, minimum.log_evidence, loo, minimum.effective_n_params, score)
+
+
+def _finish(minimum: Minimum, max_passes: int, least_gain: float) -> tuple[Minimum, Outcome]:
+    """Train on with the hyperparameters fixed, until a pass gains under `least_gain` nats."""
+    for _ in range(max_passes):
+        try:
+            minimum, gain = _improve(minimum, minimum.objective, ftol=1e-9)
+        except NUMERICAL_FAILURES:
+            return minimum, Outcome.LOST_PRECISION
+        if gain <= least_gain:
+            return minimum, Outcome.SETTLED
+    return minimum, Outcome.STILL_IMPROVING

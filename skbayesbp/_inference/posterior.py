@@ -1,0 +1,76 @@
+"""The Gaussian posterior of the weights, and what it implies for a linearised network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skbayesbp._backend import Array, Floats, moved_to, namespace, to_numpy
+from skbayesbp._data import row_slices
+from skbayesbp._interfaces import Curvature
+from skbayesbp._networks.mlp import MLP, ForwardPass
+
+
+@dataclass(frozen=True)
+class GaussianPosterior:
+    """Methods take (n, n_inputs) scaled inputs, and describe the m raw outputs in NumPy."""
+
+    network: MLP
+    weights: Floats
+    curvature: Curvature
+
+    def mean(self, inputs: Array) -> Floats:
+        """Return the (n, m) outputs at the most probable weights."""
+        passes = self._passes(inputs, 16 * self.network.n_units)
+        return np.concatenate([to_numpy(forward.outputs) for forward in passes])
+
+    def moments(self, inputs: Array) -> tuple[Floats, Floats]:
+        """Return the (n, m) mean and the (n, m, m) covariance within each row."""
+        means, covariances = [], []
+        for forward, factor in self._factors(inputs):
+            means.append(to_numpy(forward.outputs))
+            covariances.append(to_numpy(factor @ factor.mT))
+        return np.concatenate(means), np.concatenate(covariances)
+
+    def covariance_between_rows(self, inputs: Array) -> Floats:
+        """Return the (n, n, m) covariance of each output."""
+        factor = np.concatenate([to_numpy(factor) for _, factor in self._factors(inputs)])
+        return np.stack([output @ output.T for output in factor.swapaxes(0, 1)], axis=-1)
+
+    def sample(self, inputs: Array, normal_draws: Floats) -> Floats:
+        """Return (n, m, s) functions, one for each of (s, k) standard normal draws."""
+        deviations = moved_to(inputs, self.curvature.displace(normal_draws)).T
+        samples = []
+        for forward in self._passes(inputs, self._jacobian_size):
+            changes = to_numpy(forward.jacobian().dense() @ deviations)
+            outputs = to_numpy(forward.outputs)
+            samples.append(outputs[..., None] + changes.reshape(*outputs.shape, -1))
+        return np.concatenate(samples)
+
+    def mean_gradient(self, inputs: Array) -> Floats:
+        """Return the (n, m, n_inputs) slopes of the mean."""
+        passes = self._passes(inputs, self.network.n_outputs * self.network.n_units)
+        return np.concatenate([to_numpy(forward.input_jacobian()) for forward in passes])
+
+    def variance_gradient(self, inputs: Array) -> Floats:
+        """Return the (n, m, n_inputs) slopes of the variance g'Cg, which are 2 (Cg)' dg/dx."""
+        xp = namespace(inputs)
+        slopes = []
+        for forward, factor in self._factors(inputs):
+            solved = self.curvature.displace(xp.reshape(factor, (-1, factor.shape[-1])))
+            slopes.append(to_numpy(forward.input_jacobian_change(xp.reshape(solved, factor.shape))))
+        return 2 * np.concatenate(slopes)
+
+    @property
+    def _jacobian_size(self) -> int:
+        return self.network.n_outputs * self.network.n_weights
+
+    def _passes(self, inputs: Array, values_per_row: int) -> Iterator[ForwardPass]:
+        for rows in row_slices(inputs.shape[0], values_per_row):
+            yield self.network.forward(self.weights, inputs[rows, :])
+
+    def _factors(self, inputs: Array) -> Iterator[tuple[ForwardPass, Array]]:
+        """Yield chunks of (n, m, k) vectors whose inner products are covariances."""
+        for forward in self._passes(inputs, self._jacobian_size):
+            factor = self.curvature.project_jacobian(forward.jacobian())
+            yield forward, namespace(factor).reshape(factor, (*forward.outputs.shape, -1))

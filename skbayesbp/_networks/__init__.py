@@ -1,0 +1,6 @@
+"""Networks map a flat weight vector to raw outputs, and know no loss."""
+
+from skbayesbp._networks.activations import ACTIVATIONS
+from skbayesbp._networks.mlp import MLP
+
+__all__ = ["ACTIVATIONS", "MLP"]

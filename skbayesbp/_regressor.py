@@ -1,0 +1,447 @@
+"""The Bayesian multilayer perceptron for real targets."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+
+from skbayesbp._backend import Floats
+from skbayesbp._base import BaseBayesianMLP, Seed
+from skbayesbp._inference.evidence_loop import Training
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.predictive import LogNormal, Normal
+from skbayesbp._merging import merge_rows
+from skbayesbp._scaling import Scaling
+from skbayesbp._validation import (
+    UNCERTAINTY_KINDS,
+    all_or_nothing,
+    check_flag,
+    check_magnitudes,
+    check_option,
+    check_positive,
+    check_quantiles,
+    check_real_targets,
+    check_sample_weight,
+    check_y_std,
+)
+from skbayesbp.likelihoods import Gaussian
+from skbayesbp.priors import WeightDecay
+
+_FAMILIES: dict[str | None, type[Normal]] = {None: Normal, "log": LogNormal}
+# Noise standard deviations, as multiples of the targets' own.
+_INITIAL_NOISE = 0.3
+_NOISE_RANGE = np.array([1e-6, 10.0])
+
+
+class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[misc]
+    """A neural network regressor with error bars, that tunes itself by the evidence.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : tuple of int, default=(16, 16)
+        The units in each hidden layer. ``()`` is Bayesian linear regression.
+    activation : {"smooth_relu", "relu", "tanh", "logistic", "gaussian"}, default="smooth_relu"
+        The hidden units. "smooth_relu" is (a + sqrt(a^2 + 1)) / 2; "gaussian" is exp(-a^2).
+    noise_std : float or array-like of shape (n_outputs,), default=None
+        Holds the noise fixed, in the units of y (of log y, with a log target). None sets
+        it by the evidence.
+    target_transform : {None, "log"}, default=None
+        "log" models the logarithm of positive targets. Predictions, densities and the
+        evidence still refer to y itself.
+    prior : {"isotropic", "layerwise", "ard"} or WeightDecay, default="layerwise"
+        Which weights share a prior precision: all of them; each layer's weights, and its
+        biases; or, in addition, each input column's, which can switch inputs off.
+    prior_precision : float or array-like of shape (n_groups,), default=None
+        Holds the precisions fixed, in the units of the scaled data. None sets them by
+        the evidence.
+    curvature : {"auto", "gauss_newton"}, default="auto"
+        The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
+    standardize : bool, default=True
+        Whether to centre and scale the data inside; a constant column is then ignored.
+        Results come back in the user's units either way.
+    max_iter : int, default=100
+        The most evidence rounds, and the most passes that finish training the chosen one.
+    tol : float, default=3e-3
+        Gains below this, in nats per row, count as no progress.
+    warm_start : bool, default=False
+        Whether to start from the weights and hyperparameters of the last fit. The
+        posterior describes only the rows given to the new fit.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the initial weights.
+    verbose : int, default=0
+        If positive, print a line for each round.
+
+    Attributes
+    ----------
+    log_evidence_ : float
+        The log probability of the training targets, with the weights and hyperparameters
+        integrated out. Compare models of the same targets by it; higher is better.
+    evidence_terms_ : dict
+        Its parts: "likelihood", "prior", "posterior_volume", "hyperparameters" and
+        "symmetry".
+    loo_log_density_ : ndarray of shape (n_samples,)
+        Each training row's log density with that row and its exact duplicates left out
+        of the linearised model; NaN at zero weight. Optimistic for flexible networks, and
+        for rows that come in groups.
+    effective_n_params_ : float
+        How many weights the data determine.
+    prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
+        The name and the precision of each group of weights.
+    coefs_, intercepts_ : list of ndarray
+        The most probable weights for the scaled data, laid out as in scikit-learn's
+        multilayer perceptrons.
+    coefs_std_, intercepts_std_ : list of ndarray
+        Their posterior standard deviations.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each input's share of the root mean square slope of the network's outputs, per
+        standard deviation of that input.
+    curvature_ : str
+        The curvature that was used.
+    history_ : dict of ndarray
+        One entry per round: "log_evidence" (at that round's hyperparameters, held fixed),
+        "loo_log_density" (the mean), "effective_n_params", "prior_precision", "noise_std" and
+        "chosen".
+    converged_ : bool
+        Whether neither other hyperparameters nor more training still gained `tol`.
+    n_iter_ : int
+        The number of rounds.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` had string column names.
+    noise_std_ : float or ndarray of shape (n_outputs,)
+        The standard deviation of the noise, in the units of `noise_std`.
+    n_outputs_ : int
+        The number of target columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> random = np.random.RandomState(0)
+    >>> X = random.uniform(-3, 3, (200, 1))
+    >>> y = np.sin(X[:, 0]) + 0.1 * random.randn(200)
+    >>> model = BayesianMLPRegressor(random_state=0).fit(X, y)
+    >>> mean, std = model.predict([[0.5]], return_std=True)
+    >>> print(f"{mean[0]:.1f} +/- {std[0]:.1f}")
+    0.5 +/- 0.1
+    """
+
+    # Lets `return_std` through a Pipeline when metadata routing is on.
+    __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
+
+    _family: type[Normal]
+    _target_scaling: Scaling
+
+    def __init__(
+        self,
+        hidden_layer_sizes: tuple[int, ...] | int = (16, 16),
+        *,
+        activation: str = "smooth_relu",
+        noise_std: ArrayLike | None = None,
+        target_transform: str | None = None,
+        prior: str | WeightDecay = "layerwise",
+        prior_precision: ArrayLike | None = None,
+        curvature: str = "auto",
+        standardize: bool = True,
+        max_iter: int = 100,
+        tol: float = 3e-3,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.noise_std = noise_std
+        self.target_transform = target_transform
+        self.prior = prior
+        self.prior_precision = prior_precision
+        self.curvature = curvature
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_std: ArrayLike | None = None,
+    ) -> "BayesianMLPRegressor":
+        """Train the network, and set its priors and noise levels by the evidence.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs, in any units.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, in any units.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row was seen. For measurement errors, use `y_std`.
+        y_std : float or array-like of shape (n_samples,) or like `y`, default=None
+            Known standard deviations of the measurement errors, in y's units. They add
+            in variance to the fitted noise, and are not part of predictions.
+
+        Returns
+        -------
+        self : BayesianMLPRegressor
+            The fitted estimator.
+        """
+        with all_or_nothing(self):
+            self._check_parameters()
+            check_option(self.target_transform, "target_transform", _FAMILIES)
+            X, y = self._check_training_data(X, y)
+            y = check_real_targets(y)
+            errors = check_y_std(y_std, y.shape)
+            merged = merge_rows([X, y, errors], check_sample_weight(sample_weight, len(X)))
+
+            family = _FAMILIES[self.target_transform]
+            targets, slopes = family.warp(y[merged.index])
+            natural = Scaling.of_targets(targets, merged.counts)
+            scaling = natural if self.standardize else Scaling.identity(y.shape[1])
+            slopes /= scaling.scale
+            known_variance = (slopes * errors[merged.index]) ** 2
+            resumes = self._resumes and y.shape[1] == self.n_outputs_
+
+            training = self._fit_network(
+                X,
+                merged,
+                scaling.apply(targets),
+                self._initial_likelihood(natural.scale, scaling.scale, known_variance, resumes),
+                known_variance=known_variance if known_variance.any() else None,
+                log_jacobians=np.log(slopes).sum(axis=1),
+                output_change=self._target_scaling.map_to(scaling) if resumes else None,
+            )
+            self._family, self._target_scaling = family, scaling
+            self._store_noise(training)
+        return self
+
+    def _initial_likelihood(
+        self, spread: Floats, unit: Floats, known_variance: Floats, resumes: bool
+    ) -> Gaussian:
+        """Return the noise model, for targets of `spread` that the network sees in `unit`."""
+        if self.noise_std is None:
+            limits = np.outer(spread / unit, _NOISE_RANGE) ** 2
+            start = self.noise_std_ if resumes else _INITIAL_NOISE * spread
+            return Gaussian(np.clip((start / unit) ** 2, *limits.T), limits)
+        std = check_magnitudes(self.noise_std, "noise_std", allow_zero=True)
+        if std.shape not in ((), unit.shape):
+            raise ValueError(
+                f"noise_std must be one number, or one for each of the {len(unit)} outputs; "
+                f"got shape {std.shape}."
+            )
+        variance = (std / unit) ** 2
+        if not (variance + known_variance).all():
+            raise ValueError("noise_std must be positive, unless y_std is positive in every row.")
+        return Gaussian(variance)
+
+    def _store_noise(self, training: Training) -> None:
+        def std(objective: Objective) -> Floats:
+            assert isinstance(objective.likelihood, Gaussian)
+            return np.sqrt(objective.likelihood.variance) * self._target_scaling.scale
+
+        noise = std(training.minimum.objective)
+        self.n_outputs_ = len(noise)
+        self.noise_std_ = noise if self.n_outputs_ > 1 else float(noise[0])
+        by_round = np.array([std(record.objective) for record in training.rounds])
+        self.history_["noise_std"] = self._squeeze(by_round)
+
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
+        """Predict the mean of a new observation, and optionally its spread.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        return_std : bool, default=False
+            Also return the standard deviation, noise included.
+        return_cov : bool, default=False
+            Also return the covariance between the rows, noise included.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictive mean. A single output has no axis of its own, in any method.
+        std : ndarray shaped like `mean`
+            Only if `return_std`.
+        cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_outputs)
+            Only if `return_cov`.
+        """
+        if return_std and return_cov:
+            raise ValueError("Ask for at most one of return_std and return_cov.")
+        inputs = self._check_inputs(X)
+        if self._family is Normal and not (return_std or return_cov):
+            return self._squeeze(self._target_scaling.undo(self._posterior.mean(inputs)))
+        distribution = self._distribution(inputs)
+        mean = self._squeeze(distribution.mean)
+        if return_std:
+            return mean, self._squeeze(np.sqrt(_variance(distribution, "total")))
+        if return_cov:
+            scaled = self._posterior.covariance_between_rows(inputs)
+            covariance = distribution.covariance_between_rows(
+                scaled * self._target_scaling.scale**2
+            )
+            return mean, self._squeeze(covariance, axis=2)
+        return mean
+
+    def predict_std(self, X: ArrayLike, kind: str = "total") -> Floats:
+        """Predict the standard deviation of a new observation, or one part of it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        kind : {"total", "epistemic", "aleatoric"}, default="total"
+            "epistemic" is the uncertainty of the mean, which more data would shrink, and
+            "aleatoric" is the noise. Their squares add up to the total's.
+
+        Returns
+        -------
+        std : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            In y's units.
+        """
+        check_option(kind, "kind", UNCERTAINTY_KINDS)
+        return self._squeeze(np.sqrt(_variance(self._distribution(self._check_inputs(X)), kind)))
+
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
+        """Predict quantiles of a new observation.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        quantiles : array-like of shape (n_quantiles,)
+            Levels strictly between 0 and 1.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, [n_outputs,] n_quantiles)
+            In y's units.
+        """
+        levels = check_quantiles(quantiles)
+        return self._squeeze(self._distribution(self._check_inputs(X)).quantiles(levels))
+
+    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
+        """Predict the central interval that holds a new observation.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        coverage : float, default=0.9
+            The probability inside the interval, strictly between 0 and 1.
+
+        Returns
+        -------
+        interval : ndarray of shape (n_samples, [n_outputs,] 2)
+            Lower and upper ends.
+        """
+        check_positive(coverage, "coverage", below=1)
+        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+
+    def log_predictive_density(
+        self, X: ArrayLike, y: ArrayLike, *, y_std: ArrayLike | None = None
+    ) -> Floats:
+        """Return the log density of each row's targets, jointly over the outputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets.
+        y_std : float or array-like of shape (n_samples,) or like `y`, default=None
+            Known measurement errors of these targets.
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,)
+            A density in y's units; higher is better.
+        """
+        inputs = self._check_inputs(X)
+        targets = check_real_targets(y, (len(inputs), self.n_outputs_))
+        return self._distribution(inputs).log_density(targets, check_y_std(y_std, targets.shape))
+
+    def sample_y(
+        self, X: ArrayLike, n_samples: int = 1, random_state: Seed = 0, noise: bool = True
+    ) -> Floats:
+        """Draw from the joint predictive distribution.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Inputs.
+        n_samples : int, default=1
+            The number of draws.
+        random_state : int, RandomState instance or None, default=0
+            Without noise, the same integer gives the same functions at any `X`.
+        noise : bool, default=True
+            Whether to draw observations, or the functions that are their means.
+
+        Returns
+        -------
+        samples : ndarray of shape (n_rows, [n_outputs,] n_samples)
+            In y's units.
+        """
+        inputs = self._check_inputs(X)
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        check_flag(noise, "noise")
+        random = check_random_state(random_state)
+        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
+        scaled = self._posterior.sample(inputs, draws)
+        functions = self._target_scaling.undo(scaled.mT).mT
+        noise_draws = random.standard_normal(functions.shape) if noise else None
+        return self._squeeze(self._family.observe(functions, self._noise_variance, noise_draws))
+
+    def predict_gradient(self, X: ArrayLike) -> Floats:
+        """Return the slopes of `predict` in the inputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+
+        Returns
+        -------
+        gradient : ndarray of shape (n_samples, [n_outputs,] n_features)
+            In y's units per unit of each input.
+        """
+        inputs = self._check_inputs(X)
+        scale = self._target_scaling.scale[:, None]
+        gradient = scale * self._posterior.mean_gradient(inputs)
+        if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
+            gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
+            gradient *= self._distribution(inputs).mean[..., None]
+        return self._squeeze(gradient / self._input_scaling.scale)
+
+    @property
+    def _noise_variance(self) -> Floats:
+        return np.array(self.noise_std_, dtype=np.float64, ndmin=1) ** 2
+
+    def _distribution(self, inputs: Floats) -> Normal:
+        mean, covariance = self._posterior.moments(inputs)
+        scaling = self._target_scaling
+        covariance *= np.outer(scaling.scale, scaling.scale)
+        return self._family(scaling.undo(mean), covariance, self._noise_variance)
+
+    def _squeeze(self, values: Floats, axis: int = 1) -> Floats:
+        return values.squeeze(axis) if self.n_outputs_ == 1 else values
+
+
+def _variance(distribution: Normal, kind: str) -> Floats:
+    epistemic, aleatoric = distribution.epistemic_variance, distribution.aleatoric_variance
+    return {"total": epistemic + aleatoric, "epistemic": epistemic, "aleatoric": aleatoric}[kind]

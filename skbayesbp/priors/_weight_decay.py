@@ -1,0 +1,100 @@
+"""The ways to divide a network's weights into groups that share a precision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from skbayesbp._backend import Floats, Integers
+from skbayesbp._data import WeightLayout
+from skbayesbp.priors._grouped import GroupedGaussian
+from skbayesbp.priors._hyperpriors import HalfCauchy, Hyperprior
+
+Grouping = tuple[Integers, list[str]]
+
+
+def _isotropic(layout: WeightLayout) -> Grouping:
+    return np.zeros_like(layout.layer), ["all"]
+
+
+def _layerwise(layout: WeightLayout) -> Grouping:
+    layers = range(layout.layer.max() + 1)
+    names = [f"{kind}[{layer}]" for layer in layers for kind in ("coefs", "intercepts")]
+    return 2 * layout.layer + layout.is_bias, names
+
+
+def _ard(layout: WeightLayout) -> Grouping:
+    group, names = _layerwise(layout)
+    group = np.where(group == 0, layout.source, group + len(layout.input_names) - 1)
+    return group, [*layout.input_names, *names[1:]]
+
+
+GROUPINGS: dict[str, Callable[[WeightLayout], Grouping]] = {
+    "isotropic": _isotropic,
+    "layerwise": _layerwise,
+    "ard": _ard,
+}
+
+
+@dataclass(frozen=True)
+class WeightDecay:
+    """A zero-mean Gaussian prior, with one precision for each group of weights.
+
+    Parameters
+    ----------
+    groups : {"isotropic", "layerwise", "ard"}, default="layerwise"
+        One group for everything; one for each layer's weights and one for its biases; or
+        those, with the first layer's weights divided by input column.
+    hyperprior : HalfCauchy or LogUniform, default=HalfCauchy()
+        The prior on each precision.
+
+    Examples
+    --------
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.priors import LogUniform, WeightDecay
+    >>> model = BayesianMLPRegressor(prior=WeightDecay("ard", LogUniform()))
+    """
+
+    groups: str = "layerwise"
+    hyperprior: Hyperprior = field(default_factory=HalfCauchy)
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.groups, str) and self.groups in GROUPINGS):
+            raise ValueError(f"groups must be one of {list(GROUPINGS)}; got {self.groups!r}.")
+        if not isinstance(self.hyperprior, Hyperprior):
+            raise TypeError(
+                f"hyperprior must be HalfCauchy() or LogUniform(); got {self.hyperprior!r}."
+            )
+
+    def start(
+        self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None
+    ) -> GroupedGaussian:
+        """Return the prior of one network, at `strength` times its typical precisions."""
+        group, names = GROUPINGS[self.groups](layout)
+        variances = np.where(layout.is_bias, 1.0, 1 / layout.fan_in)
+        typical = np.bincount(group, variances) / np.bincount(group)
+        layers = [
+            np.unique(group[(layout.layer == layer) & ~layout.is_bias])
+            for layer in np.unique(layout.layer)
+        ]
+        prior = GroupedGaussian(group, tuple(names), layers, typical, 1 / typical, self.hyperprior)
+        if fixed_precision is None:
+            initial = np.bincount(group, variances * layout.initial_gain**2) / np.bincount(group)
+            return prior.with_precision(strength / initial)
+        if fixed_precision.size not in (1, len(names)):
+            raise ValueError(
+                f"prior_precision has {fixed_precision.size} values. Give one, or one for "
+                f"each of the {len(names)} groups {names}."
+            )
+        return replace(prior, precision=fixed_precision * np.ones(len(names)), hyperprior=None)
+
+
+def resolve_prior(prior: object) -> WeightDecay:
+    """Return the prior that an estimator's `prior` parameter names."""
+    if isinstance(prior, WeightDecay):
+        return prior
+    if isinstance(prior, str) and prior in GROUPINGS:
+        return WeightDecay(prior)
+    raise ValueError(
+        f"prior must be one of {list(GROUPINGS)} or a skbayesbp.priors.WeightDecay; got {prior!r}."
+    )

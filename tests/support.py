@@ -1,0 +1,60 @@
+"""Small problems and independent references that several test files use."""
+
+import numpy as np
+from scipy import stats
+
+from skbayesbp._data import Rows
+from skbayesbp._inference.objective import Objective
+from skbayesbp._networks import ACTIVATIONS, MLP
+from skbayesbp.likelihoods import Categorical, Gaussian
+from skbayesbp.priors import WeightDecay
+
+LINE_X = np.arange(-3.0, 5.0)[:, None]
+LINE_Y = np.array([-2.1, -0.4, -0.6, 1.2, 1.1, 2.9, 2.6, 4.3])
+EXACT_LINEAR = {"hidden_layer_sizes": (), "standardize": False, "random_state": 0}
+
+
+def with_ones(X):
+    return np.column_stack([X, np.ones(len(X))])
+
+
+def linear_log_evidence(X, y, precision, noise_variance):
+    """The marginal likelihood of a linear model, as a Gaussian process."""
+    design = with_ones(X)
+    covariance = (design / precision) @ design.T + np.eye(len(y)) * noise_variance
+    return stats.multivariate_normal(cov=covariance).logpdf(y)
+
+
+def finite_differences(function, point, step=1e-6):
+    """Central differences; the last axis of the result runs over the last axis of `point`."""
+    shifts = step * np.eye(point.shape[-1])
+    slopes = [(function(point + shift) - function(point - shift)) / (2 * step) for shift in shifts]
+    return np.stack(slopes, axis=-1)
+
+
+def random_objective(task, n_rows=12, hidden=(4, 3), activation="tanh", prior="ard"):
+    """Return an objective and weights; `task` is "regression", or a number of classes."""
+    random = np.random.RandomState(0)
+    inputs, counts = random.randn(n_rows, 3), random.randint(1, 4, (n_rows, 1)).astype(float)
+    if task == "regression":
+        likelihood = Gaussian(np.array([0.3, 0.7]), np.array([[1e-6, 100.0]] * 2))
+        rows = Rows(inputs, random.randn(n_rows, 2), counts, random.rand(n_rows, 2))
+    else:
+        likelihood = Categorical.for_classes(task)
+        rows = Rows(inputs, np.eye(task)[np.arange(n_rows) % task], counts)
+    network = MLP((3, *hidden, likelihood.n_outputs), ACTIVATIONS[activation])
+    start = WeightDecay(prior).start(network.layout(("a", "b", "c")), 1.0)
+    start = start.with_precision(random.uniform(0.5, 3, len(start.names)))
+    return Objective(network, likelihood, start, rows), random.randn(network.n_weights)
+
+
+def noisy_plane(n_rows=60, seed=0):
+    random = np.random.RandomState(seed)
+    X = random.randn(n_rows, 3)
+    return X, X @ [1.0, -2.0, 0.0] + 0.5 * random.randn(n_rows)
+
+
+def noisy_surface(n_rows=120, seed=0):
+    random = np.random.RandomState(seed)
+    X = random.uniform(-2, 2, (n_rows, 2))
+    return X, np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] + 0.1 * random.randn(n_rows)

@@ -1,0 +1,55 @@
+"""The examples and the snippets in the docs run."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import noisy_plane
+
+ROOT = Path(__file__).parents[1]
+SNIPPET = re.compile(r"```python\n(.*?)```", re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if SNIPPET.search(page.read_text(encoding="utf-8"))
+]
+
+
+def run(script, folder, *arguments):
+    command = [sys.executable, ROOT / "examples" / script, *arguments]
+    environment = os.environ | {"MPLBACKEND": "agg"}
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=True
+    )
+
+
+def test_quickstart(tmp_path):
+    printed = run("quickstart.py", tmp_path).stdout
+    assert 82 <= int(re.search(r"cover: +(\d+)%", printed)[1]) <= 97
+    assert (tmp_path / "quickstart.png").stat().st_size > 10_000
+
+
+def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
+    X, y = noisy_plane(40)
+    for task in ("regression", "classification"):
+        (tmp_path / task).mkdir()
+    np.savez(tmp_path / "regression/plane", X=X, y=y, test_index=np.arange(20).reshape(2, 10))
+    np.savez(tmp_path / "classification/sides", X=X, y=y > 0, fold=np.arange(40) % 5)
+    command = ["benchmarks/scoreboard.py", tmp_path, "--data", ".", "--splits", "1"]
+
+    first = run(*command, "--models", "skbayesbp", "--datasets", "plane")
+    second = run(*command, "--models", "skbayesbp", "hist-boosting")
+    row = next(line for line in first.stdout.splitlines() if line.startswith("| plane"))
+    assert row in second.stdout
+    assert "plane" not in second.stderr
+    assert "| sides | hist-boosting | 1 |" in second.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run(page):
+    exec("\n".join(SNIPPET.findall(page.read_text(encoding="utf-8"))), {"__name__": page.stem})

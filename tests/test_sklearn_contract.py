@@ -1,0 +1,70 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+
+from support import noisy_surface
+
+ESTIMATORS = [BayesianMLPRegressor(), BayesianMLPClassifier()]
+
+
+# The checks use odd weights and noise-free targets, which rightly draw our warnings.
+@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
+@parametrize_with_checks(
+    [*ESTIMATORS, *(clone(e).set_params(hidden_layer_sizes=()) for e in ESTIMATORS)]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_column_names(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_no_tag_switches_checks_off(estimator):
+    tags = get_tags(estimator)
+    assert not any([tags.non_deterministic, tags.no_validation, tags._skip_test])
+    assert not (tags.regressor_tags or tags.classifier_tags).poor_score
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("argument", ["return_std", "return_cov"])
+def test_error_bars_pass_through_a_pipeline(routing, argument):
+    X, y = noisy_surface(40)
+    with config_context(enable_metadata_routing=routing):
+        pipeline = make_pipeline(MinMaxScaler(), BayesianMLPRegressor(4, random_state=0)).fit(X, y)
+        piped = pipeline.predict(X, **{argument: True})
+    direct = pipeline[-1].predict(pipeline[0].transform(X), **{argument: True})
+    assert_array_equal(piped[0], direct[0])
+    assert_array_equal(piped[1], direct[1])
+
+
+def test_y_std_is_routed():
+    X, y = noisy_surface(40)
+    with config_context(enable_metadata_routing=True):
+        model = BayesianMLPRegressor(()).set_fit_request(y_std=True)
+        make_pipeline(MinMaxScaler(), model).fit(X, y, y_std=np.ones(40))
+    assert_allclose(model.log_evidence_, clone(model).fit(X, y, y_std=1).log_evidence_)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_pickled_model_gives_the_same_error_bars_and_holds_no_rows(estimator):
+    X, y = noisy_surface(2000)
+    model = clone(estimator).set_params(hidden_layer_sizes=3, random_state=0).fit(X, y > 0)
+    saved = pickle.dumps(model)
+    assert_array_equal(pickle.loads(saved).predict_std(X), model.predict_std(X))
+    assert len(saved) < X.nbytes
