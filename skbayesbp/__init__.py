@@ -1,8 +1,19 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
-from skbayesbp import likelihoods, priors
+from skbayesbp import inspection, likelihoods, metrics, priors
 from skbayesbp._classifier import BayesianMLPClassifier
+from skbayesbp._ensemble import RestartEnsemble
 from skbayesbp._regressor import BayesianMLPRegressor
+from skbayesbp._search import EvidenceSearch
 
 __version__ = "0.1.0.dev0"
-__all__ = ["BayesianMLPClassifier", "BayesianMLPRegressor", "likelihoods", "priors"]
+__all__ = [
+    "BayesianMLPClassifier",
+    "BayesianMLPRegressor",
+    "EvidenceSearch",
+    "RestartEnsemble",
+    "inspection",
+    "likelihoods",
+    "metrics",
+    "priors",
+]

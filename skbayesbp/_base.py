@@ -24,6 +24,7 @@ from skbayesbp._merging import MergedRows
 from skbayesbp._networks import ACTIVATIONS, MLP
 from skbayesbp._scaling import Scaling, column_moments
 from skbayesbp._validation import (
+    Seed,
     check_flag,
     check_layer_sizes,
     check_magnitudes,
@@ -35,10 +36,7 @@ from skbayesbp.priors import WeightDecay
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._weight_decay import resolve_prior
 
-Seed = int | np.random.RandomState | None
-
 _INPUT_DTYPES = (np.float64, np.float32)  # float32 is widened later, without a second copy
-_INITIAL_PRIOR_STRENGTH = 0.3
 _MOST_ROWS_FOR_IMPORTANCES = 5000
 _PRECISION_ADVICE = (
     "This happens when the data fix some weights far more tightly than the prior fixes "
@@ -54,6 +52,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
     activation: str
     prior: str | WeightDecay
     prior_precision: ArrayLike | None
+    prior_strength_init: float
     curvature: str
     standardize: bool
     max_iter: int
@@ -73,6 +72,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
     def _check_parameters(self) -> None:
         check_layer_sizes(self.hidden_layer_sizes)
         check_option(self.activation, "activation", ACTIVATIONS)
+        check_positive(self.prior_strength_init, "prior_strength_init")
         check_option(self.curvature, "curvature", ("auto", "gauss_newton"))
         check_flag(self.standardize, "standardize")
         check_flag(self.warm_start, "warm_start")
@@ -138,7 +138,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
             fixed = check_magnitudes(self.prior_precision, "prior_precision", allow_zero=False)
             fixed = fixed.ravel()
         layout = network.layout(tuple(names))
-        prior = resolve_prior(self.prior).start(layout, _INITIAL_PRIOR_STRENGTH, fixed)
+        prior = resolve_prior(self.prior).start(layout, self.prior_strength_init, fixed)
         if self._resumes and prior.names == self._prior.names:
             return prior.with_precision(self._prior.precision)
         return prior
@@ -219,6 +219,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
         self.evidence_terms_["likelihood"] += log_jacobian
         self.log_evidence_ = sum(self.evidence_terms_.values())
         self.loo_log_density_ = merged.spread(training.minimum.loo_log_density + log_jacobians)
+        self._row_counts = merged.shares()
         self.converged_ = training.outcome is Outcome.SETTLED
         self.n_iter_ = len(training.rounds)
 

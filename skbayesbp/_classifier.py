@@ -1,24 +1,23 @@
 """The Bayesian multilayer perceptron for class labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import entr
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skbayesbp._backend import Floats
-from skbayesbp._base import BaseBayesianMLP, Seed
-from skbayesbp._labels import class_weights, label_codes
+from skbayesbp._base import BaseBayesianMLP
+from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
+from skbayesbp._labels import class_weights
 from skbayesbp._merging import merge_rows
 from skbayesbp._validation import (
-    UNCERTAINTY_KINDS,
+    Seed,
     all_or_nothing,
-    check_option,
     check_positive,
     check_sample_weight,
 )
@@ -26,7 +25,7 @@ from skbayesbp.likelihoods import Categorical
 from skbayesbp.priors import WeightDecay
 
 
-class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[misc]
+class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesianMLP):  # type: ignore[misc]
     """A neural network classifier that averages over its weights, and tunes itself.
 
     Parameters
@@ -48,6 +47,9 @@ class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[m
     prior_precision : float or array-like of shape (n_groups,), default=None
         Holds the precisions fixed, in the units of the scaled data. None sets them by
         the evidence.
+    prior_strength_init : float, default=0.3
+        Where the precisions start, relative to those of the initial weights. A weak start
+        finds finer structure; a strong one overfits less.
     curvature : {"auto", "gauss_newton"}, default="auto"
         The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
     standardize : bool, default=True
@@ -55,7 +57,7 @@ class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[m
         Results come back in the user's units either way.
     max_iter : int, default=100
         The most evidence rounds, and the most passes that finish training the chosen one.
-    tol : float, default=3e-3
+    tol : float, default=5e-3
         Gains below this, in nats per row, count as no progress.
     warm_start : bool, default=False
         Whether to start from the weights and hyperparameters of the last fit. The
@@ -129,10 +131,11 @@ class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[m
         covariance_scale: float | None = None,
         prior: str | WeightDecay = "layerwise",
         prior_precision: ArrayLike | None = None,
+        prior_strength_init: float = 0.3,
         curvature: str = "auto",
         standardize: bool = True,
         max_iter: int = 100,
-        tol: float = 3e-3,
+        tol: float = 5e-3,
         warm_start: bool = False,
         random_state: Seed = None,
         verbose: int = 0,
@@ -143,6 +146,7 @@ class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[m
         self.covariance_scale = covariance_scale
         self.prior = prior
         self.prior_precision = prior_precision
+        self.prior_strength_init = prior_strength_init
         self.curvature = curvature
         self.standardize = standardize
         self.max_iter = max_iter
@@ -198,123 +202,21 @@ class BayesianMLPClassifier(ClassifierMixin, BaseBayesianMLP):  # type: ignore[m
             likelihood = training.minimum.predictive_likelihood
             assert isinstance(likelihood, Categorical)
             self._likelihood = likelihood.refined()
-            self.classes_: NDArray[Any] = classes
+            self.classes_ = classes
             self.covariance_scale_ = likelihood.covariance_scale
         return self
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Predict the most probable class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`.
-        """
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Predict class probabilities, averaged over the posterior.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-
-        Returns
-        -------
-        proba : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return np.exp(self.predict_log_proba(X))
-
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
-        """Return the log of `predict_proba`, which stays finite where that rounds to zero.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-
-        Returns
-        -------
-        log_proba : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
+    def _log_proba(self, X: ArrayLike) -> Floats:
         inputs = self._check_inputs(X)
         return self._likelihood.log_proba(*self._posterior.moments(inputs))
 
-    def predict_std(self, X: ArrayLike) -> Floats:
-        """Predict the posterior standard deviation of each class probability.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-
-        Returns
-        -------
-        std : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        variances = [
-            (draws - (draws @ weights)[..., None]) ** 2 @ weights
-            for draws, weights in self._proba_draws(X)
-        ]
-        return np.sqrt(np.concatenate(variances))
-
-    def predict_entropy(self, X: ArrayLike, kind: str = "total") -> Floats:
-        """Predict the entropy of the class, or one part of it.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        kind : {"total", "epistemic", "aleatoric"}, default="total"
-            "aleatoric" is the entropy expected to remain if the weights were known.
-            "epistemic" is the rest: what the row's label would tell about the weights.
-
-        Returns
-        -------
-        entropy : ndarray of shape (n_samples,)
-            In nats.
-        """
-        check_option(kind, "kind", UNCERTAINTY_KINDS)
-        parts = [
-            (entr(draws @ weights).sum(axis=1), entr(draws).sum(axis=1) @ weights)
-            for draws, weights in self._proba_draws(X)
-        ]
-        total, aleatoric = np.concatenate(parts, axis=1)
-        entropy = {"total": total, "epistemic": total - aleatoric, "aleatoric": aleatoric}[kind]
-        return np.asarray(np.maximum(entropy, 0.0))
-
-    def log_predictive_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """Return the log probability of each row's label.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        y : array-like of shape (n_samples,)
-            Members of `classes_`.
-
-        Returns
-        -------
-        log_density : ndarray of shape (n_samples,)
-            Higher is better.
-        """
-        log_proba = self.predict_log_proba(X)
-        check_consistent_length(log_proba, y)
-        codes = label_codes(column_or_1d(y), self.classes_)
-        return log_proba[np.arange(len(codes)), codes]
-
-    def _proba_draws(self, X: ArrayLike) -> Iterator[tuple[Floats, Floats]]:
-        """Yield chunks of (rows, n_classes, n_nodes) probabilities, with the nodes' weights."""
+    def _spread(self, X: ArrayLike) -> ClassSpread:
         inputs = self._check_inputs(X)
+        weights, chunks = self._likelihood.node_weights, []
         for draws in self._likelihood.proba_at_nodes(*self._posterior.moments(inputs)):
-            yield draws, self._likelihood.node_weights
+            proba = draws @ weights
+            variance = (draws - proba[..., None]) ** 2 @ weights
+            chunks.append(
+                (proba, variance, np.zeros_like(proba), entr(draws).sum(axis=1) @ weights)
+            )
+        return ClassSpread(*map(np.concatenate, zip(*chunks, strict=True)))

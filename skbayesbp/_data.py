@@ -11,7 +11,7 @@ from skbayesbp._backend import Array, Floats, Integers, namespace
 Affine = tuple[Floats, Floats]  # a slope and a shift for each column
 
 # Large enough for BLAS to run at full speed, and small beside any machine's memory.
-_VALUES_PER_CHUNK = 2**21
+_VALUES_PER_CHUNK = 2**20
 
 
 def row_slices(n_rows: int, values_per_row: int, budget: int = _VALUES_PER_CHUNK) -> list[slice]:

@@ -27,6 +27,11 @@ class MergedRows:
         """Return one value per original row, NaN at zero weight."""
         return np.append(values, np.nan)[self.position]
 
+    def shares(self) -> Floats:
+        """Return each original row's equal share of its merged row's count."""
+        n_copies = np.bincount(self.position[self.position >= 0])
+        return np.nan_to_num(self.spread(self.counts / n_copies))
+
 
 def merge_rows(columns: Sequence[NDArray[Any]], weights: Floats) -> MergedRows:
     """Merge the rows that agree in all of `columns`, which are 2-D arrays of equal length."""

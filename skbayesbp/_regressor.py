@@ -1,28 +1,26 @@
 """The Bayesian multilayer perceptron for real targets."""
 
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags
 
 from skbayesbp._backend import Floats
-from skbayesbp._base import BaseBayesianMLP, Seed
+from skbayesbp._base import BaseBayesianMLP
 from skbayesbp._inference.evidence_loop import Training
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.predictive import LogNormal, Normal
 from skbayesbp._merging import merge_rows
+from skbayesbp._regression_methods import RegressionMethods, squeeze
 from skbayesbp._scaling import Scaling
 from skbayesbp._validation import (
-    UNCERTAINTY_KINDS,
+    Seed,
     all_or_nothing,
-    check_flag,
     check_magnitudes,
     check_option,
     check_positive,
-    check_quantiles,
     check_real_targets,
     check_sample_weight,
     check_y_std,
@@ -31,12 +29,10 @@ from skbayesbp.likelihoods import Gaussian
 from skbayesbp.priors import WeightDecay
 
 _FAMILIES: dict[str | None, type[Normal]] = {None: Normal, "log": LogNormal}
-# Noise standard deviations, as multiples of the targets' own.
-_INITIAL_NOISE = 0.3
-_NOISE_RANGE = np.array([1e-6, 10.0])
+_NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
 
 
-class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[misc]
+class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP):  # type: ignore[misc]
     """A neural network regressor with error bars, that tunes itself by the evidence.
 
     Parameters
@@ -48,6 +44,8 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
     noise_std : float or array-like of shape (n_outputs,), default=None
         Holds the noise fixed, in the units of y (of log y, with a log target). None sets
         it by the evidence.
+    noise_init : float, default=0.3
+        Where the noise starts, relative to the standard deviation of the targets.
     target_transform : {None, "log"}, default=None
         "log" models the logarithm of positive targets. Predictions, densities and the
         evidence still refer to y itself.
@@ -57,6 +55,9 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
     prior_precision : float or array-like of shape (n_groups,), default=None
         Holds the precisions fixed, in the units of the scaled data. None sets them by
         the evidence.
+    prior_strength_init : float, default=0.3
+        Where the precisions start, relative to those of the initial weights. A weak start
+        finds finer structure; a strong one overfits less.
     curvature : {"auto", "gauss_newton"}, default="auto"
         The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
     standardize : bool, default=True
@@ -64,7 +65,7 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         Results come back in the user's units either way.
     max_iter : int, default=100
         The most evidence rounds, and the most passes that finish training the chosen one.
-    tol : float, default=3e-3
+    tol : float, default=5e-3
         Gains below this, in nats per row, count as no progress.
     warm_start : bool, default=False
         Whether to start from the weights and hyperparameters of the last fit. The
@@ -142,13 +143,15 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         *,
         activation: str = "smooth_relu",
         noise_std: ArrayLike | None = None,
+        noise_init: float = 0.3,
         target_transform: str | None = None,
         prior: str | WeightDecay = "layerwise",
         prior_precision: ArrayLike | None = None,
+        prior_strength_init: float = 0.3,
         curvature: str = "auto",
         standardize: bool = True,
         max_iter: int = 100,
-        tol: float = 3e-3,
+        tol: float = 5e-3,
         warm_start: bool = False,
         random_state: Seed = None,
         verbose: int = 0,
@@ -156,9 +159,11 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.noise_std = noise_std
+        self.noise_init = noise_init
         self.target_transform = target_transform
         self.prior = prior
         self.prior_precision = prior_precision
+        self.prior_strength_init = prior_strength_init
         self.curvature = curvature
         self.standardize = standardize
         self.max_iter = max_iter
@@ -204,6 +209,7 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         with all_or_nothing(self):
             self._check_parameters()
             check_option(self.target_transform, "target_transform", _FAMILIES)
+            check_positive(self.noise_init, "noise_init")
             X, y = self._check_training_data(X, y)
             y = check_real_targets(y)
             errors = check_y_std(y_std, y.shape)
@@ -236,7 +242,7 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         """Return the noise model, for targets of `spread` that the network sees in `unit`."""
         if self.noise_std is None:
             limits = np.outer(spread / unit, _NOISE_RANGE) ** 2
-            start = self.noise_std_ if resumes else _INITIAL_NOISE * spread
+            start = self.noise_std_ if resumes else self.noise_init * spread
             return Gaussian(np.clip((start / unit) ** 2, *limits.T), limits)
         std = check_magnitudes(self.noise_std, "noise_std", allow_zero=True)
         if std.shape not in ((), unit.shape):
@@ -258,190 +264,44 @@ class BayesianMLPRegressor(RegressorMixin, BaseBayesianMLP):  # type: ignore[mis
         self.n_outputs_ = len(noise)
         self.noise_std_ = noise if self.n_outputs_ > 1 else float(noise[0])
         by_round = np.array([std(record.objective) for record in training.rounds])
-        self.history_["noise_std"] = self._squeeze(by_round)
-
-    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
-        """Predict the mean of a new observation, and optionally its spread.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        return_std : bool, default=False
-            Also return the standard deviation, noise included.
-        return_cov : bool, default=False
-            Also return the covariance between the rows, noise included.
-
-        Returns
-        -------
-        mean : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predictive mean. A single output has no axis of its own, in any method.
-        std : ndarray shaped like `mean`
-            Only if `return_std`.
-        cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_outputs)
-            Only if `return_cov`.
-        """
-        if return_std and return_cov:
-            raise ValueError("Ask for at most one of return_std and return_cov.")
-        inputs = self._check_inputs(X)
-        if self._family is Normal and not (return_std or return_cov):
-            return self._squeeze(self._target_scaling.undo(self._posterior.mean(inputs)))
-        distribution = self._distribution(inputs)
-        mean = self._squeeze(distribution.mean)
-        if return_std:
-            return mean, self._squeeze(np.sqrt(_variance(distribution, "total")))
-        if return_cov:
-            scaled = self._posterior.covariance_between_rows(inputs)
-            covariance = distribution.covariance_between_rows(
-                scaled * self._target_scaling.scale**2
-            )
-            return mean, self._squeeze(covariance, axis=2)
-        return mean
-
-    def predict_std(self, X: ArrayLike, kind: str = "total") -> Floats:
-        """Predict the standard deviation of a new observation, or one part of it.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        kind : {"total", "epistemic", "aleatoric"}, default="total"
-            "epistemic" is the uncertainty of the mean, which more data would shrink, and
-            "aleatoric" is the noise. Their squares add up to the total's.
-
-        Returns
-        -------
-        std : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            In y's units.
-        """
-        check_option(kind, "kind", UNCERTAINTY_KINDS)
-        return self._squeeze(np.sqrt(_variance(self._distribution(self._check_inputs(X)), kind)))
-
-    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
-        """Predict quantiles of a new observation.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        quantiles : array-like of shape (n_quantiles,)
-            Levels strictly between 0 and 1.
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples, [n_outputs,] n_quantiles)
-            In y's units.
-        """
-        levels = check_quantiles(quantiles)
-        return self._squeeze(self._distribution(self._check_inputs(X)).quantiles(levels))
-
-    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
-        """Predict the central interval that holds a new observation.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        coverage : float, default=0.9
-            The probability inside the interval, strictly between 0 and 1.
-
-        Returns
-        -------
-        interval : ndarray of shape (n_samples, [n_outputs,] 2)
-            Lower and upper ends.
-        """
-        check_positive(coverage, "coverage", below=1)
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
-
-    def log_predictive_density(
-        self, X: ArrayLike, y: ArrayLike, *, y_std: ArrayLike | None = None
-    ) -> Floats:
-        """Return the log density of each row's targets, jointly over the outputs.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Targets.
-        y_std : float or array-like of shape (n_samples,) or like `y`, default=None
-            Known measurement errors of these targets.
-
-        Returns
-        -------
-        log_density : ndarray of shape (n_samples,)
-            A density in y's units; higher is better.
-        """
-        inputs = self._check_inputs(X)
-        targets = check_real_targets(y, (len(inputs), self.n_outputs_))
-        return self._distribution(inputs).log_density(targets, check_y_std(y_std, targets.shape))
-
-    def sample_y(
-        self, X: ArrayLike, n_samples: int = 1, random_state: Seed = 0, noise: bool = True
-    ) -> Floats:
-        """Draw from the joint predictive distribution.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            Inputs.
-        n_samples : int, default=1
-            The number of draws.
-        random_state : int, RandomState instance or None, default=0
-            Without noise, the same integer gives the same functions at any `X`.
-        noise : bool, default=True
-            Whether to draw observations, or the functions that are their means.
-
-        Returns
-        -------
-        samples : ndarray of shape (n_rows, [n_outputs,] n_samples)
-            In y's units.
-        """
-        inputs = self._check_inputs(X)
-        check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        check_flag(noise, "noise")
-        random = check_random_state(random_state)
-        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
-        scaled = self._posterior.sample(inputs, draws)
-        functions = self._target_scaling.undo(scaled.mT).mT
-        noise_draws = random.standard_normal(functions.shape) if noise else None
-        return self._squeeze(self._family.observe(functions, self._noise_variance, noise_draws))
-
-    def predict_gradient(self, X: ArrayLike) -> Floats:
-        """Return the slopes of `predict` in the inputs.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs.
-
-        Returns
-        -------
-        gradient : ndarray of shape (n_samples, [n_outputs,] n_features)
-            In y's units per unit of each input.
-        """
-        inputs = self._check_inputs(X)
-        scale = self._target_scaling.scale[:, None]
-        gradient = scale * self._posterior.mean_gradient(inputs)
-        if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
-            gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
-            gradient *= self._distribution(inputs).mean[..., None]
-        return self._squeeze(gradient / self._input_scaling.scale)
+        self.history_["noise_std"] = squeeze(by_round)
 
     @property
     def _noise_variance(self) -> Floats:
         return np.array(self.noise_std_, dtype=np.float64, ndmin=1) ** 2
 
-    def _distribution(self, inputs: Floats) -> Normal:
+    def _mean(self, X: ArrayLike) -> Floats:
+        inputs = self._check_inputs(X)
+        if self._family is LogNormal:
+            return self._distribution(X).mean
+        return self._target_scaling.undo(self._posterior.mean(inputs))
+
+    def _distribution(self, X: ArrayLike) -> Normal:
+        inputs = self._check_inputs(X)
         mean, covariance = self._posterior.moments(inputs)
         scaling = self._target_scaling
         covariance *= np.outer(scaling.scale, scaling.scale)
         return self._family(scaling.undo(mean), covariance, self._noise_variance)
 
-    def _squeeze(self, values: Floats, axis: int = 1) -> Floats:
-        return values.squeeze(axis) if self.n_outputs_ == 1 else values
+    def _covariance(self, X: ArrayLike) -> Floats:
+        inputs = self._check_inputs(X)
+        scaled = self._posterior.covariance_between_rows(inputs)
+        return self._distribution(X).covariance_between_rows(scaled * self._target_scaling.scale**2)
 
+    def _sample(
+        self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
+    ) -> Floats:
+        inputs = self._check_inputs(X)
+        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
+        functions = self._target_scaling.undo(self._posterior.sample(inputs, draws).mT).mT
+        noise_draws = random.standard_normal(functions.shape) if noise else None
+        return self._family.observe(functions, self._noise_variance, noise_draws)
 
-def _variance(distribution: Normal, kind: str) -> Floats:
-    epistemic, aleatoric = distribution.epistemic_variance, distribution.aleatoric_variance
-    return {"total": epistemic + aleatoric, "epistemic": epistemic, "aleatoric": aleatoric}[kind]
+    def _gradient(self, X: ArrayLike) -> Floats:
+        inputs = self._check_inputs(X)
+        scale = self._target_scaling.scale[:, None]
+        gradient = scale * self._posterior.mean_gradient(inputs)
+        if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
+            gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
+            gradient *= self._mean(X)[..., None]
+        return gradient / self._input_scaling.scale

@@ -12,7 +12,7 @@ from sklearn.utils import check_array, check_scalar
 
 from skbayesbp._backend import Floats
 
-UNCERTAINTY_KINDS = ("total", "epistemic", "aleatoric")
+Seed = int | np.random.RandomState | None
 
 
 @contextmanager
@@ -105,7 +105,7 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
-def check_real_targets(y: ArrayLike, shape: tuple[int, int] | None = None) -> Floats:
+def check_real_targets(y: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
     """Return finite targets as an (n, m) array, of `shape` if that is given."""
     targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
     targets = targets.reshape(len(targets), -1)
@@ -125,6 +125,12 @@ def check_y_std(y_std: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
             f"y_std must be a number, or have shape ({shape[0]},) or {shape}; got {errors.shape}."
         )
     return np.broadcast_to(errors[:, None] if errors.ndim == 1 else errors, shape)
+
+
+def central_levels(coverage: float) -> list[float]:
+    """Return the quantile levels at the ends of a central interval."""
+    check_positive(coverage, "coverage", below=1)
+    return [(1 - coverage) / 2, (1 + coverage) / 2]
 
 
 def check_quantiles(quantiles: ArrayLike) -> Floats:

@@ -34,6 +34,13 @@ def test_quickstart(tmp_path):
     assert (tmp_path / "quickstart.png").stat().st_size > 10_000
 
 
+def test_robot_arm(tmp_path):
+    printed = run("robot_arm.py", tmp_path, "--draws", "1", "--seeds", "1").stdout
+    assert float(re.search(r"search: +([\d.]+)", printed)[1]) < 1.25
+    assert "last in 1 of 1" in printed
+    assert (tmp_path / "robot_arm.png").stat().st_size > 10_000
+
+
 def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
     X, y = noisy_plane(40)
     for task in ("regression", "classification"):

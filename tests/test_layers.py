@@ -12,8 +12,9 @@ LAYERS = [
     "_backend _data _interfaces _jacobian _quadrature",
     "_curvature _networks likelihoods priors",
     "_inference",
-    "_base _classifier _labels _merging _regressor _scaling _validation",
-    "__init__",
+    "_base _classification_methods _classifier _labels _merging _regression_methods _regressor "
+    "_scaling _validation",
+    "__init__ _ensemble _pooling _search inspection metrics",
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 PARTS, ESTIMATORS = 1, 3

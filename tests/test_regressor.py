@@ -1,5 +1,7 @@
 """The regressor's methods and attributes."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,32 +10,49 @@ from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neural_network import MLPRegressor
 
-from skbayesbp import BayesianMLPRegressor
+from skbayesbp import BayesianMLPRegressor, RestartEnsemble
+from skbayesbp._pooling.pools import RegressionPool
 
 from support import EXACT_LINEAR, finite_differences, noisy_plane, noisy_surface
 
 NEW = np.array([[0.3, -1.0], [1.5, 0.2], [2.2, 2.1], [-0.7, 0.9]])
 
 
-@pytest.fixture(scope="module", params=[(None, 1), (None, 2), ("log", 1), ("log", 2)], ids=str)
+@pytest.fixture(scope="module", params=product([None, "log", "pool"], [1, 2]), ids=str)
 def model(request):
-    transform, n_outputs = request.param
+    kind, n_outputs = request.param
     X, y = noisy_surface(60)
     Y = np.column_stack([y, X[:, 0] * X[:, 1] / 3 + 0.2 * np.random.RandomState(1).randn(60)])
-    fitted = BayesianMLPRegressor((5, 4), target_transform=transform, random_state=0)
-    return fitted.fit(X, 30 * np.exp(Y[:, :n_outputs] / 2))
+    y = 30 * np.exp(Y[:, :n_outputs] / 2)
+    network = BayesianMLPRegressor((5, 4), random_state=0)
+    if kind != "pool":
+        return network.set_params(target_transform=kind).fit(X, y)
+    # A nested pool whose members disagree, and differ in family.
+    members = [
+        RestartEnsemble(network, n_restarts=2, weighting="uniform").fit(X, y),
+        BayesianMLPRegressor((), target_transform="log").fit(X, y),
+    ]
+    return RegressionPool(members, np.array([0.7, 0.3]))
 
 
 def test_shapes(model):
-    shape = (4,) if model.n_outputs_ == 1 else (4, 2)
+    shape = model.predict(NEW).shape
+    assert shape in [(4,), (4, 2)]
     assert [part.shape for part in model.predict(NEW, return_std=True)] == [shape, shape]
     assert model.predict(NEW, return_cov=True)[1].shape == (4, *shape)
     assert model.predict_interval(NEW).shape == model.predict_gradient(NEW).shape == (*shape, 2)
     assert model.predict_quantiles(NEW, [0.1, 0.5, 0.7]).shape == (*shape, 3)
     assert model.sample_y(NEW, 5).shape == (*shape, 5)
     assert model.log_predictive_density(NEW, np.ones(shape)).shape == (4,)
-    assert np.shape(model.noise_std_) == shape[1:]
-    assert model.history_["noise_std"].shape == (model.n_iter_, *shape[1:])
+
+
+@pytest.mark.parametrize(("given", "returned"), [((), ()), ((1,), ()), ((2,), (2,))])
+def test_a_single_output_has_no_axis(given, returned):
+    random = np.random.RandomState(0)
+    model = BayesianMLPRegressor(()).fit(random.randn(9, 2), random.randn(9, *given))
+    assert model.predict(NEW).shape == (4, *returned)
+    assert np.shape(model.noise_std_) == returned
+    assert model.history_["noise_std"].shape == (model.n_iter_, *returned)
 
 
 def test_samples_have_the_predicted_moments_and_quantiles(model):
@@ -54,7 +73,7 @@ def test_samples_have_the_predicted_moments_and_quantiles(model):
 
 def test_density_is_normalised_and_has_the_predicted_mean(model):
     ends = model.predict_interval(NEW[:1], 1 - 1e-9).reshape(-1, 2)
-    grids = [np.linspace(*pair, 120) for pair in ends]
+    grids = [np.linspace(*pair, 400) for pair in ends]
     points = np.stack(np.meshgrid(*grids), axis=-1).reshape(-1, len(grids))
     density = np.exp(model.log_predictive_density(np.repeat(NEW[:1], len(points), axis=0), points))
     mass = density * np.prod([grid[1] - grid[0] for grid in grids])

@@ -13,18 +13,27 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
 
 from support import noisy_surface
 
-ESTIMATORS = [BayesianMLPRegressor(), BayesianMLPClassifier()]
+NETWORKS = [BayesianMLPRegressor(), BayesianMLPClassifier()]
+LINEAR = [type(network)(()) for network in NETWORKS]
+# Small pools keep the suite quick; nothing in the contract depends on their size.
+POOLS = [
+    pool
+    for small in (BayesianMLPRegressor(3), BayesianMLPClassifier(3))
+    for pool in (
+        RestartEnsemble(small, n_restarts=2),
+        EvidenceSearch(small, {"hidden_layer_sizes": [(), (3,)]}, n_restarts=1),
+    )
+]
+ESTIMATORS = NETWORKS + POOLS
 
 
-# The checks use odd weights and noise-free targets, which rightly draw our warnings.
+# Some checks use weights that are not counts, which rightly draws our warning.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
-@parametrize_with_checks(
-    [*ESTIMATORS, *(clone(e).set_params(hidden_layer_sizes=()) for e in ESTIMATORS)]
-)
+@parametrize_with_checks(ESTIMATORS + LINEAR)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -43,10 +52,13 @@ def test_no_tag_switches_checks_off(estimator):
 
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("argument", ["return_std", "return_cov"])
-def test_error_bars_pass_through_a_pipeline(routing, argument):
+@pytest.mark.parametrize(
+    "model", [BayesianMLPRegressor(4), *POOLS[:2]], ids=lambda m: type(m).__name__
+)
+def test_error_bars_pass_through_a_pipeline(model, routing, argument):
     X, y = noisy_surface(40)
     with config_context(enable_metadata_routing=routing):
-        pipeline = make_pipeline(MinMaxScaler(), BayesianMLPRegressor(4, random_state=0)).fit(X, y)
+        pipeline = make_pipeline(MinMaxScaler(), clone(model).set_params(random_state=0)).fit(X, y)
         piped = pipeline.predict(X, **{argument: True})
     direct = pipeline[-1].predict(pipeline[0].transform(X), **{argument: True})
     assert_array_equal(piped[0], direct[0])
@@ -61,9 +73,10 @@ def test_y_std_is_routed():
     assert_allclose(model.log_evidence_, clone(model).fit(X, y, y_std=1).log_evidence_)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", NETWORKS)
 def test_pickled_model_gives_the_same_error_bars_and_holds_no_rows(estimator):
     X, y = noisy_surface(2000)
+    X = np.tile(X, 3)
     model = clone(estimator).set_params(hidden_layer_sizes=3, random_state=0).fit(X, y > 0)
     saved = pickle.dumps(model)
     assert_array_equal(pickle.loads(saved).predict_std(X), model.predict_std(X))

@@ -16,6 +16,7 @@ SHARED = {
     "activation": ["swish", ["tanh"]],
     "prior": ["lasso", None],
     "prior_precision": [0, -1, np.nan, np.inf, "auto", [1, 2, 3]],
+    "prior_strength_init": [0, None],
     "curvature": ["full"],
     "standardize": ["no"],
     "warm_start": [None],
@@ -24,7 +25,11 @@ SHARED = {
     "verbose": [-1],
 }
 OWN = {
-    BayesianMLPRegressor: {"noise_std": [0, -1, np.nan, [1, 2]], "target_transform": ["sqrt"]},
+    BayesianMLPRegressor: {
+        "noise_std": [0, -1, np.nan, [1, 2]],
+        "noise_init": [-1],
+        "target_transform": ["sqrt"],
+    },
     BayesianMLPClassifier: {
         "class_weight": ["even", {0: -1}, {"0": 2}],
         "covariance_scale": [0, "auto"],

@@ -14,6 +14,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
+
 from benchmark_data import TASKS
 
 
@@ -69,9 +71,7 @@ def _standardised(task: str, model: BaseEstimator):
     return make_pipeline(StandardScaler(), model)
 
 
-def _skbayesbp(task: str, seed: int):
-    from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
-
+def _network(task: str, seed: int):
     model = BayesianMLPRegressor if task == "regression" else BayesianMLPClassifier
     return model(random_state=seed)
 
@@ -129,7 +129,9 @@ class Contestant:
 
 REGRESSION, CLASSIFICATION = TASKS[:1], TASKS[1:]
 CONTESTANTS = {
-    "skbayesbp": Contestant(_skbayesbp),
+    "skbayesbp": Contestant(_network),
+    "ensemble": Contestant(lambda task, seed: RestartEnsemble(_network(task, seed))),
+    "search": Contestant(lambda task, seed: EvidenceSearch(_network(task, seed))),
     "laplace-torch": Contestant(_laplace_torch, needs="laplace"),
     "mlp-grid": Contestant(_mlp_grid),
     "gaussian-process": Contestant(

@@ -13,6 +13,7 @@ from itertools import cycle
 import numpy as np
 
 from skbayesbp._backend import Floats
+from skbayesbp._inference.deadline import check_deadline
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
@@ -127,6 +128,7 @@ class _Search:
 
 def _improve(start: Minimum, objective: Objective, ftol: float) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats of cost that this gained."""
+    check_deadline()
     weights, gain = descend(objective, start.weights, start.curvature, _STEPS_PER_ROUND, ftol)
     if not objective.network.is_linear:
         objective = objective.at_best_scale(weights)

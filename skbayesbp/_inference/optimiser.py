@@ -18,9 +18,12 @@ def descend(
     """
     start_cost, start_gradient = objective.cost_and_gradient(weights)
     # SciPy's first trial step has length 1. In these units, that is Newton's step.
-    unit = float(np.linalg.norm(curvature.project(start_gradient)))
+    start_slope = curvature.project(start_gradient)
+    unit = float(np.linalg.norm(start_slope))
 
     def cost_and_gradient(position: Floats) -> tuple[float, Floats]:
+        if not position.any():
+            return 0.0, unit * start_slope
         cost, gradient = objective.cost_and_gradient(weights + unit * curvature.displace(position))
         return cost - start_cost, unit * curvature.project(gradient)
 

@@ -10,6 +10,9 @@ from skbayesbp._data import row_slices
 from skbayesbp._interfaces import Curvature
 from skbayesbp._networks.mlp import MLP, ForwardPass
 
+# Large networks keep enough rows in a chunk to pay for each pass over the curvature.
+_MOST_COUNTED_PER_ROW = 2**13
+
 
 @dataclass(frozen=True)
 class GaussianPosterior:
@@ -66,7 +69,7 @@ class GaussianPosterior:
         return self.network.n_outputs * self.network.n_weights
 
     def _passes(self, inputs: Array, values_per_row: int) -> Iterator[ForwardPass]:
-        for rows in row_slices(inputs.shape[0], values_per_row):
+        for rows in row_slices(inputs.shape[0], min(values_per_row, _MOST_COUNTED_PER_ROW)):
             yield self.network.forward(self.weights, inputs[rows, :])
 
     def _factors(self, inputs: Array) -> Iterator[tuple[ForwardPass, Array]]:

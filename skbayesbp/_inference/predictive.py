@@ -1,20 +1,39 @@
 """Predictive distributions of real targets, in the user's units."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, Integers
 from skbayesbp.likelihoods._gaussian import log_normal_density
+
+
+class Distribution(Protocol):
+    """The m targets at each of n rows."""
+
+    @property
+    def mean(self) -> Floats:
+        """Of shape (n, m)."""
+
+    @property
+    def variance_parts(self) -> dict[str, Floats]:
+        """The (n, m) variances "aleatoric", "within" one minimum and "between" minima."""
+
+    def log_density(self, y: Floats, y_std: Floats) -> Floats:
+        """Return the (n,) joint log density of (n, m) targets with measurement errors."""
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Return (n, m, n_levels) quantiles."""
+
+    def cdf(self, values: Floats, cells: Integers) -> Floats:
+        """Return the probability below each value, at its flat index into (n, m)."""
 
 
 @dataclass(frozen=True)
 class Normal:
-    """Targets at n rows: an uncertain function plus Gaussian noise.
-
-    Moments have shape (n, m). The other methods take and give one more, last, axis.
-    """
+    """A `Distribution`: an uncertain function plus Gaussian noise."""
 
     location: Floats  # (n, m)
     covariance: Floats  # (n, m, m), of the function
@@ -30,19 +49,19 @@ class Normal:
         return self.location
 
     @property
-    def epistemic_variance(self) -> Floats:
-        return self._function_variance
-
-    @property
-    def aleatoric_variance(self) -> Floats:
-        return np.ones_like(self.location) * self.noise_variance
+    def variance_parts(self) -> dict[str, Floats]:
+        zeros = np.zeros_like(self.location)
+        aleatoric = zeros + self.noise_variance
+        return {"aleatoric": aleatoric, "within": self._function_variance, "between": zeros}
 
     def log_density(self, y: Floats, y_std: Floats) -> Floats:
-        """Return the (n,) joint log density of (n, m) targets with measurement errors."""
-        warped, slope = self.warp(y)
-        noise = self.noise_variance + (slope * y_std) ** 2
+        noise = self.noise_variance + y_std**2
         total = self.covariance + noise[..., None] * np.eye(len(self.noise_variance))
-        return np.asarray(log_normal_density(warped - self.location, total) + np.log(slope).sum(1))
+        return log_normal_density(y - self.location, total)
+
+    def cdf(self, values: Floats, cells: Integers) -> Floats:
+        scores = (values - self.location.ravel()[cells]) / self._total_std.ravel()[cells]
+        return np.asarray(special.ndtr(scores))
 
     def quantiles(self, levels: Floats) -> Floats:
         scores: Floats = special.ndtri(levels)
@@ -87,12 +106,19 @@ class LogNormal(Normal):
         return np.asarray(np.exp(self.location + self._total_std**2 / 2))
 
     @property
-    def epistemic_variance(self) -> Floats:
-        return self.mean**2 * np.expm1(self._function_variance)
+    def variance_parts(self) -> dict[str, Floats]:
+        within = self.mean**2 * np.expm1(self._function_variance)
+        aleatoric = (self.mean**2 + within) * np.expm1(self.noise_variance)
+        return {"aleatoric": aleatoric, "within": within, "between": np.zeros_like(within)}
 
-    @property
-    def aleatoric_variance(self) -> Floats:
-        return self.mean**2 * np.exp(self._function_variance) * np.expm1(self.noise_variance)
+    def log_density(self, y: Floats, y_std: Floats) -> Floats:
+        logs, slope = self.warp(np.where(y > 0, y, 1.0))
+        density = super().log_density(logs, slope * y_std) + np.log(slope).sum(axis=1)
+        return np.where((y > 0).all(axis=1), density, -np.inf)
+
+    def cdf(self, values: Floats, cells: Integers) -> Floats:
+        logs = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
+        return super().cdf(logs, cells)
 
     def quantiles(self, levels: Floats) -> Floats:
         return np.exp(super().quantiles(levels))

@@ -1,6 +1,7 @@
 """Weight decay on one network: a Gaussian whose weights share precisions by group."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +30,11 @@ class GroupedGaussian:
 
     def energy_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         gradient = self.precision_diagonal() * weights
-        log_normaliser = np.bincount(self.group) @ np.log(2 * np.pi / self.precision)
-        return float(weights @ gradient + log_normaliser) / 2, gradient
+        return float(weights @ gradient) / 2 + self._log_normaliser, gradient
+
+    @cached_property
+    def _log_normaliser(self) -> float:
+        return float(np.bincount(self.group) @ np.log(2 * np.pi / self.precision)) / 2
 
     def precision_diagonal(self) -> Floats:
         return self.precision[self.group]

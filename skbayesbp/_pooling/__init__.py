@@ -1,0 +1,1 @@
+"""What the ensemble and the search share: fit members, weigh them, predict from the pool."""

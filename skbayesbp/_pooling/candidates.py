@@ -1,0 +1,87 @@
+"""The settings that a search tries, and what their fits have shown."""
+
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skbayesbp._pooling.fitting import Attempt, Fitter
+from skbayesbp._pooling.restarts import restart_of
+from skbayesbp._pooling.weighting import Scores
+from skbayesbp._pooling.wrappers import network_of
+
+_FAVOURITES = 2  # by evidence, and as many again by merit
+# A candidate whose merit trails by this many nats per row will not catch up by restarting.
+_HOPELESS_GAP = 0.1
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One setting of the estimator's parameters."""
+
+    params: dict[str, Any]
+    estimator: Any
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, estimator: Any, params: dict[str, Any]) -> "Candidate":
+        return cls(params, clone(estimator).set_params(**clone(params, safe=False)))
+
+    @property
+    def has_one_minimum(self) -> bool:
+        sizes = network_of(self.estimator).hidden_layer_sizes
+        return isinstance(sizes, Sized) and not len(sizes)
+
+    @property
+    def fits(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.error is None]
+
+    @property
+    def best_fit(self) -> Attempt:
+        return max(self.fits, key=lambda attempt: attempt.fitted.log_evidence_)
+
+    @property
+    def log_evidence(self) -> float:
+        return float(self.best_fit.fitted.log_evidence_) if self.fits else -np.inf
+
+    @property
+    def merit(self) -> float:
+        """The best fit's mean of evidence and leave-one-out density, in nats per row.
+
+        The evidence favours networks smaller than those that predict best.
+        """
+        if not self.fits:
+            return -np.inf
+        scores = Scores.of(self.fits)
+        merits = (scores.log_evidence / scores.counts.sum() + scores.mean_loo_log_density) / 2
+        return float(merits.max())
+
+
+def fit_candidates(
+    candidates: Sequence[Candidate], n_restarts: int, fitter: Fitter, seed: int, label: str
+) -> None:
+    """Bring each candidate up to `n_restarts` attempts, giving all their first one first."""
+    planned = [
+        (candidate, restart_of(candidate.estimator, number, seed))
+        for number in range(n_restarts)
+        for candidate in candidates
+        if number >= len(candidate.attempts) and not (number and candidate.has_one_minimum)
+    ]
+    if planned:
+        attempts = fitter.fit([model for _, model in planned], label)
+        for (candidate, _), attempt in zip(planned, attempts, strict=True):
+            candidate.attempts.append(attempt)
+
+
+def favourites(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Return the best few, led by the one of highest evidence."""
+    fitted = [candidate for candidate in candidates if candidate.fits]
+    by_evidence = sorted(fitted, key=lambda candidate: -candidate.log_evidence)[:_FAVOURITES]
+    by_merit = sorted(fitted, key=lambda candidate: -candidate.merit)[:_FAVOURITES]
+    return [
+        candidate
+        for candidate in dict.fromkeys(by_evidence + by_merit)
+        if candidate is by_evidence[0] or candidate.merit > by_merit[0].merit - _HOPELESS_GAP
+    ]

@@ -1,0 +1,118 @@
+"""Fit members in parallel, and bring back their models, failures and warnings."""
+
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from math import inf
+from typing import Any
+
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from skbayesbp._inference.deadline import (
+    OutOfTimeError,
+    check_deadline,
+    current_deadline,
+    deadline_at,
+)
+from skbayesbp._pooling.wrappers import fit_through_pipelines, last_step
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """One fit: a model, or the error that stopped it."""
+
+    model: Any
+    error: Exception | None
+    seconds: float
+    warnings: list[Warning] = field(default_factory=list)
+
+    @property
+    def fitted(self) -> Any:
+        """The estimator that holds the evidence and the other fitted attributes."""
+        return last_step(self.model)
+
+    @property
+    def failed(self) -> bool:
+        return self.error is not None and not isinstance(self.error, OutOfTimeError)
+
+
+@dataclass(frozen=True)
+class _Job:
+    # The data travel inside the job. Dask would scatter bare arrays to one worker, and
+    # could not recover them if that worker died.
+    model: Any
+    X: Any
+    y: Any
+    fit_params: dict[str, Any]
+    deadline: float
+
+
+def _fit(job: _Job) -> Attempt:
+    started = time.perf_counter()
+    # Training is chaotic, so results repeat only if the thread count does.
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            with deadline_at(job.deadline):
+                check_deadline()
+                fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
+        except Exception as error:
+            return Attempt(None, error, time.perf_counter() - started)
+    messages = [record.message for record in caught if isinstance(record.message, Warning)]
+    return Attempt(job.model, None, time.perf_counter() - started, messages)
+
+
+class Fitter:
+    """Fits batches of models to one data set, under one time limit."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        fit_params: dict[str, Any],
+        *,
+        n_jobs: int | None,
+        verbose: int,
+        max_time: float = inf,
+    ) -> None:
+        self.X, self.y, self.fit_params = X, y, fit_params
+        self.n_jobs, self.verbose = n_jobs, verbose
+        self.deadline = time.time() + max_time
+        self.attempts: list[Attempt] = []
+
+    def fit(self, models: Sequence[Any], label: str) -> list[Attempt]:
+        """Fit `models` in place or in workers; return what came of each, in order."""
+        deadlines = [min(self.deadline, current_deadline())] * len(models)
+        if not self.attempts:  # so that there is always something to predict with
+            deadlines[0] = current_deadline()
+        jobs = [
+            _Job(model, self.X, self.y, self.fit_params, deadline)
+            for model, deadline in zip(models, deadlines, strict=True)
+        ]
+        # Under a threading backend, a job that ends restores this limit for the others.
+        with threadpool_limits(1):
+            parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
+            results = parallel(delayed(_fit)(job) for job in jobs)
+            attempts = list(_with_progress(results, len(jobs), label) if self.verbose else results)
+        self.attempts += attempts
+        return attempts
+
+    def raise_if_nothing_fitted(self) -> None:
+        """Bad input fails every fit alike, and its own error says the most."""
+        errors = [attempt.error for attempt in self.attempts if attempt.error is not None]
+        if len(errors) == len(self.attempts):
+            raise errors[0]
+
+
+def _with_progress(results: Any, total: int, label: str) -> Any:
+    if find_spec("tqdm"):
+        yield from import_module("tqdm.auto").tqdm(results, desc=label, total=total, unit="fit")
+        return
+    for done, result in enumerate(results, start=1):
+        print(f"{label}: {done}/{total} fits", file=sys.stderr, flush=True)
+        yield result

@@ -1,0 +1,100 @@
+"""Merge copies of the same minimum, and weigh the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from skbayesbp._backend import Floats
+from skbayesbp._pooling.fitting import Attempt
+
+# Minima are the same if they differ by less than these: in log evidence, and in the root
+# mean square of the leave-one-out log densities.
+_SAME_EVIDENCE = 1.0
+_SAME_DENSITIES = 0.01
+_NEGLIGIBLE_WEIGHT = 0.02  # relative to the largest
+_STACKING_STEPS = 200
+# Leave-one-out flatters the member that overfits most, so this share of the rows is dealt
+# out to the members evenly.
+_EVEN_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What the members are judged by, over the training rows of positive weight."""
+
+    log_evidence: Floats  # (n_members,)
+    loo_log_density: Floats  # (n_members, n_rows)
+    counts: Floats  # (n_rows,)
+
+    @classmethod
+    def of(cls, attempts: Sequence[Attempt]) -> "Scores":
+        members = [attempt.fitted for attempt in attempts]
+        counts = members[0]._row_counts
+        return cls(
+            np.array([member.log_evidence_ for member in members]),
+            np.array([member.loo_log_density_[counts > 0] for member in members]),
+            counts[counts > 0],
+        )
+
+    @property
+    def mean_loo_log_density(self) -> Floats:
+        return np.asarray(np.average(self.loo_log_density, axis=1, weights=self.counts))
+
+
+def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Return the best copy of each minimum, by falling evidence.
+
+    Minima are compared by what they predict, which no symmetry of the weights can change.
+    """
+    scores = Scores.of(attempts)
+    kept: list[int] = []
+    for member in np.argsort(-scores.log_evidence, kind="stable").tolist():
+        squares = (scores.loo_log_density[kept] - scores.loo_log_density[member]) ** 2
+        alike = np.average(squares, axis=1, weights=scores.counts) < _SAME_DENSITIES**2
+        alike &= scores.log_evidence[kept] - scores.log_evidence[member] < _SAME_EVIDENCE
+        if not alike.any():
+            kept.append(member)
+    return [attempts[member] for member in kept]
+
+
+def _stacking(scores: Scores) -> Floats:
+    """Maximise the pool's leave-one-out log density, by expectation-maximisation."""
+    densities = np.exp(scores.loo_log_density - scores.loo_log_density.max(axis=0))
+    weights = _uniform(scores)
+    shares = scores.counts / scores.counts.sum()
+    for _ in range(_STACKING_STEPS):
+        explained = weights * (densities @ (shares / (weights @ densities)))
+        weights = (1 - _EVEN_SHARE) * explained + _EVEN_SHARE / len(weights)
+    return weights
+
+
+def _uniform(scores: Scores) -> Floats:
+    return np.full(len(scores.log_evidence), 1 / len(scores.log_evidence))
+
+
+def _evidence(scores: Scores) -> Floats:
+    return np.asarray(softmax(scores.log_evidence))
+
+
+def _best(scores: Scores) -> Floats:
+    weights = np.zeros_like(scores.log_evidence)
+    weights[scores.log_evidence.argmax()] = 1.0
+    return weights
+
+
+WEIGHTINGS: dict[str, Callable[[Scores], Floats]] = {
+    "stacking": _stacking,
+    "uniform": _uniform,
+    "evidence": _evidence,
+    "best": _best,
+}
+
+
+def pool_weights(scores: Scores, weighting: str) -> Floats:
+    """Return weights that sum to one; those too small to matter are zero."""
+    weights = WEIGHTINGS[weighting](scores)
+    weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0.0
+    weights /= weights.sum()
+    return weights

@@ -1,0 +1,73 @@
+"""Diagnostics of fitted models."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import spearmanr
+from sklearn.metrics import check_scoring
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+from skbayesbp._pooling.wrappers import PoolsNetworks, last_step
+from skbayesbp.metrics import neg_log_predictive_density
+
+__all__ = ["evidence_vs_test_error"]
+
+
+def evidence_vs_test_error(
+    estimators: Iterable[Any] | PoolsNetworks,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    scoring: Any = neg_log_predictive_density,
+) -> Bunch:
+    """Check that models of higher evidence do better on held-out rows.
+
+    If they do not, the model or its prior suits the data badly, or the fits have not
+    converged. A prior with more groups, such as "layerwise" or "ard", often helps.
+
+    Parameters
+    ----------
+    estimators : iterable of estimators, or a fitted ensemble or search
+        At least three models or Pipelines, all fitted to the same rows. An ensemble or a
+        search stands for the members of its pool.
+    X, y : array-like
+        Rows that none of them was fitted to.
+    scoring : str or callable, default=neg_log_predictive_density
+        As in scikit-learn. The error is minus the score.
+
+    Returns
+    -------
+    result : sklearn.utils.Bunch
+        `log_evidence` and `test_error` have one entry per model. `rank_correlation` is
+        Spearman's: -1 means that the evidence ranks the models just as the test rows do.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.inspection import evidence_vs_test_error
+    >>> X, y = make_friedman1(600, n_features=5, noise=0.5, random_state=0)
+    >>> models = [BayesianMLPRegressor(sizes, random_state=0) for sizes in [(), (3,), (8,)]]
+    >>> fits = [model.fit(X[:300], y[:300]) for model in models]
+    >>> evidence_vs_test_error(fits, X[300:], y[300:]).rank_correlation
+    -1.0
+    """
+    if isinstance(estimators, PoolsNetworks):
+        check_is_fitted(estimators)
+        estimators = estimators.estimators_
+    models = list(estimators)
+    if len(models) < 3:
+        raise ValueError(f"A rank correlation needs at least 3 fitted models; got {len(models)}.")
+    errors = np.array([-check_scoring(model, scoring)(model, X, y) for model in models])
+    fitted = [last_step(model) for model in models]
+    if not all(np.array_equal(each._row_counts, fitted[0]._row_counts) for each in fitted):
+        raise ValueError(
+            "Evidences are not comparable: the models were fitted to different numbers of rows, "
+            "or with different sample or class weights."
+        )
+    evidences = np.array([each.log_evidence_ for each in fitted])
+    correlation = float(spearmanr(evidences, errors).statistic)
+    return Bunch(log_evidence=evidences, test_error=errors, rank_correlation=correlation)

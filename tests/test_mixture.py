@@ -1,0 +1,69 @@
+"""Weights and mixtures, against worked values and independent solvers."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+from skbayesbp._inference.mixture import Mixture
+from skbayesbp._inference.predictive import LogNormal, Normal
+from skbayesbp._pooling.weighting import Scores, pool_weights
+
+
+def point(family, location, variance, noise=0.0):
+    return family(np.array([[location]]), np.array([[[variance]]]), np.array([noise]))
+
+
+def evidence_only(*log_evidences):
+    return Scores(np.array(log_evidences), np.zeros((len(log_evidences), 1)), np.ones(1))
+
+
+def test_pooled_mean_and_variance():
+    weights = pool_weights(evidence_only(0, -np.log(3)), "evidence")
+    mixture = Mixture(weights, [point(Normal, 1.0, 0.5), point(Normal, 3.0, 1.0)])
+    parts = mixture.variance_parts
+    assert_allclose(mixture.mean, 1.5)
+    assert_allclose(sum(parts.values()), 1.375)
+    assert_allclose([parts["within"].item(), parts["between"].item()], [0.625, 0.75])
+
+
+@pytest.mark.parametrize(
+    ("weighting", "expected"),
+    [("uniform", [1 / 3] * 3), ("best", [0, 1, 0]), ("evidence", [0.25, 0.75, 0])],
+)
+def test_weights_from_evidences(weighting, expected):
+    assert_allclose(pool_weights(evidence_only(0, np.log(3), -20), weighting), expected)
+
+
+def test_stacking_recovers_the_proportions_that_made_the_rows():
+    rows = np.linspace(-9, 9, 500)
+    densities = stats.norm.pdf(rows, [[-1], [1.5], [7]])
+    counts = 1000 * np.array([0.7, 0.3, 0]) @ densities
+    weights = pool_weights(Scores(np.zeros(3), np.log(densities), counts), "stacking")
+    assert_allclose(weights, [0.7, 0.3, 0], atol=0.01)
+    assert weights[2] == 0
+
+
+@pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])
+def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
+    mixture = Mixture(
+        np.array([0.4, 0.6]), [point(Normal, -3.0, 0.2, 0.05), point(LogNormal, 1.0, 0.04, 0.05)]
+    )
+
+    def excess(y):
+        return (
+            0.4 * stats.norm.cdf(y, -3, 0.5) + 0.6 * stats.lognorm.cdf(y, 0.3, scale=np.e) - level
+        )
+
+    assert_allclose(
+        mixture.quantiles(np.array([level])), optimize.brentq(excess, -20, 20), rtol=1e-5
+    )
+    density = mixture.log_density(np.array([[-3.0]]), np.zeros((1, 1)))
+    assert_allclose(density, np.log(0.4) + stats.norm.logpdf(0, scale=0.5))
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1.0, 1e12])
+def test_quantiles_of_members_that_agree(unit):
+    levels, member = np.linspace(0.01, 0.99, 50), point(Normal, 2 * unit, unit**2)
+    pooled = Mixture(np.array([0.3, 0.7]), [member, member]).quantiles(levels)
+    assert_allclose(pooled, member.quantiles(levels))

@@ -1,0 +1,197 @@
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_friedman1, make_moons
+from sklearn.decomposition import PCA
+from sklearn.exceptions import FitFailedWarning
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
+from skbayesbp._pooling import fitting
+
+from support import noisy_plane, noisy_surface
+
+X, Y = noisy_surface(80)
+SIZES = {"hidden_layer_sizes": [(), (1,), (5,)]}
+
+
+def search(estimator, grid=None, **parameters):
+    return EvidenceSearch(estimator, grid, **{"n_restarts": 2, "random_state": 0} | parameters)
+
+
+def test_results_describe_every_candidate_of_a_grid():
+    found = search(BayesianMLPRegressor(), [SIZES, {"hidden_layer_sizes": [()], "prior": ["ard"]}])
+    table = pd.DataFrame(found.fit(X, Y).results_)
+    linear = BayesianMLPRegressor(()).fit(X, Y)
+    assert found.best_params_ == {"hidden_layer_sizes": (5,)} == table.params[found.best_index_]
+    assert table["rank"][found.best_index_] == 1
+    assert found.log_evidence_ == found.best_estimator_.log_evidence_ == table.log_evidence.max()
+    assert table.param_prior.tolist() == ["layerwise"] * 3 + ["ard"]
+    assert table.n_fits.tolist() == [1, 2, 2, 1]
+    assert table.log_evidence_std.notna().tolist() == [False, True, True, False]
+    assert_allclose(table.weight, [0, 0, 1, 0])
+    assert (table.fit_time > 0).all()
+    assert_allclose(
+        table.loc[0, ["log_evidence", "effective_n_params", "loo_log_density"]].astype(float),
+        [linear.log_evidence_, linear.effective_n_params_, linear.loo_log_density_.mean()],
+    )
+
+
+def test_close_candidates_are_pooled_unless_the_winner_is_asked_for():
+    grid = {"activation": ["tanh", "gaussian"]}
+    pooled = search(BayesianMLPRegressor(4), grid, weighting="uniform").fit(X, Y)
+    alone = search(BayesianMLPRegressor(4), grid, weighting="best").fit(X, Y)
+    assert {member.activation for member in pooled.estimators_} == {"tanh", "gaussian"}
+    assert alone.estimators_ == [alone.best_estimator_]
+    assert_allclose(alone.predict_interval(X), alone.best_estimator_.predict_interval(X))
+
+
+def test_ladder_stops_early_on_linear_data():
+    found = search(BayesianMLPRegressor()).fit(*noisy_plane(200))
+    assert found.best_params_["hidden_layer_sizes"] == ()
+    assert max(map(sum, found.results_["param_hidden_layer_sizes"])) == 16
+
+
+def test_ladder_finds_a_network_and_restarts_only_the_favourites():
+    X, y = make_friedman1(700, n_features=6, noise=1, random_state=0)
+    found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
+    assert found.best_params_["hidden_layer_sizes"] != ()
+    assert found.score(X[200:], y[200:]) > 0.92
+    assert 1 <= np.sum(found.results_["n_fits"] == 2) <= 4 < np.sum(found.results_["n_fits"] == 1)
+
+
+def test_ladder_suits_the_data_and_respects_the_users_choices():
+    X, y = make_moons(60, noise=0.1, random_state=0)
+    network = BayesianMLPClassifier(prior="isotropic", activation="tanh")
+    found = search(make_pipeline(StandardScaler(), network)).fit(X, y)
+    name = "bayesianmlpclassifier__hidden_layer_sizes"
+    assert found.results_["params"] == [{name: ()}, {name: (4,)}, {name: (8,)}]
+    assert found.score(X, y) > 0.95
+
+
+def test_a_failed_candidate_is_reported_and_the_rest_go_on():
+    with pytest.warns(FitFailedWarning, match="needs y > 0"):
+        found = search(BayesianMLPRegressor(()), {"target_transform": ["log", None]}).fit(X, Y)
+    assert found.results_["status"].tolist() == ["failed", "fitted"]
+    assert found.results_["rank"].tolist() == [2, 1]
+    assert "needs y > 0" in found.results_["error"][0]
+    assert np.isnan(found.results_["log_evidence"][0])
+
+
+def test_max_time_spares_the_first_fit_only():
+    found = search(BayesianMLPRegressor(), SIZES, max_time=1e-9).fit(X, Y)
+    assert found.results_["status"].tolist() == ["fitted", "out of time", "out of time"]
+    assert search(BayesianMLPRegressor(), max_time=1e-9).fit(X, Y).best_params_ == {
+        "hidden_layer_sizes": ()
+    }
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_max_time_abandons_a_running_fit(nested, monkeypatch, capsys):
+    # The clock jumps past the deadline once the second candidate has printed a round.
+    printed = []
+
+    def clock():
+        printed.append(capsys.readouterr().out)
+        return 1000.0 * ("of 21 weights" in "".join(printed))
+
+    monkeypatch.setattr(time, "time", clock)
+    model, name = BayesianMLPRegressor(verbose=1), "hidden_layer_sizes"
+    if nested:
+        model, name = RestartEnsemble(model, n_restarts=2), f"estimator__{name}"
+    found = search(model, {name: [(), (5,)]}, max_time=10).fit(X, Y)
+    assert found.results_["status"].tolist() == ["fitted", "out of time"]
+    assert "".join(printed).count("of 21 weights") == 1
+
+
+def test_refuses_to_rank_across_class_weights():
+    with pytest.raises(ValueError, match="not comparable across class weights"):
+        search(BayesianMLPClassifier(), {"class_weight": [None, "balanced"]}).fit(X, Y > 0)
+
+
+def selecting(step):
+    return Pipeline([("head", step), ("net", BayesianMLPRegressor(()))])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (selecting(SelectKBest(f_regression)), {"head__k": [1, 2]}),
+        (selecting("passthrough"), {"head": ["passthrough", SelectKBest(f_regression, k=1)]}),
+        (
+            selecting(make_column_transformer((SelectKBest(f_regression), [0, 1]))),
+            {"head__selectkbest__k": [1, 2]},
+        ),
+        (RestartEnsemble(selecting(SelectKBest(f_regression))), {"estimator__head__k": [1, 2]}),
+    ],
+)
+def test_refuses_to_rank_across_steps_that_see_y(estimator, grid):
+    with pytest.raises(ValueError, match=r"not comparable(?s:.*)sees y(?s:.*)SelectKBest"):
+        search(estimator, grid).fit(X, Y)
+
+
+def test_ranks_across_blind_steps_and_behind_a_shared_one():
+    blind = search(selecting(PCA(svd_solver="randomized")), {"head__n_components": [1, 2]})
+    assert blind.fit(X, Y).best_params_ == {"head__n_components": 2}
+    shared = search(selecting(SelectKBest(f_regression, k=1)), {"net__hidden_layer_sizes": [(), 4]})
+    assert shared.fit(X, Y).results_["status"].tolist() == ["fitted", "fitted"]
+
+
+def test_searches_and_ensembles_nest_both_ways():
+    inner = make_pipeline(
+        StandardScaler(),
+        RestartEnsemble(BayesianMLPRegressor(prior="ard", activation="tanh"), n_restarts=2),
+    )
+    around_search = RestartEnsemble(
+        search(BayesianMLPRegressor(), SIZES), n_restarts=2, random_state=0
+    )
+    X_test, y_test = noisy_surface(300, seed=1)
+    for model in (search(inner, n_restarts=1), around_search):
+        lower, upper = model.fit(X, Y).predict_interval(X_test).T
+        assert model.score(X_test, y_test) > 0.97
+        assert 0.8 < np.mean((lower < y_test) & (y_test < upper)) < 0.97
+
+
+def test_weights_equal_repeats_on_the_ladder():
+    weights = np.arange(30) % 3
+    model = search(BayesianMLPRegressor(activation="tanh"))
+    weighted = model.fit(X[:30], Y[:30], weights).predict_std(X)
+    repeated = model.fit(X[:30].repeat(weights, axis=0), Y[:30].repeat(weights)).predict_std(X)
+    assert_allclose(weighted, repeated, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("has_tqdm", "expected"), [(True, "3/3 ["), (False, "Candidates: 3/3 fits")]
+)
+def test_progress(has_tqdm, expected, monkeypatch, capsys):
+    monkeypatch.setattr(fitting, "find_spec", lambda name: has_tqdm)
+    search(BayesianMLPRegressor(), SIZES, n_restarts=1, verbose=1).fit(X, Y)
+    assert expected in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"param_grid": {"width": [1]}}, "Invalid parameter 'width'"),
+        ({"param_grid": {"prior": "ard"}}, "needs to be a list"),
+        ({"param_grid": []}, "holds no candidates"),
+        ({"max_time": 0}, "max_time"),
+    ],
+)
+def test_a_bad_parameter_is_named(parameters, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        EvidenceSearch(BayesianMLPRegressor(), **parameters).fit(X, Y)
+
+
+def test_the_users_estimator_and_grid_are_left_alone():
+    step = StandardScaler()
+    found = search(selecting("passthrough"), {"head": [step]}).fit(X, Y)
+    assert not hasattr(step, "mean_")
+    assert found.estimator.steps[0][1] == "passthrough"
+    assert_array_equal(found.best_estimator_["head"].mean_, X.mean(axis=0))
