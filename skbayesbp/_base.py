@@ -31,6 +31,7 @@ from skbayesbp._validation import (
     check_option,
     check_positive,
     check_targets_present,
+    check_unmasked,
 )
 from skbayesbp.priors import WeightDecay
 from skbayesbp.priors._grouped import GroupedGaussian
@@ -81,6 +82,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
 
     def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, NDArray[Any]]:
+        check_unmasked(X, "X")
         check_targets_present(y)
         multi_output = get_tags(self).target_tags.multi_output
         inputs, targets = validate_data(
@@ -91,6 +93,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
     def _check_inputs(self, X: ArrayLike) -> Floats:
         """Return rows to predict at, in the network's units."""
         check_is_fitted(self)
+        check_unmasked(X, "X")
         return self._input_scaling.apply(validate_data(self, X, reset=False, dtype=_INPUT_DTYPES))
 
     def _fit_network(

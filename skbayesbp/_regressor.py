@@ -212,12 +212,17 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
             check_positive(self.noise_init, "noise_init")
             X, y = self._check_training_data(X, y)
             y = check_real_targets(y)
+            if len(y) == 1 and self.noise_std is None:
+                raise ValueError(
+                    "1 sample cannot show the noise level. Add rows, or set noise_std."
+                )
             errors = check_y_std(y_std, y.shape)
             merged = merge_rows([X, y, errors], check_sample_weight(sample_weight, len(X)))
 
             family = _FAMILIES[self.target_transform]
             targets, slopes = family.warp(y[merged.index])
             natural = Scaling.of_targets(targets, merged.counts)
+            _check_spread(natural.scale)
             scaling = natural if self.standardize else Scaling.identity(y.shape[1])
             slopes /= scaling.scale
             known_variance = (slopes * errors[merged.index]) ** 2
@@ -305,3 +310,11 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
             gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
             gradient *= self._mean(X)[..., None]
         return gradient / self._input_scaling.scale
+
+
+def _check_spread(spread: Floats) -> None:
+    if extreme := [float(value) for value in spread if not 1e-140 < value < 1e140]:
+        raise ValueError(
+            f"y varies on a scale of {extreme[0]:.0e}, whose square float64 cannot hold. "
+            "Express y in other units."
+        )

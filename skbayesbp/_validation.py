@@ -89,8 +89,15 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights
 
 
+def check_unmasked(values: Any, name: str) -> None:
+    """Refuse masked entries, which scikit-learn would read as the numbers under the mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Drop those rows, or fill the gaps.")
+
+
 def check_targets_present(y: Any) -> None:
     """Refuse gaps among objects, before NumPy can turn a NaN among strings into "nan"."""
+    check_unmasked(y, "y")
     if y is None or getattr(getattr(y, "dtype", None), "kind", "O") != "O":
         return
     n_missing = sum(map(_is_missing, np.asarray(y, dtype=object).ravel()))

@@ -115,6 +115,12 @@ def test_refuses_to_rank_across_class_weights():
         search(BayesianMLPClassifier(), {"class_weight": [None, "balanced"]}).fit(X, Y > 0)
 
 
+def test_refuses_to_rank_a_regressor_against_a_classifier():
+    grid = {"net": [BayesianMLPRegressor(), BayesianMLPClassifier()]}
+    with pytest.raises(ValueError, match="not comparable between regressors and classifiers"):
+        search(selecting("passthrough"), grid).fit(X, Y > 0)
+
+
 def selecting(step):
     return Pipeline([("head", step), ("net", BayesianMLPRegressor(()))])
 

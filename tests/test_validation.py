@@ -92,6 +92,21 @@ def test_weights_that_are_not_counts_point_to_y_std(weights):
     assert np.isfinite([model.log_evidence_, *model.predict_std(X)]).all()
 
 
+@pytest.mark.parametrize(
+    ("inputs", "targets", "message"),
+    [
+        (X[:1], Y[:1], "1 sample cannot show the noise"),
+        (X, 1e-200 * Y, "other units"),
+        (X, 1e200 * Y, "other units"),
+        (np.ma.masked_greater(X, 1), Y, "X has masked entries"),
+        (X, np.ma.masked_greater(Y, 1), "y has masked entries"),
+    ],
+)
+def test_data_that_would_be_misread(inputs, targets, message):
+    with pytest.raises(ValueError, match=message):
+        BayesianMLPRegressor().fit(inputs, targets)
+
+
 def test_log_target_must_be_positive():
     with pytest.raises(ValueError, match=f"needs y > 0, but {np.sum(Y <= 0)} values"):
         BayesianMLPRegressor(target_transform="log").fit(X, Y)

@@ -7,13 +7,19 @@ from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from skbayesbp._pooling.wrappers import network_of, preprocessing_steps
 
 
 def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
     """Raise ValueError, with the reason, unless the evidence can rank the seeded `models`."""
+    if len({is_classifier(model) for model in models}) > 1:
+        raise ValueError(
+            "Evidences are not comparable between regressors and classifiers: one is a density "
+            "and the other a probability."
+        )
+
     class_weights = [getattr(network_of(model), "class_weight", None) for model in models]
     if others := [weight for weight in class_weights if weight != class_weights[0]]:
         raise ValueError(
