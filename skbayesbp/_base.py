@@ -65,10 +65,16 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
     _posterior: GaussianPosterior
     _prior: GroupedGaussian
     _input_scaling: Scaling
+    effective_n_params_: float
 
     @property
     def _resumes(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "_posterior")
+
+    @property
+    def _inherits(self) -> bool:
+        """Whether a warm start has more than intercepts to keep: dead units never revive."""
+        return self._resumes and self.effective_n_params_ > self._posterior.network.n_outputs + 1
 
     def _check_parameters(self) -> None:
         check_layer_sizes(self.hidden_layer_sizes)
@@ -142,29 +148,28 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
             fixed = fixed.ravel()
         layout = network.layout(tuple(names))
         prior = resolve_prior(self.prior).start(layout, self.prior_strength_init, fixed)
-        if self._resumes and prior.names == self._prior.names:
+        if self._inherits and prior.names == self._prior.names:
             return prior.with_precision(self._prior.precision)
         return prior
 
     def _initial_weights(
         self, network: MLP, scaling: Scaling, output_change: Affine | None
     ) -> Floats:
-        if not self._resumes:
-            return network.initial_weights(check_random_state(self.random_state))
-        previous = self._posterior
-        if previous.network.sizes != network.sizes:
+        if self._resumes and (sizes := self._posterior.network.sizes) != network.sizes:
             raise ValueError(
-                f"warm_start=True needs the layer sizes of the last fit, {previous.network.sizes}, "
-                f"but hidden_layer_sizes and y now give {network.sizes}. Set warm_start=False."
+                f"warm_start=True needs the layer sizes of the last fit, {sizes}, but "
+                f"hidden_layer_sizes and y now give {network.sizes}. Set warm_start=False."
             )
+        if not self._inherits:
+            return network.initial_weights(check_random_state(self.random_state))
         output_change = output_change or (np.ones(1), np.zeros(1))
         return network.rescaled(
-            previous.weights, scaling.map_to(self._input_scaling), output_change
+            self._posterior.weights, scaling.map_to(self._input_scaling), output_change
         )
 
     def _train(self, objective: Objective, weights: Floats, log_jacobian: float) -> Training:
         def print_round(number: int, record: Round) -> None:
-            loo = record.mean_loo_log_density + log_jacobian / objective.rows.total_count
+            loo = record.mean_held_out_log_density + log_jacobian / objective.rows.total_count
             print(
                 f"Round {number:3d}: log evidence {record.log_evidence + log_jacobian:11.2f}, "
                 f"leave-one-out log density {loo:7.3f}, "
@@ -221,7 +226,10 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
         self.evidence_terms_ = training.minimum.evidence_terms()
         self.evidence_terms_["likelihood"] += log_jacobian
         self.log_evidence_ = sum(self.evidence_terms_.values())
-        self.loo_log_density_ = merged.spread(training.minimum.loo_log_density + log_jacobians)
+        self.loo_log_density_ = merged.spread(training.minimum.loo_log_density() + log_jacobians)
+        self._held_out_log_density = merged.spread(
+            training.minimum.held_out_log_density + log_jacobians
+        )
         self._row_counts = merged.shares()
         self.converged_ = training.outcome is Outcome.SETTLED
         self.n_iter_ = len(training.rounds)
@@ -231,7 +239,8 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
 
         self.history_ = {
             "log_evidence": column("log_evidence") + log_jacobian,
-            "loo_log_density": column("mean_loo_log_density") + log_jacobian / merged.counts.sum(),
+            "loo_log_density": column("mean_held_out_log_density")
+            + log_jacobian / merged.counts.sum(),
             "effective_n_params": column("effective_n_params"),
             "prior_precision": column("objective.prior.precision"),
             "chosen": np.arange(self.n_iter_) == training.chosen,

@@ -226,7 +226,7 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
             scaling = natural if self.standardize else Scaling.identity(y.shape[1])
             slopes /= scaling.scale
             known_variance = (slopes * errors[merged.index]) ** 2
-            resumes = self._resumes and y.shape[1] == self.n_outputs_
+            resumes = self._inherits and (family, y.shape[1]) == (self._family, self.n_outputs_)
 
             training = self._fit_network(
                 X,

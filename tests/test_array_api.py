@@ -18,7 +18,7 @@ def one_round(objective, weights):
     posterior, inputs = minimum.posterior, objective.rows.inputs
     return [
         list(minimum.evidence_terms().values()),
-        minimum.loo_log_density,
+        minimum.loo_log_density(),
         minimum.next_objective().cost_and_gradient(weights)[1],
         posterior.mean_gradient(inputs),
         posterior.variance_gradient(inputs),

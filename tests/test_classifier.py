@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
-from sklearn.datasets import load_digits, make_blobs, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_classification, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.utils import compute_sample_weight
 
 from skbayesbp import BayesianMLPClassifier
 
@@ -93,6 +94,21 @@ def test_class_weights_are_sample_weights(class_weight):
     by_class = BayesianMLPClassifier(4, class_weight=class_weight, random_state=0).fit(X, y)
     by_row = BayesianMLPClassifier(4, random_state=0).fit(X, y, np.where(y, 2.0, 2 / 3))
     assert_array_equal(by_class.predict_proba(X), by_row.predict_proba(X))
+
+
+def test_heavy_class_weights_do_not_fool_leave_one_out():
+    X, y = make_classification(
+        3000, 8, n_informative=3, weights=[0.95], flip_y=0.02, random_state=1
+    )
+    weights = compute_sample_weight("balanced", y[600:])
+    network, linear = (
+        log_loss(y[600:], model.fit(X[:600], y[:600]).predict_proba(X[600:]), sample_weight=weights)
+        for model in (
+            BayesianMLPClassifier(class_weight="balanced", random_state=0),
+            LogisticRegression(class_weight="balanced"),
+        )
+    )
+    assert network < linear + 0.1
 
 
 def test_a_class_of_zero_weight_keeps_its_column():

@@ -1,12 +1,14 @@
 """What a default fit must get right, on ordinary and on awkward data."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_diabetes, make_blobs
 from sklearn.linear_model import BayesianRidge
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch
 from skbayesbp._networks import ACTIVATIONS
 
 from support import noisy_plane, noisy_surface
@@ -40,6 +42,16 @@ def test_a_fast_oscillation_is_not_mistaken_for_noise(seed):
     random = np.random.RandomState(seed)
     x = random.uniform(-3, 3, 150)
     assert fit(x[:, None], np.sin(5 * x) + 0.1 * random.randn(150)).noise_std_ < 0.13
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, partial(EvidenceSearch, n_restarts=1)])
+def test_a_table_of_a_few_distinct_rows_is_learned(wrap):
+    random = np.random.RandomState(0)
+    X = random.randint(2, size=(1000, 2))
+    y = X[:, 0] ^ X[:, 1] ^ (random.rand(1000) < 0.1)
+    model = wrap(BayesianMLPClassifier(random_state=0)).fit(X, y)
+    proba = model.predict_proba([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 1]
+    assert_allclose(proba, [0.1, 0.9, 0.9, 0.1], atol=0.05)
 
 
 def test_small_noisy_data_are_not_overfitted():

@@ -91,7 +91,7 @@ def test_warm_start_takes_up_a_column_that_was_constant():
 
 def test_warm_start_revives_a_network_that_noise_switched_off():
     X, y = noisy_surface()
-    model = BayesianMLPRegressor(8, warm_start=True, random_state=0)
+    model = BayesianMLPRegressor(warm_start=True, random_state=0)
     model.fit(X, np.random.RandomState(1).randn(len(X)))
     assert model.effective_n_params_ < 2
     assert model.fit(X, y).score(X, y) > 0.98

@@ -44,7 +44,7 @@ class Round:
 
     objective: Objective
     log_evidence: float
-    mean_loo_log_density: float
+    mean_held_out_log_density: float
     effective_n_params: float
     score: float
 
@@ -136,7 +136,7 @@ def _improve(start: Minimum, objective: Objective, ftol: float) -> tuple[Minimum
 
 
 def _record(minimum: Minimum) -> Round:
-    loo = minimum.mean_loo_log_density
+    loo = minimum.mean_held_out_log_density
     evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.rows.total_count
     # A linear model's evidence needs no second opinion.
     loo_share = 0.0 if minimum.objective.network.is_linear else _LOO_SHARE

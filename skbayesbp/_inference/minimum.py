@@ -11,6 +11,11 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._interfaces import Likelihood
 
+# Equal rows are usually one record, repeated or reweighted, so they are held out together.
+# With more copies than this on average, they are independent observations of a few discrete
+# values, and holding out all of them would make a good fit look hopeless.
+_MOST_MEAN_COPIES = 4.0
+
 
 class Minimum:
     """Weights trained under an objective, with the Gaussian posterior around them."""
@@ -30,10 +35,6 @@ class Minimum:
     @property
     def log_hyperprior(self) -> float:
         return self.objective.prior.log_hyperprior() + self.objective.likelihood.log_hyperprior()
-
-    @property
-    def mean_loo_log_density(self) -> float:
-        return float(np.average(self.loo_log_density, weights=self._rows.counts[:, 0]))
 
     @property
     def effective_n_params(self) -> float:
@@ -67,17 +68,32 @@ class Minimum:
     def predictive_likelihood(self) -> Likelihood:
         if self.objective.network.is_linear:
             return self.objective.likelihood
-        return self.objective.likelihood.calibrated(*self._loo_moments, self._rows)
+        return self.objective.likelihood.calibrated(*self._held_out_moments, self._rows)
 
     @cached_property
+    def held_out_log_density(self) -> Floats:
+        """What fits are chosen by: `loo_log_density`, unless most rows have many copies."""
+        return self._log_density(self._held_out_moments)
+
+    @property
+    def mean_held_out_log_density(self) -> float:
+        return float(np.average(self.held_out_log_density, weights=self._rows.counts[:, 0]))
+
     def loo_log_density(self) -> Floats:
-        """Each row's density under the linearised posterior without that row."""
-        return self.predictive_likelihood.log_predictive_density(*self._loo_moments, self._rows)
+        """Return each row's density without any of its copies."""
+        return self._log_density(self._moments_without(self._rows.counts))
+
+    def _log_density(self, moments: tuple[Floats, Floats]) -> Floats:
+        return self.predictive_likelihood.log_predictive_density(*moments, self._rows)
 
     @cached_property
-    def _loo_moments(self) -> tuple[Floats, Floats]:
+    def _held_out_moments(self) -> tuple[Floats, Floats]:
+        counts = self._rows.counts
+        return self._moments_without(counts * min(1.0, _MOST_MEAN_COPIES / counts.mean()))
+
+    def _moments_without(self, counts: Floats) -> tuple[Floats, Floats]:
         """Divide each row's quadratic likelihood out of the Gaussian of its own outputs."""
-        likelihood, rows = self.objective.likelihood, self._rows
+        likelihood, rows = self.objective.likelihood, replace(self._rows, counts=counts)
         mean, covariance = self._moments
         factor = likelihood.fisher_factor(mean, rows)
         _, gradient = likelihood.energy_and_gradient(mean, rows)

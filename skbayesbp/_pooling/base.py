@@ -74,6 +74,9 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
         self.log_evidences_ = np.array([member.log_evidence_ for member in fitted])
         self.log_evidence_ = float(self.log_evidences_.max())
         self.loo_log_density_ = blend_logs(self.weights_, (m.loo_log_density_ for m in fitted))
+        self._held_out_log_density = blend_logs(
+            self.weights_, (m._held_out_log_density for m in fitted)
+        )
         self.effective_n_params_ = float(self.weights_ @ [m.effective_n_params_ for m in fitted])
         self._row_counts = fitted[0]._row_counts
         for name in ("n_features_in_", "feature_names_in_", "classes_"):

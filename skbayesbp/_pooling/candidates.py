@@ -55,7 +55,7 @@ class Candidate:
         if not self.fits:
             return -np.inf
         scores = Scores.of(self.fits)
-        merits = (scores.log_evidence / scores.counts.sum() + scores.mean_loo_log_density) / 2
+        merits = (scores.log_evidence / scores.counts.sum() + scores.mean_held_out_log_density) / 2
         return float(merits.max())
 
 

@@ -31,7 +31,7 @@ def _measurements(candidate: Candidate) -> dict[str, Any]:
         candidate.log_evidence,
         evidences.std(ddof=1) if len(evidences) > 1 else np.nan,
         candidate.best_fit.fitted.effective_n_params_,
-        Scores.of([candidate.best_fit]).mean_loo_log_density[0],
+        Scores.of([candidate.best_fit]).mean_held_out_log_density[0],
     )
     return dict(zip(names, values, strict=True))
 

@@ -25,7 +25,7 @@ class Scores:
     """What the members are judged by, over the training rows of positive weight."""
 
     log_evidence: Floats  # (n_members,)
-    loo_log_density: Floats  # (n_members, n_rows)
+    held_out_log_density: Floats  # (n_members, n_rows)
     counts: Floats  # (n_rows,)
 
     @classmethod
@@ -34,13 +34,13 @@ class Scores:
         counts = members[0]._row_counts
         return cls(
             np.array([member.log_evidence_ for member in members]),
-            np.array([member.loo_log_density_[counts > 0] for member in members]),
+            np.array([member._held_out_log_density[counts > 0] for member in members]),
             counts[counts > 0],
         )
 
     @property
-    def mean_loo_log_density(self) -> Floats:
-        return np.asarray(np.average(self.loo_log_density, axis=1, weights=self.counts))
+    def mean_held_out_log_density(self) -> Floats:
+        return np.asarray(np.average(self.held_out_log_density, axis=1, weights=self.counts))
 
 
 def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -51,7 +51,7 @@ def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
     scores = Scores.of(attempts)
     kept: list[int] = []
     for member in np.argsort(-scores.log_evidence, kind="stable").tolist():
-        squares = (scores.loo_log_density[kept] - scores.loo_log_density[member]) ** 2
+        squares = (scores.held_out_log_density[kept] - scores.held_out_log_density[member]) ** 2
         alike = np.average(squares, axis=1, weights=scores.counts) < _SAME_DENSITIES**2
         alike &= scores.log_evidence[kept] - scores.log_evidence[member] < _SAME_EVIDENCE
         if not alike.any():
@@ -61,7 +61,7 @@ def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 def _stacking(scores: Scores) -> Floats:
     """Maximise the pool's leave-one-out log density, by expectation-maximisation."""
-    densities = np.exp(scores.loo_log_density - scores.loo_log_density.max(axis=0))
+    densities = np.exp(scores.held_out_log_density - scores.held_out_log_density.max(axis=0))
     weights = _uniform(scores)
     shares = scores.counts / scores.counts.sum()
     for _ in range(_STACKING_STEPS):
