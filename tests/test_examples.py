@@ -50,10 +50,11 @@ def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
     command = ["benchmarks/scoreboard.py", tmp_path, "--data", ".", "--splits", "1"]
 
     first = run(*command, "--models", "skbayesbp", "--datasets", "plane")
-    second = run(*command, "--models", "skbayesbp", "hist-boosting")
+    second = run(*command, "--models", "skbayesbp", "hist-boosting", "mlp-grid")
     row = next(line for line in first.stdout.splitlines() if line.startswith("| plane"))
     assert row in second.stdout
-    assert "plane" not in second.stderr
+    assert "skbayesbp on plane" not in second.stderr
+    assert "| plane | mlp-grid | 1 |" in second.stdout
     assert "| sides | hist-boosting | 1 |" in second.stdout
 
 

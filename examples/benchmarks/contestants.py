@@ -90,7 +90,13 @@ def _mlp_grid(task: str, seed: int):
         network, search, folds = MLPClassifier, GridSearchCV, StratifiedKFold
         scoring = "neg_log_loss"
     model = search(
-        network((50,), activation="tanh", solver="lbfgs", max_iter=500, random_state=seed),
+        network(
+            hidden_layer_sizes=(50,),
+            activation="tanh",
+            solver="lbfgs",
+            max_iter=500,
+            random_state=seed,
+        ),
         {"alpha": np.logspace(-3, 1, 5)},
         scoring=scoring,
         cv=folds(5, shuffle=True, random_state=seed),
