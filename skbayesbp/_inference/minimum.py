@@ -81,6 +81,8 @@ class Minimum:
 
     def loo_log_density(self) -> Floats:
         """Return each row's density without any of its copies."""
+        if self._held_out_share == 1:
+            return self.held_out_log_density
         return self._log_density(self._moments_without(self._rows.counts))
 
     def _log_density(self, moments: tuple[Floats, Floats]) -> Floats:
@@ -88,8 +90,11 @@ class Minimum:
 
     @cached_property
     def _held_out_moments(self) -> tuple[Floats, Floats]:
-        counts = self._rows.counts
-        return self._moments_without(counts * min(1.0, _MOST_MEAN_COPIES / counts.mean()))
+        return self._moments_without(self._rows.counts * self._held_out_share)
+
+    @property
+    def _held_out_share(self) -> float:
+        return min(1.0, _MOST_MEAN_COPIES / float(self._rows.counts.mean()))
 
     def _moments_without(self, counts: Floats) -> tuple[Floats, Floats]:
         """Divide each row's quadratic likelihood out of the Gaussian of its own outputs."""

@@ -1,7 +1,7 @@
 """The search's own candidates: from the linear model up, for as long as size pays."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 from skbayesbp._pooling.candidates import Candidate, favourites, fit_candidates
@@ -53,8 +53,8 @@ def _suits(hidden: tuple[int, ...], fitted: Candidate) -> bool:
     while isinstance(member, PoolsNetworks):
         member = last_step(member.estimators_[0])
     n_rows = member._row_counts.sum()
-    sizes = (member.n_features_in_, *hidden, len(member.intercepts_[-1]))
-    n_weights = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
+    network = member._posterior.network
+    n_weights = replace(network, sizes=(network.sizes[0], *hidden, network.n_outputs)).n_weights
     return bool(sum(hidden) * _FEWEST_ROWS_PER_UNIT <= n_rows and n_weights <= _MOST_WEIGHTS)
 
 
