@@ -5,12 +5,14 @@ from skbayesbp._classifier import BayesianMLPClassifier
 from skbayesbp._ensemble import RestartEnsemble
 from skbayesbp._regressor import BayesianMLPRegressor
 from skbayesbp._search import EvidenceSearch
+from skbayesbp.completion import MissingValueCompleter
 
 __version__ = "0.1.0.dev0"
 __all__ = [
     "BayesianMLPClassifier",
     "BayesianMLPRegressor",
     "EvidenceSearch",
+    "MissingValueCompleter",
     "RestartEnsemble",
     "inspection",
     "likelihoods",

@@ -37,6 +37,13 @@ def moved_to(reference: Array, array: Array) -> Array:
     return namespace(reference).asarray(array, device=reference.device)
 
 
+def row_sums(values: Array) -> Array:
+    """Return (n, 1) sums; BLAS adds a few columns far faster than `sum` does."""
+    if values.shape[1] == 1:
+        return values
+    return values @ namespace(values).ones_like(values[:1, :]).T
+
+
 def blas_threads_for(n_weights: int) -> AbstractContextManager[Any]:
     """Keep BLAS to one thread while a small network trains.
 

@@ -10,19 +10,30 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state, check_scalar, get_tags
+from sklearn.utils import (
+    Tags,
+    assert_all_finite,
+    check_consistent_length,
+    check_random_state,
+    check_scalar,
+    column_or_1d,
+    get_tags,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp._backend import Floats, blas_threads_for
-from skbayesbp._data import Affine, Rows
+from skbayesbp._data import Affine, Targets
+from skbayesbp._encoding import Encoding
+from skbayesbp._importances import importances
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Round, Training, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
+from skbayesbp._intake import Completer, Intake, read_training_table
 from skbayesbp._interfaces import Likelihood
 from skbayesbp._merging import MergedRows
 from skbayesbp._networks import ACTIVATIONS, MLP
-from skbayesbp._scaling import Scaling, column_moments
+from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table
 from skbayesbp._validation import (
     Seed,
     check_flag,
@@ -30,15 +41,13 @@ from skbayesbp._validation import (
     check_magnitudes,
     check_option,
     check_positive,
+    check_real_targets,
     check_targets_present,
-    check_unmasked,
 )
 from skbayesbp.priors import WeightDecay
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._weight_decay import resolve_prior
 
-_INPUT_DTYPES = (np.float64, np.float32)  # float32 is widened later, without a second copy
-_MOST_ROWS_FOR_IMPORTANCES = 5000
 _PRECISION_ADVICE = (
     "This happens when the data fix some weights far more tightly than the prior fixes "
     "others. Keep standardize=True and sample weights moderate, raise prior_precision, or, "
@@ -55,6 +64,10 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
     prior_precision: ArrayLike | None
     prior_strength_init: float
     curvature: str
+    completer: Completer
+    missing_indicators: bool
+    redraw_completions: bool
+    categorical_features: CategoricalFeatures
     standardize: bool
     max_iter: int
     tol: float
@@ -64,7 +77,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
 
     _posterior: GaussianPosterior
     _prior: GroupedGaussian
-    _input_scaling: Scaling
+    _intake: Intake
     effective_n_params_: float
 
     @property
@@ -81,95 +94,113 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
         check_option(self.activation, "activation", ACTIVATIONS)
         check_positive(self.prior_strength_init, "prior_strength_init")
         check_option(self.curvature, "curvature", ("auto", "gauss_newton"))
-        check_flag(self.standardize, "standardize")
-        check_flag(self.warm_start, "warm_start")
+        for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
+            check_flag(getattr(self, name), name)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_positive(self.tol, "tol")
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
 
-    def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, NDArray[Any]]:
-        check_unmasked(X, "X")
-        check_targets_present(y)
-        multi_output = get_tags(self).target_tags.multi_output
-        inputs, targets = validate_data(
-            self, X, y, reset=not self._resumes, dtype=_INPUT_DTYPES, multi_output=multi_output
-        )
-        return inputs, targets
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.completer is not None
+        return tags
 
-    def _check_inputs(self, X: ArrayLike) -> Floats:
-        """Return rows to predict at, in the network's units."""
+    def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, NDArray[Any]]:
+        table = as_table(X)
+        validate_data(self, table, y, reset=not self._resumes, skip_check_array=True)
+        check_targets_present(y)
+        if get_tags(self).target_tags.multi_output:
+            targets = check_real_targets(y)
+        else:
+            targets = column_or_1d(y, warn=True)
+            assert_all_finite(targets, input_name="y")
+        check_consistent_length(table, targets)
+        return table, targets
+
+    def _read_training_table(self, table: Table, weights: Floats) -> tuple[Schema, Floats]:
+        self.completer_, schema, values = read_training_table(
+            table, weights, self.completer, self.categorical_features
+        )
+        return schema, values
+
+    def _read(self, X: ArrayLike) -> Floats:
+        """Return the cells of rows to predict at."""
         check_is_fitted(self)
-        check_unmasked(X, "X")
-        return self._input_scaling.apply(validate_data(self, X, reset=False, dtype=_INPUT_DTYPES))
+        table = as_table(X)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        return self._intake.read(table)
 
     def _fit_network(
         self,
-        X: Floats,
+        schema: Schema,
+        values: Floats,
         merged: MergedRows,
-        targets: Floats,
+        targets: Targets,
         likelihood: Likelihood,
         *,
-        known_variance: Floats | None = None,
         log_jacobians: Floats | float = 0.0,
         output_change: Affine | None = None,
     ) -> Training:
-        """Train on the merged rows of `X`, and set the attributes that both tasks have.
+        """Train on the merged rows of `values`, and set the attributes that both tasks have.
 
-        `targets`, `known_variance` and `log_jacobians` have one entry per merged row; the
-        last turns a log density into the user's units. `output_change` takes a warm
-        start's outputs to the present target scaling.
+        `targets` and `log_jacobians` have one entry per merged row; the last turns a log
+        density into the user's units. `output_change` takes a warm start's outputs to the
+        present target scaling.
         """
-        inputs = X[merged.index]
-        scaling = (
-            Scaling.of_inputs(inputs, merged.counts)
-            if self.standardize
-            else Scaling.identity(X.shape[1])
+        encoding = Encoding.learn(
+            schema, values, merged, standardize=self.standardize, indicators=self.missing_indicators
         )
-        rows = Rows(scaling.apply(inputs), targets, merged.counts[:, None], known_variance)
-        del inputs
-        sizes = (X.shape[1], *check_layer_sizes(self.hidden_layer_sizes), likelihood.n_outputs)
-        network = MLP(sizes, ACTIVATIONS[self.activation])
-        objective = Objective(network, likelihood, self._initial_prior(network), rows)
-        weights = self._initial_weights(network, scaling, output_change)
+        intake = Intake(encoding, None if self.completer_ is None else self.completer_._model)
+        data, order = intake.dataset(values, merged.index, targets)
+        merged = merged.reordered(order)
+        hidden = check_layer_sizes(self.hidden_layer_sizes)
+        network = MLP(
+            (encoding.n_inputs, *hidden, likelihood.n_outputs), ACTIVATIONS[self.activation]
+        )
+        objective = Objective(network, likelihood, self._initial_prior(network, encoding), data)
+        weights = self._initial_weights(network, encoding, output_change)
 
-        log_jacobians = log_jacobians * np.ones(len(rows))
+        log_jacobians = (log_jacobians * np.ones(len(data)))[order]
         with blas_threads_for(network.n_weights):
             training = self._train(objective, weights, float(merged.counts @ log_jacobians))
             self._store_weights(training.minimum)
             self._store_scores(training, merged, log_jacobians)
-        self._input_scaling = scaling
+            self.feature_importances_ = importances(self._posterior, data, encoding.layout())
+        self._intake = intake
+        self.input_names_ = np.array(encoding.input_names(), dtype=object)
         return training
 
-    def _initial_prior(self, network: MLP) -> GroupedGaussian:
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(network.sizes[0])])
+    def _initial_prior(self, network: MLP, encoding: Encoding) -> GroupedGaussian:
         fixed = None
         if self.prior_precision is not None:
             fixed = check_magnitudes(self.prior_precision, "prior_precision", allow_zero=False)
             fixed = fixed.ravel()
-        layout = network.layout(tuple(names))
+        layout = network.layout(encoding.layout())
         prior = resolve_prior(self.prior).start(layout, self.prior_strength_init, fixed)
         if self._inherits and prior.names == self._prior.names:
             return prior.with_precision(self._prior.precision)
         return prior
 
     def _initial_weights(
-        self, network: MLP, scaling: Scaling, output_change: Affine | None
+        self, network: MLP, encoding: Encoding, output_change: Affine | None
     ) -> Floats:
-        if self._resumes and (sizes := self._posterior.network.sizes) != network.sizes:
+        if self._resumes and (sizes := self._posterior.network.sizes[1:]) != network.sizes[1:]:
             raise ValueError(
                 f"warm_start=True needs the layer sizes of the last fit, {sizes}, but "
-                f"hidden_layer_sizes and y now give {network.sizes}. Set warm_start=False."
+                f"hidden_layer_sizes and y now give {network.sizes[1:]}. Set warm_start=False."
             )
         if not self._inherits:
-            return network.initial_weights(check_random_state(self.random_state))
-        output_change = output_change or (np.ones(1), np.zeros(1))
-        return network.rescaled(
-            self._posterior.weights, scaling.map_to(self._input_scaling), output_change
-        )
+            return network.initial_weights(
+                network.layout(encoding.layout()), check_random_state(self.random_state)
+            )
+        output_change = output_change or (np.eye(network.n_outputs), np.zeros(network.n_outputs))
+        last = self._posterior
+        input_change = encoding.map_to(self._intake.encoding)
+        return last.network.rescaled(last.weights, input_change, output_change)
 
     def _train(self, objective: Objective, weights: Floats, log_jacobian: float) -> Training:
         def print_round(number: int, record: Round) -> None:
-            loo = record.mean_held_out_log_density + log_jacobian / objective.rows.total_count
+            loo = record.mean_held_out_log_density + log_jacobian / objective.data.total_count
             print(
                 f"Round {number:3d}: log evidence {record.log_evidence + log_jacobian:11.2f}, "
                 f"leave-one-out log density {loo:7.3f}, "
@@ -183,6 +214,7 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
                 weights,
                 max_rounds=self.max_iter,
                 tol=self.tol,
+                redraw=self.redraw_completions,
                 on_round=print_round if self.verbose else None,
             )
         except NUMERICAL_FAILURES as error:
@@ -219,7 +251,6 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
         self.coefs_std_, self.intercepts_std_ = _by_layer(
             posterior.network, np.sqrt(posterior.curvature.inverse_diagonal)
         )
-        self.feature_importances_ = _importances(posterior, minimum.objective.rows)
 
     def _store_scores(self, training: Training, merged: MergedRows, log_jacobians: Floats) -> None:
         log_jacobian = float(merged.counts @ log_jacobians)
@@ -250,12 +281,3 @@ class BaseBayesianMLP(BaseEstimator):  # type: ignore[misc]
 def _by_layer(network: MLP, values: Floats) -> tuple[list[Floats], list[Floats]]:
     matrices = network.matrices(values)
     return [matrix[:-1].copy() for matrix in matrices], [matrix[-1].copy() for matrix in matrices]
-
-
-def _importances(posterior: GaussianPosterior, rows: Rows) -> Floats:
-    """Return each input's share of the root mean square slope, per standard deviation."""
-    sample = rows[:_MOST_ROWS_FOR_IMPORTANCES]  # the rows' order is as good as random
-    squares = (posterior.mean_gradient(sample.inputs) ** 2).sum(axis=1)
-    _, spread = column_moments(rows.inputs, rows.counts[:, 0])
-    effects = spread * np.sqrt(sample.counts[:, 0] @ squares)
-    return np.asarray(effects / effects.sum() if effects.any() else effects)

@@ -13,8 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianMLP
 from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
+from skbayesbp._data import Targets
+from skbayesbp._intake import Completer
 from skbayesbp._labels import class_weights
 from skbayesbp._merging import merge_rows
+from skbayesbp._tables import CategoricalFeatures
 from skbayesbp._validation import (
     Seed,
     all_or_nothing,
@@ -52,6 +55,18 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         finds finer structure; a strong one overfits less.
     curvature : {"auto", "gauss_newton"}, default="auto"
         The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
+    completer : "auto", MissingValueCompleter or None, default="auto"
+        The model of the inputs that completes rows with gaps. One that is already fitted,
+        in a ``FrozenEstimator``, is used as it is. None refuses gaps.
+    missing_indicators : bool, default=True
+        Whether the network also sees which cells were missing, in the columns that had
+        gaps in training. The evidence can switch these inputs off.
+    redraw_completions : bool, default=True
+        Whether each round trains on a few completions per row, redrawn by how well they
+        explain y. False trains on all of them, which is several times slower.
+    categorical_features : "from_dtype" or array-like, default="from_dtype"
+        Columns of category, text or boolean type are always categorical. A list of names, of
+        positions or of one boolean per column adds others, such as integer codes.
     standardize : bool, default=True
         Whether to centre and scale the data inside; a constant column is then ignored.
         Results come back in the user's units either way.
@@ -83,6 +98,10 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         How many weights the data determine.
     prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
         The name and the precision of each group of weights.
+    completer_ : MissingValueCompleter or None
+        The fitted model of the inputs.
+    input_names_ : ndarray of shape (n_inputs,)
+        What each row of ``coefs_[0]`` reads: a numeric column, a level or an indicator.
     coefs_, intercepts_ : list of ndarray
         The most probable weights for the scaled data, laid out as in scikit-learn's
         multilayer perceptrons.
@@ -133,6 +152,10 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         prior_precision: ArrayLike | None = None,
         prior_strength_init: float = 0.3,
         curvature: str = "auto",
+        completer: Completer = "auto",
+        missing_indicators: bool = True,
+        redraw_completions: bool = True,
+        categorical_features: CategoricalFeatures = "from_dtype",
         standardize: bool = True,
         max_iter: int = 100,
         tol: float = 5e-3,
@@ -148,6 +171,10 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         self.prior_precision = prior_precision
         self.prior_strength_init = prior_strength_init
         self.curvature = curvature
+        self.completer = completer
+        self.missing_indicators = missing_indicators
+        self.redraw_completions = redraw_completions
+        self.categorical_features = categorical_features
         self.standardize = standardize
         self.max_iter = max_iter
         self.tol = tol
@@ -164,8 +191,8 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs, in any units.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Inputs in any units, with or without categorical columns and gaps.
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -180,7 +207,7 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
             self._check_parameters()
             if self.covariance_scale is not None:
                 check_positive(self.covariance_scale, "covariance_scale")
-            X, y = self._check_training_data(X, y)
+            table, y = self._check_training_data(X, y)
             check_classification_targets(y)
             classes, codes = np.unique(y, return_inverse=True)
             if self._resumes and not np.array_equal(classes, self.classes_):
@@ -188,15 +215,19 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
                     f"warm_start=True needs the classes of the last fit, {self.classes_.tolist()}, "
                     f"but y has {classes.tolist()}. Set warm_start=False."
                 )
-            weights = check_sample_weight(sample_weight, len(X))
+            weights = check_sample_weight(sample_weight, len(y))
             factors = class_weights(self.class_weight, classes, codes, weights)
-            merged = merge_rows([X, codes[:, None]], weights * (factors[codes] > 0))
+            schema, values = self._read_training_table(table, weights)
+            merged = merge_rows([values, codes[:, None]], weights * (factors[codes] > 0))
             codes = codes[merged.index]
+            merged = replace(merged, counts=merged.counts * factors[codes])
+            one_hot = (codes[:, None] == np.arange(len(classes))).astype(np.float64)
 
             training = self._fit_network(
-                X,
-                replace(merged, counts=merged.counts * factors[codes]),
-                (codes[:, None] == np.arange(len(classes))).astype(np.float64),
+                schema,
+                values,
+                merged,
+                Targets(one_hot, merged.counts[:, None]),
                 Categorical.for_classes(len(classes), self.covariance_scale),
             )
             likelihood = training.minimum.predictive_likelihood
@@ -207,16 +238,29 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         return self
 
     def _log_proba(self, X: ArrayLike) -> Floats:
-        inputs = self._check_inputs(X)
-        return self._likelihood.log_proba(*self._posterior.moments(inputs))
+        values = self._read(X)
+        logs = [
+            segments.log_mean(self._likelihood.log_proba(*self._posterior.moments(inputs)))
+            for inputs, segments in self._intake.chunks(values)
+        ]
+        return np.minimum(np.concatenate(logs), 0.0)
 
     def _spread(self, X: ArrayLike) -> ClassSpread:
-        inputs = self._check_inputs(X)
+        values = self._read(X)
+        # A row's completions are taken to move together with the weights. Whatever else
+        # they differ in is aleatoric.
+        (proba, std, information), segments = self._intake.evaluate(values, self._spread_at)
+        proba, std, information = map(segments.mean, (proba, std, information))
+        return ClassSpread(
+            proba, std**2, np.zeros_like(proba), entr(proba).sum(axis=1) - information
+        )
+
+    def _spread_at(self, inputs: Floats) -> tuple[Floats, ...]:
+        """Return the probabilities, their deviations, and the entropy due to the weights."""
         weights, chunks = self._likelihood.node_weights, []
         for draws in self._likelihood.proba_at_nodes(*self._posterior.moments(inputs)):
             proba = draws @ weights
             variance = (draws - proba[..., None]) ** 2 @ weights
-            chunks.append(
-                (proba, variance, np.zeros_like(proba), entr(draws).sum(axis=1) @ weights)
-            )
-        return ClassSpread(*map(np.concatenate, zip(*chunks, strict=True)))
+            information = entr(proba).sum(axis=1) - entr(draws).sum(axis=1) @ weights
+            chunks.append((proba, np.sqrt(variance), information))
+        return tuple(map(np.concatenate, zip(*chunks, strict=True)))

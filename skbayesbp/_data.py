@@ -1,14 +1,16 @@
 """The plain values that the parts hand to each other."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._backend import Array, Floats, Integers, namespace
+from skbayesbp._backend import Array, Floats, Integers, namespace, to_numpy
 
-Affine = tuple[Floats, Floats]  # a slope and a shift for each column
+Affine = tuple[Floats, Floats]  # the matrix and the shift of ``rows @ matrix + shift``
 
 # Large enough for BLAS to run at full speed, and small beside any machine's memory.
 _VALUES_PER_CHUNK = 2**20
@@ -21,32 +23,109 @@ def row_slices(n_rows: int, values_per_row: int, budget: int = _VALUES_PER_CHUNK
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Training rows, encoded and scaled."""
+class Targets:
+    """What a likelihood explains."""
 
-    inputs: Array  # (n, n_inputs)
-    targets: Array  # (n, n_outputs), or one column per class
+    values: Array  # (n, n_targets), or one column per class
     counts: Array  # (n, 1): how many times each row was seen
-    known_variance: Array | None = None  # (n, n_outputs): squared measurement errors
+    known_variance: Array | None = None  # (n, n_targets): squared measurement errors
 
-    def __len__(self) -> int:
-        return int(self.inputs.shape[0])
+    def map(self, function: Callable[[Array], Array]) -> "Targets":
+        """Apply `function` to each array."""
+        return Targets(*(None if array is None else function(array) for array in self._arrays))
+
+    def repeat(self, times: int) -> "Targets":
+        if times == 1:
+            return self
+        return self.map(lambda array: namespace(array).repeat(array, times, axis=0))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Targets"]) -> "Targets":
+        columns = zip(*(part._arrays for part in parts), strict=True)
+        return cls(*(None if each[0] is None else np.concatenate(each) for each in columns))
 
     @property
-    def total_count(self) -> float:
-        return float(namespace(self.counts).sum(self.counts))
+    def _arrays(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows, encoded and scaled, that each have the same number c of completions."""
+
+    inputs: Array  # (n * c, n_inputs), one row's completions after another's
+    targets: Targets
+    log_weights: Array | None = None  # (n, c), of the completions; None if c is 1
+
+    def __len__(self) -> int:
+        return int(self.targets.counts.shape[0])
+
+    @property
+    def n_completions(self) -> int:
+        return 1 if self.log_weights is None else int(self.log_weights.shape[1])
+
+    @cached_property
+    def repeated_targets(self) -> Targets:
+        """The targets, once for each completion."""
+        return self.targets.repeat(self.n_completions)
 
     def map(self, function: Callable[[Array], Array]) -> "Rows":
         """Apply `function` to each array."""
-        known = None if self.known_variance is None else function(self.known_variance)
-        return Rows(function(self.inputs), function(self.targets), function(self.counts), known)
+        log_weights = None if self.log_weights is None else function(self.log_weights)
+        return Rows(function(self.inputs), self.targets.map(function), log_weights)
 
     def __getitem__(self, rows: slice) -> "Rows":
-        return self.map(lambda array: array[rows, :])
+        c = self.n_completions
+        return Rows(
+            self.inputs[rows.start * c : rows.stop * c, :],
+            self.targets.map(lambda array: array[rows, :]),
+            None if self.log_weights is None else self.log_weights[rows, :],
+        )
 
-    def chunks(self, values_per_row: int, budget: int = _VALUES_PER_CHUNK) -> Iterator["Rows"]:
+
+@dataclass(frozen=True)
+class Dataset:
+    """All the training rows. Results with one entry per row follow the order of the blocks."""
+
+    blocks: tuple[Rows, ...]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    @cached_property
+    def counts(self) -> Floats:
+        return np.concatenate([to_numpy(rows.targets.counts)[:, 0] for rows in self.blocks])
+
+    @cached_property
+    def total_count(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def first_input(self) -> Array:
+        """One row, which shows the namespace and the device."""
+        return self.blocks[0].inputs[:1, :]
+
+    def map(self, function: Callable[[Array], Array]) -> "Dataset":
+        return Dataset(tuple(rows.map(function) for rows in self.blocks))
+
+    def chunks(self, values_per_input: int, budget: int = _VALUES_PER_CHUNK) -> Iterator[Rows]:
         """Yield views of consecutive rows; see `row_slices`."""
-        return (self[rows] for rows in row_slices(len(self), values_per_row, budget))
+        for rows in self.blocks:
+            for part in row_slices(len(rows), values_per_input * rows.n_completions, budget):
+                yield rows[part]
+
+
+@dataclass(frozen=True)
+class InputLayout:
+    """Where each input of a network comes from."""
+
+    column_names: tuple[str, ...]
+    column: Integers
+    is_indicator: NDArray[np.bool_]  # of a gap in that column
+
+    @classmethod
+    def plain(cls, names: Sequence[str]) -> "InputLayout":
+        return cls(tuple(names), np.arange(len(names)), np.zeros(len(names), dtype=bool))
 
 
 @dataclass(frozen=True)
@@ -54,8 +133,9 @@ class WeightLayout:
     """What a prior may know about a network: one entry per weight."""
 
     layer: Integers  # 0 for the weights that read the inputs
-    source: Integers  # the input or unit that the weight reads
+    block: NDArray[np.object_]  # a name that weights of one role share, such as "coefs[0]"
+    column: Integers  # the table's column that the weight reads, or -1
     is_bias: NDArray[np.bool_]
     fan_in: Integers
     initial_gain: Floats  # how far above its typical size the weight starts
-    input_names: tuple[str, ...]
+    column_names: tuple[str, ...]

@@ -1,15 +1,19 @@
 """What the inference code asks of each part. The parts meet only through these."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from skbayesbp._backend import Array, Floats
-from skbayesbp._data import Rows
+from skbayesbp._data import Targets
 from skbayesbp._jacobian import Jacobian
 
-# The posterior mean (n, m) and covariance (n, m, m) of the raw outputs at the training
-# rows. It is a function because it is costly, and not every likelihood needs it.
-TrainingMoments = Callable[[], tuple[Floats, Floats]]
+
+class OutputMoments(NamedTuple):
+    """The Gaussian of the m raw outputs at n rows, and the targets that they explain."""
+
+    mean: Floats  # (n, m)
+    covariance: Floats  # (n, m, m)
+    targets: Targets
 
 
 class Curvature(Protocol):
@@ -32,28 +36,28 @@ class Likelihood(Protocol):
     @property
     def n_outputs(self) -> int: ...
 
-    def energy_and_gradient(self, outputs: Array, rows: Rows) -> tuple[float, Array]:
-        """Return minus the log likelihood, and its (n, m) gradient in the outputs."""
+    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
+        """Return minus the (n, 1) log likelihoods of one copy of each row, and their gradients."""
 
-    def fisher_factor(self, outputs: Array, rows: Rows) -> Array:
-        """Return (n, m, m) factors F, with F'F each row's Fisher information."""
+    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
+        """Return (n, m, m) factors F, with F'F the Fisher information of one copy of a row."""
 
-    def updated(self, moments: TrainingMoments, rows: Rows) -> "Likelihood":
+    def updated(self, fit: OutputMoments) -> "Likelihood":
         """Return the likelihood after one step of its hyperparameters up the evidence."""
 
-    def sharpened(self, factor: float, rows: Rows) -> "Likelihood | None":
+    def sharpened(self, factor: float, targets: Targets) -> "Likelihood | None":
         """Return the Gaussian with `factor` times the precision, or None if there is none."""
 
     def log_hyperprior(self) -> float:
         """Return the log density of the logs of the free hyperparameters."""
 
-    def log_hyperparameter_volume(self, moments: TrainingMoments, rows: Rows) -> float:
+    def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
         """Return the log volume that those logs have in the posterior."""
 
-    def calibrated(self, mean: Floats, covariance: Floats, rows: Rows) -> "Likelihood":
-        """Return the likelihood to predict with, given leave-one-out moments of the outputs."""
+    def calibrated(self, held_out_score: Callable[["Likelihood"], float]) -> "Likelihood":
+        """Return the likelihood to predict with, given a way to score one by leave-one-out."""
 
-    def log_predictive_density(self, mean: Floats, covariance: Floats, rows: Rows) -> Floats:
+    def log_predictive_density(self, fit: OutputMoments) -> Floats:
         """Return each row's log likelihood, averaged over Gaussian outputs."""
 
 

@@ -11,8 +11,24 @@ _COLUMNS_PER_BLOCK = 64
 
 
 @dataclass(frozen=True)
-class Jacobian:
-    """Gradients of c directions in output space, at each of n rows.
+class DenseJacobian:
+    """Gradients of c directions in output space, at each of n rows."""
+
+    values: Array  # (n * c, k)
+
+    def dense(self) -> Array:
+        return self.values
+
+    def add_gram(self, total: Array) -> Array:
+        return add_gram(total, self.values)
+
+    def times_upper(self, upper: Array) -> Array:
+        return times_upper(self.values, upper)
+
+
+@dataclass(frozen=True)
+class LayeredJacobian:
+    """The same gradients, as the factors that back-propagation gives.
 
     In layer l, the gradient in the weight from unit i to unit j is
     ``inputs[l][row, i] * sensitivities[l][row, direction, j]``.
@@ -30,6 +46,20 @@ class Jacobian:
             for a, d in zip(self.inputs, self.sensitivities, strict=True)
         ]
         return xp.concat(blocks, axis=1)
+
+    def summed(self, n_together: int) -> "Jacobian":
+        """Add up each run of `n_together` rows."""
+        if n_together == 1:
+            return self
+        xp = namespace(self.inputs[0])
+        blocks = []
+        for a, d in zip(self.inputs, self.sensitivities, strict=True):
+            runs = xp.reshape(a, (-1, 1, n_together, a.shape[1]))
+            by_direction = xp.permute_dims(
+                xp.reshape(d, (-1, n_together, *d.shape[1:])), (0, 2, 1, 3)
+            )
+            blocks.append(xp.reshape(runs.mT @ by_direction, (runs.shape[0] * d.shape[1], -1)))
+        return DenseJacobian(xp.concat(blocks, axis=1))
 
     def values_per_row(self) -> int:
         """Return how many values `add_gram` holds in memory for each row."""
@@ -95,3 +125,6 @@ class Jacobian:
             top = starts[first] + unit * height
             columns = slice(starts[second] + skipped * width, starts[second + 1])
             total[top : top + height, columns] += xp.reshape(block, (height, -1))
+
+
+Jacobian = DenseJacobian | LayeredJacobian

@@ -27,6 +27,10 @@ class MergedRows:
         """Return one value per original row, NaN at zero weight."""
         return np.append(values, np.nan)[self.position]
 
+    def reordered(self, order: Integers) -> "MergedRows":
+        position = np.append(np.argsort(order), -1)[self.position]
+        return MergedRows(self.index[order], self.counts[order], position)
+
     def shares(self) -> Floats:
         """Return each original row's equal share of its merged row's count."""
         n_copies = np.bincount(self.position[self.position >= 0])
@@ -38,6 +42,7 @@ def merge_rows(columns: Sequence[NDArray[Any]], weights: Floats) -> MergedRows:
 
     def bits(rows: Integers) -> NDArray[np.uint64]:
         values = np.hstack([block[rows] for block in columns], dtype=np.float64)
+        values[np.isnan(values)] = np.nan  # there are many bit patterns for it
         return (values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
 
     width = sum(block.shape[1] for block in columns)

@@ -91,7 +91,8 @@ class RegressionMethods(ABC):
             Inputs.
         kind : {"total", "epistemic", "aleatoric", "within", "between"}, default="total"
             "epistemic" is the uncertainty of the mean, which more data would shrink, and
-            "aleatoric" is the noise. Their squares add up to the total's. In the same
+            "aleatoric" is the noise, and the doubt that a row's gaps add. Their
+            squares add up to the total's. In the same
             way, "epistemic" divides into the parts "within" one minimum and "between" the
             minima of a pool.
 
@@ -197,7 +198,8 @@ class RegressionMethods(ABC):
         Returns
         -------
         gradient : ndarray of shape (n_samples, [n_outputs,] n_features)
-            In y's units per unit of each input.
+            In y's units per unit of each input; NaN for a categorical column. For a row
+            with gaps, it is the mean of the slopes at its completions.
         """
         return squeeze(self._gradient(X))
 

@@ -9,19 +9,22 @@ from sklearn.utils import Tags
 
 from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianMLP
+from skbayesbp._data import Targets
 from skbayesbp._inference.evidence_loop import Training
+from skbayesbp._inference.mixture import over_completions
 from skbayesbp._inference.objective import Objective
-from skbayesbp._inference.predictive import LogNormal, Normal
+from skbayesbp._inference.predictive import Distribution, LogNormal, Normal
+from skbayesbp._intake import Completer
 from skbayesbp._merging import merge_rows
 from skbayesbp._regression_methods import RegressionMethods, squeeze
 from skbayesbp._scaling import Scaling
+from skbayesbp._tables import CategoricalFeatures
 from skbayesbp._validation import (
     Seed,
     all_or_nothing,
     check_magnitudes,
     check_option,
     check_positive,
-    check_real_targets,
     check_sample_weight,
     check_y_std,
 )
@@ -60,6 +63,18 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         finds finer structure; a strong one overfits less.
     curvature : {"auto", "gauss_newton"}, default="auto"
         The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
+    completer : "auto", MissingValueCompleter or None, default="auto"
+        The model of the inputs that completes rows with gaps. One that is already fitted,
+        in a ``FrozenEstimator``, is used as it is. None refuses gaps.
+    missing_indicators : bool, default=True
+        Whether the network also sees which cells were missing, in the columns that had
+        gaps in training. The evidence can switch these inputs off.
+    redraw_completions : bool, default=True
+        Whether each round trains on a few completions per row, redrawn by how well they
+        explain y. False trains on all of them, which is several times slower.
+    categorical_features : "from_dtype" or array-like, default="from_dtype"
+        Columns of category, text or boolean type are always categorical. A list of names, of
+        positions or of one boolean per column adds others, such as integer codes.
     standardize : bool, default=True
         Whether to centre and scale the data inside; a constant column is then ignored.
         Results come back in the user's units either way.
@@ -91,6 +106,10 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         How many weights the data determine.
     prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
         The name and the precision of each group of weights.
+    completer_ : MissingValueCompleter or None
+        The fitted model of the inputs.
+    input_names_ : ndarray of shape (n_inputs,)
+        What each row of ``coefs_[0]`` reads: a numeric column, a level or an indicator.
     coefs_, intercepts_ : list of ndarray
         The most probable weights for the scaled data, laid out as in scikit-learn's
         multilayer perceptrons.
@@ -149,6 +168,10 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         prior_precision: ArrayLike | None = None,
         prior_strength_init: float = 0.3,
         curvature: str = "auto",
+        completer: Completer = "auto",
+        missing_indicators: bool = True,
+        redraw_completions: bool = True,
+        categorical_features: CategoricalFeatures = "from_dtype",
         standardize: bool = True,
         max_iter: int = 100,
         tol: float = 5e-3,
@@ -165,6 +188,10 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         self.prior_precision = prior_precision
         self.prior_strength_init = prior_strength_init
         self.curvature = curvature
+        self.completer = completer
+        self.missing_indicators = missing_indicators
+        self.redraw_completions = redraw_completions
+        self.categorical_features = categorical_features
         self.standardize = standardize
         self.max_iter = max_iter
         self.tol = tol
@@ -191,8 +218,8 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Inputs, in any units.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Inputs in any units, with or without categorical columns and gaps.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             Targets, in any units.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -210,14 +237,15 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
             self._check_parameters()
             check_option(self.target_transform, "target_transform", _FAMILIES)
             check_positive(self.noise_init, "noise_init")
-            X, y = self._check_training_data(X, y)
-            y = check_real_targets(y)
+            table, y = self._check_training_data(X, y)
             if len(y) == 1 and self.noise_std is None:
                 raise ValueError(
                     "1 sample cannot show the noise level. Add rows, or set noise_std."
                 )
             errors = check_y_std(y_std, y.shape)
-            merged = merge_rows([X, y, errors], check_sample_weight(sample_weight, len(X)))
+            weights = check_sample_weight(sample_weight, len(y))
+            schema, values = self._read_training_table(table, weights)
+            merged = merge_rows([values, y, errors], weights)
 
             family = _FAMILIES[self.target_transform]
             targets, slopes = family.warp(y[merged.index])
@@ -229,11 +257,15 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
             resumes = self._inherits and (family, y.shape[1]) == (self._family, self.n_outputs_)
 
             training = self._fit_network(
-                X,
+                schema,
+                values,
                 merged,
-                scaling.apply(targets),
+                Targets(
+                    scaling.apply(targets),
+                    merged.counts[:, None],
+                    known_variance if known_variance.any() else None,
+                ),
                 self._initial_likelihood(natural.scale, scaling.scale, known_variance, resumes),
-                known_variance=known_variance if known_variance.any() else None,
                 log_jacobians=np.log(slopes).sum(axis=1),
                 output_change=self._target_scaling.map_to(scaling) if resumes else None,
             )
@@ -276,40 +308,67 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         return np.array(self.noise_std_, dtype=np.float64, ndmin=1) ** 2
 
     def _mean(self, X: ArrayLike) -> Floats:
-        inputs = self._check_inputs(X)
-        if self._family is LogNormal:
-            return self._distribution(X).mean
-        return self._target_scaling.undo(self._posterior.mean(inputs))
+        values = self._read(X)
+        return self._intake.average(values, self._mean_at)
 
-    def _distribution(self, X: ArrayLike) -> Normal:
-        inputs = self._check_inputs(X)
-        mean, covariance = self._posterior.moments(inputs)
-        scaling = self._target_scaling
-        covariance *= np.outer(scaling.scale, scaling.scale)
-        return self._family(scaling.undo(mean), covariance, self._noise_variance)
+    def _distribution(self, X: ArrayLike) -> Distribution:
+        values = self._read(X)
+        moments, segments = self._intake.evaluate(values, self._posterior.moments)
+        return over_completions(self._given(*moments), segments)
 
     def _covariance(self, X: ArrayLike) -> Floats:
-        inputs = self._check_inputs(X)
-        scaled = self._posterior.covariance_between_rows(inputs)
-        return self._distribution(X).covariance_between_rows(scaled * self._target_scaling.scale**2)
+        def moments_and_factors(inputs: Floats) -> tuple[Floats, ...]:
+            return *self._posterior.moments(inputs), self._posterior.factors(inputs)
+
+        values = self._read(X)
+        (*moments, factors), segments = self._intake.evaluate(values, moments_and_factors)
+        each = self._given(*moments)
+        factors *= self._target_scaling.scale[:, None]
+        covariance = each.covariance_between_rows(factors, segments)
+        variance = sum(over_completions(each, segments).variance_parts.values())
+        covariance[np.diag_indices(len(covariance))] = variance
+        return covariance
 
     def _sample(
         self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
     ) -> Floats:
-        inputs = self._check_inputs(X)
+        values = self._read(X)
         draws = random.standard_normal((n_samples, len(self._posterior.weights)))
-        functions = self._target_scaling.undo(self._posterior.sample(inputs, draws).mT).mT
-        noise_draws = random.standard_normal(functions.shape) if noise else None
-        return self._family.observe(functions, self._noise_variance, noise_draws)
+        samples = []
+        for inputs, segments in self._intake.chunks(values):
+            functions = self._target_scaling.undo(self._posterior.sample(inputs, draws).mT).mT
+            if not noise:
+                means = self._family.observe(functions, self._noise_variance, None)
+                samples.append(segments.mean(means))
+                continue
+            chosen = segments.choose(random.uniform(size=(len(segments.sizes), n_samples)))
+            functions = np.take_along_axis(functions, chosen[:, None, :], axis=0)
+            noise_draws = random.standard_normal(functions.shape)
+            samples.append(self._family.observe(functions, self._noise_variance, noise_draws))
+        return np.concatenate(samples)
 
     def _gradient(self, X: ArrayLike) -> Floats:
-        inputs = self._check_inputs(X)
-        scale = self._target_scaling.scale[:, None]
-        gradient = scale * self._posterior.mean_gradient(inputs)
-        if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
-            gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
-            gradient *= self._mean(X)[..., None]
-        return gradient / self._input_scaling.scale
+        def slopes(inputs: Floats) -> Floats:
+            scale = self._target_scaling.scale[:, None]
+            gradient = scale * self._posterior.mean_gradient(inputs)
+            if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
+                gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
+                gradient *= self._mean_at(inputs)[..., None]
+            return gradient
+
+        values = self._read(X)
+        return self._intake.encoding.column_slopes(self._intake.average(values, slopes))
+
+    def _mean_at(self, inputs: Floats) -> Floats:
+        if self._family is LogNormal:
+            return self._given(*self._posterior.moments(inputs)).mean
+        return self._target_scaling.undo(self._posterior.mean(inputs))
+
+    def _given(self, mean: Floats, covariance: Floats) -> Normal:
+        """Return the targets' distribution, given the moments of the raw outputs."""
+        scaling = self._target_scaling
+        covariance = covariance * np.outer(scaling.scale, scaling.scale)
+        return self._family(scaling.undo(mean), covariance, self._noise_variance)
 
 
 def _check_spread(spread: Floats) -> None:

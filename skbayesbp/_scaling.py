@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, Integers
 from skbayesbp._data import Affine
 
 
@@ -18,12 +18,6 @@ class Scaling:
     @classmethod
     def identity(cls, n_columns: int) -> "Scaling":
         return cls(np.zeros(n_columns), np.ones(n_columns))
-
-    @classmethod
-    def of_inputs(cls, X: Floats, counts: Floats) -> "Scaling":
-        """Standardise. A constant column has no unit to go by, so it always maps to zero."""
-        mean, std = column_moments(X, counts)
-        return cls(mean, np.where(std > 0, std, np.inf))
 
     @classmethod
     def of_targets(cls, y: Floats, counts: Floats) -> "Scaling":
@@ -41,20 +35,28 @@ class Scaling:
 
     def map_to(self, other: "Scaling") -> Affine:
         """Return the map from values under this scaling to the same values under `other`."""
-        slope = np.where(np.isfinite(self.scale), self.scale, 0.0) / other.scale
-        return slope, other.apply(self.offset)
+        return np.diag(self.scale / other.scale), other.apply(self.offset)
 
 
-def column_moments(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Return weighted means and standard deviations; a spread of mere rounding is zero."""
-    shares = counts / counts.sum()
+def column_moments(
+    values: Floats, counts: Floats, rows: Integers | slice = slice(None)
+) -> tuple[Floats, Floats]:
+    """Return the weighted means and standard deviations of the observed cells in `rows`.
+
+    A spread of mere rounding is zero.
+    """
     mean, std = np.zeros((2, values.shape[1]))
-    for index, column in enumerate(values.T):
+    for index in range(values.shape[1]):
+        column, weights = values[rows, index].astype(np.float64), counts
+        if (gaps := np.isnan(column)).any():
+            column, weights = column[~gaps], counts[~gaps]
+        if not len(column):
+            continue
         # Working relative to the range keeps squares finite, and large offsets harmless.
         low, high = float(column.min()), float(column.max())
         mean[index] = low
         if high - low > 4 * np.spacing(max(abs(low), abs(high))):
-            relative = (column.astype(np.float64) - low) / (high - low)
+            relative, shares = (column - low) / (high - low), weights / weights.sum()
             centre = shares @ relative
             mean[index] += centre * (high - low)
             std[index] = np.sqrt(shares @ (relative - centre) ** 2) * (high - low)

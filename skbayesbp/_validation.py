@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_scalar
 
 from skbayesbp._backend import Floats
+from skbayesbp._tables.columns import is_missing
 
 Seed = int | np.random.RandomState | None
 
@@ -66,16 +67,21 @@ def check_magnitudes(values: ArrayLike, name: str, *, allow_zero: bool) -> Float
     return numbers
 
 
-def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    """Return one weight per row, and warn if the weights do not look like counts."""
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one weight per row."""
     if sample_weight is None:
         return np.ones(n_rows)
     weights = check_magnitudes(sample_weight, "sample_weight", allow_zero=True)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
-    weights = weights * np.ones(n_rows)
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
+    return weights * np.ones(n_rows)
+
+
+def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one weight per row, and warn if the weights do not look like counts."""
+    weights = check_weights(sample_weight, n_rows)
     n_used = np.count_nonzero(weights)
     if (weights % 1).any() and not 0.5 <= weights.sum() / n_used <= 2:
         warnings.warn(
@@ -89,32 +95,35 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights
 
 
-def check_unmasked(values: Any, name: str) -> None:
-    """Refuse masked entries, which scikit-learn would read as the numbers under the mask."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries. Drop those rows, or fill the gaps.")
-
-
 def check_targets_present(y: Any) -> None:
-    """Refuse gaps among objects, before NumPy can turn a NaN among strings into "nan"."""
-    check_unmasked(y, "y")
-    if y is None or getattr(getattr(y, "dtype", None), "kind", "O") != "O":
+    """Refuse gaps, before NumPy can turn a NaN among strings into "nan"."""
+    if y is None:
         return
-    n_missing = sum(map(_is_missing, np.asarray(y, dtype=object).ravel()))
-    if n_missing:
-        raise ValueError(f"Input y contains NaN or None in {n_missing} rows. Drop those rows.")
-
-
-def _is_missing(label: Any) -> bool:
-    try:
-        return label is None or bool(label != label)
-    except TypeError:  # pandas.NA has no truth value
-        return True
+    if isinstance(y, np.ma.MaskedArray):  # scikit-learn would read the values under the mask
+        y = np.ma.filled(y.astype(object), np.nan)
+    cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    if cells.dtype.kind not in "fO" or not cells.ndim or not cells.size:
+        return
+    gaps = np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_missing)(cells)
+    if n_missing := np.count_nonzero(gaps.reshape(len(gaps), -1).any(axis=1)):
+        raise ValueError(
+            f"Input y contains NaN or another missing value in {n_missing} of {len(gaps)} rows. "
+            "Drop those rows from X and y: for example, with frame.dropna(subset=[target]), or "
+            "keep = ~numpy.isnan(y) and then fit(X[keep], y[keep])."
+        )
 
 
 def check_real_targets(y: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
     """Return finite targets as an (n, m) array, of `shape` if that is given."""
-    targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    check_targets_present(y)
+    try:
+        targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds labels."
+        ) from None
     targets = targets.reshape(len(targets), -1)
     if shape is not None and targets.shape != shape:
         raise ValueError(

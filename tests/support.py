@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from skbayesbp._data import Rows
+from skbayesbp._data import Dataset, InputLayout, Rows, Targets
 from skbayesbp._inference.objective import Objective
 from skbayesbp._networks import ACTIVATIONS, MLP
 from skbayesbp.likelihoods import Categorical, Gaussian
@@ -32,20 +32,33 @@ def finite_differences(function, point, step=1e-6):
     return np.stack(slopes, axis=-1)
 
 
-def random_objective(task, n_rows=12, hidden=(4, 3), activation="tanh", prior="ard"):
+def random_objective(task, n_rows=12, hidden=(4, 3), activation="tanh", prior="ard", completions=1):
     """Return an objective and weights; `task` is "regression", or a number of classes."""
     random = np.random.RandomState(0)
-    inputs, counts = random.randn(n_rows, 3), random.randint(1, 4, (n_rows, 1)).astype(float)
+    inputs = random.randn(n_rows * completions, 3)
+    counts = random.randint(1, 4, (n_rows, 1)).astype(float)
     if task == "regression":
         likelihood = Gaussian(np.array([0.3, 0.7]), np.array([[1e-6, 100.0]] * 2))
-        rows = Rows(inputs, random.randn(n_rows, 2), counts, random.rand(n_rows, 2))
+        targets = Targets(random.randn(n_rows, 2), counts, random.rand(n_rows, 2))
     else:
         likelihood = Categorical.for_classes(task)
-        rows = Rows(inputs, np.eye(task)[np.arange(n_rows) % task], counts)
+        targets = Targets(np.eye(task)[np.arange(n_rows) % task], counts)
     network = MLP((3, *hidden, likelihood.n_outputs), ACTIVATIONS[activation])
-    start = WeightDecay(prior).start(network.layout(("a", "b", "c")), 1.0)
+    start = WeightDecay(prior).start(network.layout(InputLayout.plain("abc")), 1.0)
     start = start.with_precision(random.uniform(0.5, 3, len(start.names)))
-    return Objective(network, likelihood, start, rows), random.randn(network.n_weights)
+    weights = random.randn(network.n_weights)
+    log_weights = np.log(random.dirichlet([1] * completions, n_rows)) if completions > 1 else None
+    data = Dataset((Rows(inputs, targets, log_weights),))
+    return Objective(network, likelihood, start, data), weights
+
+
+def rows_of(objective):
+    (rows,) = objective.data.blocks
+    return rows
+
+
+def with_gaps(X, share, seed=0):
+    return np.where(np.random.RandomState(seed).rand(*X.shape) < share, np.nan, X)
 
 
 def noisy_plane(n_rows=60, seed=0):

@@ -8,24 +8,24 @@ from skbayesbp._curvature.dual import DualCurvature
 from skbayesbp._curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._inference.posterior import GaussianPosterior
 
-from support import finite_differences, random_objective
+from support import finite_differences, random_objective, rows_of
 
 TASKS = ["regression", 2, 3, 6]
 
 
 def dense_reference(objective, weights):
     """Return the outputs' Jacobian, by differences, and Fisher information plus prior."""
-    network, rows = objective.network, objective.rows
+    network, rows = objective.network, rows_of(objective)
     jacobian = finite_differences(lambda w: network.forward(w, rows.inputs).outputs, weights)
     outputs = network.forward(weights, rows.inputs).outputs
     identity = np.eye(network.n_outputs)
-    if rows.known_variance is not None:
-        fisher = identity / (objective.likelihood.variance + rows.known_variance)[:, None]
+    if rows.targets.known_variance is not None:
+        fisher = identity / (objective.likelihood.variance + rows.targets.known_variance)[:, None]
     else:
         p = special.expit(outputs) if network.n_outputs == 1 else special.softmax(outputs, axis=1)
         fisher = p[:, :, None] * (identity - p[:, None, :])
     hessian = np.einsum(
-        "n,nak,nab,nbl->kl", rows.counts[:, 0], jacobian, fisher, jacobian, optimize=True
+        "n,nak,nab,nbl->kl", rows.targets.counts[:, 0], jacobian, fisher, jacobian, optimize=True
     )
     return jacobian, hessian + np.diag(objective.prior.precision_diagonal())
 
@@ -38,9 +38,10 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
     jacobian, hessian = dense_reference(objective, weights)
     covariance = np.linalg.inv(hessian)
     chunks = []
-    for chunk in (objective.rows[:3], objective.rows[3:]):
+    for chunk in (rows_of(objective)[0:3], rows_of(objective)[3:n_rows]):
         forward = objective.network.forward(weights, chunk.inputs)
-        chunks.append(forward.jacobian(objective.likelihood.fisher_factor(forward.outputs, chunk)))
+        factor = objective.likelihood.fisher_factor(forward.outputs, chunk.targets)
+        chunks.append(forward.jacobian(factor * np.sqrt(chunk.targets.counts)[..., None]))
     curvature = form.build(chunks, objective.prior.precision_diagonal())
 
     assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-7)
@@ -50,7 +51,7 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
     deviations = curvature.displace(np.eye(len(weights)))
     assert_allclose(deviations.T @ deviations, covariance, atol=1e-7)
     posterior = GaussianPosterior(objective.network, weights, curvature)
-    _, within_rows = posterior.moments(objective.rows.inputs)
+    _, within_rows = posterior.moments(rows_of(objective).inputs)
     assert_allclose(within_rows, jacobian @ covariance @ jacobian.mT, atol=1e-6)
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 from skbayesbp import BayesianMLPRegressor
-from skbayesbp._data import Rows
+from skbayesbp._data import Dataset, InputLayout, Rows, Targets
 from skbayesbp._inference.evidence_loop import train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
@@ -34,10 +34,13 @@ def log_integral(log_values, *grids):
 def train_line(groups):
     """MacKay's setting: both log precisions are uniform on [-10, 10]."""
     network = MLP((1, 1), ACTIVATIONS["tanh"])
-    prior = WeightDecay(groups, LogUniform()).start(network.layout(("x",)), 1.0)
+    prior = WeightDecay(groups, LogUniform()).start(network.layout(InputLayout.plain("x")), 1.0)
     likelihood = Gaussian(np.ones(1), np.exp([[-10.0, 10.0]]))
     objective = Objective(
-        network, likelihood, prior, Rows(LINE_X, LINE_Y[:, None], np.ones((8, 1)))
+        network,
+        likelihood,
+        prior,
+        Dataset((Rows(LINE_X, Targets(LINE_Y[:, None], np.ones((8, 1)))),)),
     )
     # A negative tolerance plays every round.
     return train(objective, np.zeros(2), max_rounds=40, tol=-1).minimum
@@ -136,11 +139,13 @@ def test_each_output_gets_the_noise_that_maximises_its_evidence():
 
 def test_common_scale_of_the_precisions_maximises_the_evidence():
     objective, weights = random_objective("regression")
-    objective = replace(objective, rows=replace(objective.rows, known_variance=None))
-    objective = objective.at_best_scale(weights / 3)
+    (rows,) = objective.data.blocks
+    rows = replace(rows, targets=replace(rows.targets, known_variance=None))
+    objective = replace(objective, data=Dataset((rows,)))
+    objective = objective.sharpened(objective.best_sharpening(weights / 3))
 
     def loss(log_factor):
-        return -Minimum(objective._sharpened(np.exp(log_factor)), weights / 3).log_evidence
+        return -Minimum(objective.sharpened(np.exp(log_factor)), weights / 3).log_evidence
 
     assert_allclose(optimize.minimize_scalar(loss, bounds=(-2, 2)).x, 0, atol=1e-4)
 

@@ -3,18 +3,19 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from skbayesbp._data import Rows
+from skbayesbp._data import Targets
+from skbayesbp._interfaces import OutputMoments
 from skbayesbp.likelihoods import Categorical
 
-from support import finite_differences, random_objective
+from support import finite_differences, random_objective, rows_of
 
 
 def test_gaussian_energy_is_the_normal_density():
     objective, _ = random_objective("regression")
-    rows, outputs = objective.rows, np.random.RandomState(1).randn(12, 2)
-    scale = np.sqrt(objective.likelihood.variance + rows.known_variance)
-    expected = -(rows.counts * stats.norm.logpdf(rows.targets, outputs, scale)).sum()
-    assert_allclose(objective.likelihood.energy_and_gradient(outputs, rows)[0], expected)
+    rows, outputs = rows_of(objective), np.random.RandomState(1).randn(12, 2)
+    scale = np.sqrt(objective.likelihood.variance + rows.targets.known_variance)
+    expected = -stats.norm.logpdf(rows.targets.values, outputs, scale).sum(axis=1, keepdims=True)
+    assert_allclose(objective.likelihood.energy_and_gradient(outputs, rows.targets)[0], expected)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -24,10 +25,10 @@ def test_fisher_is_the_expected_outer_product_of_gradients(n_classes):
     one = np.ones((1, 1))
     expected, total = 0.0, 0.0
     for label in np.eye(n_classes):
-        rows = Rows(one, label[None], one)
+        rows = Targets(label[None], one)
 
         def energy(point, rows=rows):
-            return likelihood.energy_and_gradient(point[None], rows)[0]
+            return likelihood.energy_and_gradient(point[None], rows)[0].item()
 
         gradient, proba = finite_differences(energy, logits), np.exp(-energy(logits))
         expected += proba * np.outer(gradient, gradient)
@@ -69,6 +70,8 @@ def test_calibration_recovers_the_scale_of_the_covariance(true_scale):
     mean, variance = 4 * random.randn(5000, 1), np.full((5000, 1, 1), 36.0)
     logits = mean[:, 0] + 6 * np.sqrt(true_scale) * random.randn(5000)
     labels = random.rand(5000) < special.expit(logits)
-    rows = Rows(mean, np.eye(2)[labels.astype(int)], np.ones((5000, 1)))
-    calibrated = Categorical.for_classes(2, None).calibrated(mean, variance, rows)
+    fit = OutputMoments(mean, variance, Targets(np.eye(2)[labels.astype(int)], np.ones((5000, 1))))
+    calibrated = Categorical.for_classes(2, None).calibrated(
+        lambda each: each.log_predictive_density(fit).sum()
+    )
     assert calibrated.covariance_scale == true_scale

@@ -5,7 +5,7 @@ from scipy import special
 
 from skbayesbp._networks import ACTIVATIONS, MLP
 
-from support import finite_differences, random_objective
+from support import finite_differences, random_objective, rows_of
 
 DEFINITIONS = {
     "tanh": np.tanh,
@@ -31,7 +31,7 @@ class TestDerivatives:
     @pytest.fixture
     def case(self, hidden, activation):
         objective, weights = random_objective("regression", 5, hidden, activation)
-        return objective.network, weights, objective.rows.inputs
+        return objective.network, weights, rows_of(objective).inputs
 
     def test_weight_jacobian(self, case):
         network, weights, inputs = case
@@ -60,10 +60,10 @@ class TestDerivatives:
 @pytest.mark.parametrize("hidden", [(), (4, 3)])
 def test_rescaled_weights_give_the_same_function_in_new_units(hidden):
     objective, weights = random_objective("regression", hidden=hidden)
-    network, inputs = objective.network, objective.rows.inputs
+    network, inputs = objective.network, rows_of(objective).inputs
     random = np.random.RandomState(1)
-    into, out = random.randn(2, 3), random.randn(2, 2)
-    expected = network.forward(weights, inputs * into[0] + into[1]).outputs * out[0] + out[1]
+    into, out = (random.randn(3, 3), random.randn(3)), (random.randn(2, 2), random.randn(2))
+    expected = network.forward(weights, inputs @ into[0] + into[1]).outputs @ out[0] + out[1]
     assert_allclose(network.forward(network.rescaled(weights, into, out), inputs).outputs, expected)
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, _base
 
@@ -18,6 +19,10 @@ SHARED = {
     "prior_precision": [0, -1, np.nan, np.inf, "auto", [1, 2, 3]],
     "prior_strength_init": [0, None],
     "curvature": ["full"],
+    "completer": ["mean", SimpleImputer()],
+    "missing_indicators": ["auto"],
+    "redraw_completions": [4],
+    "categorical_features": ["auto", None, ["height"], [3], [True]],
     "standardize": ["no"],
     "warm_start": [None],
     "max_iter": [0, 2.5],
@@ -55,7 +60,7 @@ def test_a_bad_parameter_is_named(estimator, name, value):
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_values_that_are_not_finite(estimator, value, word):
     with pytest.raises(ValueError, match=f"X contains {word}"):
-        estimator().fit(np.where(X > 2, value, X), LABELS)
+        estimator(completer=None).fit(np.where(X > 2, value, X), LABELS)
     with pytest.raises(ValueError, match=f"y contains {word}"):
         estimator().fit(X, np.where(Y > 2, value, LABELS))
 
@@ -65,7 +70,7 @@ def test_values_that_are_not_finite(estimator, value, word):
 @pytest.mark.parametrize("container", [list, pd.Series])
 def test_missing_targets_of_every_kind(estimator, missing, container):
     present = ["a", "b"] if estimator is BayesianMLPClassifier else [0.5, 1.5]
-    with pytest.raises(ValueError, match="y contains NaN"):
+    with pytest.raises(ValueError, match=r"y contains NaN.* 2 of 20 rows. Drop"):
         estimator().fit(X, container([*present * 9, missing, missing]))
 
 
@@ -98,8 +103,8 @@ def test_weights_that_are_not_counts_point_to_y_std(weights):
         (X[:1], Y[:1], "1 sample cannot show the noise"),
         (X, 1e-200 * Y, "other units"),
         (X, 1e200 * Y, "other units"),
-        (np.ma.masked_greater(X, 1), Y, "X has masked entries"),
-        (X, np.ma.masked_greater(Y, 1), "y has masked entries"),
+        (X, ["1,5"] * 20, "y holds text"),
+        (X, np.ma.masked_greater(Y, 1), f"missing value in {np.sum(Y > 1)} of 20 rows"),
     ],
 )
 def test_data_that_would_be_misread(inputs, targets, message):

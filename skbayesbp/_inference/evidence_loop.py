@@ -6,7 +6,7 @@ alternate with runs that tighten the prior, each starting from the best round so
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import cycle
 
@@ -65,20 +65,22 @@ def train(
     *,
     max_rounds: int,
     tol: float,
+    redraw: bool = False,
     on_round: Callable[[int, Round], None] | None = None,
 ) -> Training:
     """Train from `weights`, until gains fall below `tol` nats per row.
 
+    With `redraw`, each round descends on a few of each row's completions, and is scored on all.
     Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
     """
-    search = _Search(Minimum(objective, weights), on_round)
+    search = _Search(Minimum(objective, weights), redraw, on_round)
     try:
         outcome = search.run(max_rounds, tol)
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
         outcome = Outcome.LOST_PRECISION
-    minimum, final_outcome = _finish(search.best, max_rounds, tol * objective.rows.total_count)
+    minimum, final_outcome = _finish(search.best, max_rounds, tol, redraw)
     if outcome is Outcome.SETTLED:
         outcome = final_outcome
     return Training(minimum, search.rounds, search.chosen, outcome)
@@ -87,8 +89,11 @@ def train(
 class _Search:
     """The rounds played so far, and the best of them."""
 
-    def __init__(self, start: Minimum, on_round: Callable[[int, Round], None] | None) -> None:
+    def __init__(
+        self, start: Minimum, redraw: bool, on_round: Callable[[int, Round], None] | None
+    ) -> None:
         self.best = start
+        self.redraw = redraw
         self.on_round = on_round
         self.rounds: list[Round] = []
         self.chosen = 0
@@ -115,7 +120,7 @@ class _Search:
 
     def _play(self, start: Minimum, objective: Objective) -> tuple[Minimum, float]:
         """Train one round; return its minimum, and its score's lead over the best before it."""
-        minimum, _ = _improve(start, objective, ftol=1e-5)
+        minimum, _ = _improve(start, objective, self.redraw, ftol=1e-5)
         record = _record(minimum)
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
@@ -126,18 +131,25 @@ class _Search:
         return minimum, gain
 
 
-def _improve(start: Minimum, objective: Objective, ftol: float) -> tuple[Minimum, float]:
+def _improve(
+    start: Minimum, objective: Objective, redraw: bool, ftol: float
+) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats of cost that this gained."""
     check_deadline()
-    weights, gain = descend(objective, start.weights, start.curvature, _STEPS_PER_ROUND, ftol)
-    if not objective.network.is_linear:
-        objective = objective.at_best_scale(weights)
+    is_linear = objective.network.is_linear  # then it is cheap to reach the true minimum
+    data = start.redrawn_data() if redraw and not is_linear else objective.data
+    trained = replace(objective, data=data)
+    weights, gain = descend(trained, start.weights, start.curvature, _STEPS_PER_ROUND, ftol)
+    if data is not objective.data:
+        gain = objective.cost(start.weights) - objective.cost(weights)
+    if not is_linear:
+        objective = objective.sharpened(objective.best_sharpening(weights))
     return Minimum(objective, weights), gain
 
 
 def _record(minimum: Minimum) -> Round:
     loo = minimum.mean_held_out_log_density
-    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.rows.total_count
+    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.data.total_count
     # A linear model's evidence needs no second opinion.
     loo_share = 0.0 if minimum.objective.network.is_linear else _LOO_SHARE
     score = loo_share * loo + (1 - loo_share) * evidence
@@ -146,13 +158,13 @@ def _record(minimum: Minimum) -> Round:
     return Round(minimum.objective, minimum.log_evidence, loo, minimum.effective_n_params, score)
 
 
-def _finish(minimum: Minimum, max_passes: int, least_gain: float) -> tuple[Minimum, Outcome]:
-    """Train on with the hyperparameters fixed, until a pass gains under `least_gain` nats."""
+def _finish(minimum: Minimum, max_passes: int, tol: float, redraw: bool) -> tuple[Minimum, Outcome]:
+    """Train on with the hyperparameters fixed, until a pass gains under `tol` per row."""
     for _ in range(max_passes):
         try:
-            minimum, gain = _improve(minimum, minimum.objective, ftol=1e-9)
+            minimum, gain = _improve(minimum, minimum.objective, redraw, ftol=1e-9)
         except NUMERICAL_FAILURES:
             return minimum, Outcome.LOST_PRECISION
-        if gain <= least_gain:
+        if gain <= tol * minimum.objective.data.total_count:
             return minimum, Outcome.SETTLED
     return minimum, Outcome.STILL_IMPROVING

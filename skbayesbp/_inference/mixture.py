@@ -1,7 +1,8 @@
-"""The predictive distribution of a pool: a mixture, not a Gaussian fitted to one."""
+"""Predictive distributions that are mixtures, over a pool or over a row's completions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
@@ -9,6 +10,7 @@ from scipy.special import logsumexp
 
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._inference.predictive import Distribution
+from skbayesbp._segments import Segments
 
 _NO_SIGN_CHANGE = -1  # a status of find_root
 
@@ -59,14 +61,61 @@ class Mixture:
         for member in self.members[1:]:
             own = member.quantiles(levels)
             low, high = np.minimum(low, own), np.maximum(high, own)
+        return _invert_cdf(self, levels, low, high)
 
-        def excess(values: Floats, cells: Floats, levels: Floats) -> Floats:
-            return self.cdf(values, cells.astype(np.intp)) - levels
 
-        cells = np.arange(low[..., 0].size).reshape(*low.shape[:2], 1)
-        found = find_root(excess, (low, high), args=(cells, levels), tolerances={"fatol": 1e-14})
-        # Rounding can put the root just outside the bracket; it is then the nearer end.
-        nearer_end = np.where(
-            np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket
-        )
-        return np.asarray(np.where(found.status == _NO_SIGN_CHANGE, nearer_end, found.x))
+@dataclass(frozen=True)
+class OverCompletions:
+    """A `Distribution` of rows, from that of their completions."""
+
+    completions: Distribution
+    segments: Segments
+
+    @property
+    def mean(self) -> Floats:
+        return self.segments.mean(self.completions.mean)
+
+    @property
+    def variance_parts(self) -> dict[str, Floats]:
+        own = self.completions.variance_parts
+        parts = {name: self.segments.mean(part) for name, part in own.items()}
+        # No amount of training data would tell what is in a row's gaps.
+        parts["aleatoric"] = parts["aleatoric"] + self.segments.variance(self.completions.mean)
+        return parts
+
+    def log_density(self, y: Floats, y_std: Floats) -> Floats:
+        repeat = self.segments.repeat
+        return self.segments.log_mean(self.completions.log_density(repeat(y), repeat(y_std)))
+
+    def cdf(self, values: Floats, cells: Integers) -> Floats:
+        n_targets = self._n_targets
+        rows, targets = np.divmod(cells.ravel(), n_targets)
+        segments, positions = self.segments.select(rows)
+        inner_cells = positions * n_targets + segments.repeat(targets)
+        below = self.completions.cdf(segments.repeat(values.ravel()), inner_cells)
+        return segments.mean(below).reshape(values.shape)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        own, reduce = self.completions.quantiles(levels), self.segments.reduce
+        return _invert_cdf(self, levels, reduce(np.minimum, own), reduce(np.maximum, own))
+
+    @cached_property
+    def _n_targets(self) -> int:
+        return int(self.completions.mean.shape[1])
+
+
+def over_completions(completions: Distribution, segments: Segments) -> Distribution:
+    return completions if segments.is_trivial else OverCompletions(completions, segments)
+
+
+def _invert_cdf(distribution: Distribution, levels: Floats, low: Floats, high: Floats) -> Floats:
+    """Return the (n, m, n_levels) quantiles that lie between `low` and `high`."""
+
+    def excess(values: Floats, cells: Floats, levels: Floats) -> Floats:
+        return distribution.cdf(values, cells.astype(np.intp)) - levels
+
+    cells = np.arange(low[..., 0].size).reshape(*low.shape[:2], 1)
+    found = find_root(excess, (low, high), args=(cells, levels), tolerances={"fatol": 1e-14})
+    # Rounding can put the root just outside the bracket; it is then the nearer end.
+    nearer_end = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
+    return np.asarray(np.where(found.status == _NO_SIGN_CHANGE, nearer_end, found.x))

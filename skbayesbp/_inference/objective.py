@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from skbayesbp._backend import Floats, moved_to
+from skbayesbp._backend import Array, Floats, moved_to
 from skbayesbp._curvature import gauss_newton
-from skbayesbp._data import Rows
+from skbayesbp._data import Dataset, Rows
+from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._interfaces import Curvature, Likelihood, Prior
 from skbayesbp._jacobian import Jacobian
-from skbayesbp._networks import MLP
+from skbayesbp._networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**15
+_PROBE = 2**-6
 
 
 @dataclass(frozen=True)
@@ -24,53 +26,64 @@ class Objective:
     network: MLP
     likelihood: Likelihood
     prior: Prior
-    rows: Rows
+    data: Dataset
+
+    def cost(self, weights: Floats) -> float:
+        energies = (self._misfit(forward, chunk)[0] for forward, chunk in self._passes(weights))
+        return self.prior.energy_and_gradient(weights)[0] + sum(energies)
 
     def cost_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         cost, gradient = self.prior.energy_and_gradient(weights)
-        for chunk in self._small_chunks:
-            forward = self.network.forward(weights, chunk.inputs)
-            energy, output_gradient = self.likelihood.energy_and_gradient(forward.outputs, chunk)
+        for forward, chunk in self._passes(weights):
+            energy, output_gradient = self._misfit(forward, chunk)
             cost += energy
             gradient += forward.weight_gradient(output_gradient)
         return cost, gradient
 
     def curvature(self, weights: Floats) -> Curvature:
         """Return the Fisher information plus the prior's precision."""
-        precision = moved_to(self.rows.inputs, self.prior.precision_diagonal())
-        rank = len(self.rows) * self.network.n_outputs
+        precision = moved_to(self.data.first_input, self.prior.precision_diagonal())
+        rank = len(self.data) * self.network.n_outputs
         return gauss_newton(self._fisher_jacobians(weights), precision, rank)
 
-    def at_best_scale(self, weights: Floats) -> "Objective":
-        """Scale the noise and prior precisions by the one factor that the evidence favours.
+    def best_sharpening(self, weights: Floats) -> float:
+        """Return the factor on all precisions, of noise and prior, that the evidence favours.
 
         A common factor c leaves the minimum where it is, so this update is exact: with n
         targets and Q the quadratic part of the cost, the log evidence is
-        (n / 2) log c - c Q plus a constant.
+        (n / 2) log c - c Q plus a constant. With gaps, it is a step of EM.
         """
-        doubled = self._sharpened(2.0)
-        if doubled is None:
-            return self
-        n_targets = self.rows.total_count * self.network.n_outputs
-        # Doubling adds Q to the cost, and takes log(2) / 2 from each normaliser.
-        increase = doubled.cost_and_gradient(weights)[0] - self.cost_and_gradient(weights)[0]
-        quadratic = increase + (n_targets + len(weights)) * np.log(2) / 2
-        return (self._sharpened(n_targets / 2 / quadratic) if quadratic > 0 else None) or self
+        probe = self.sharpened(1 + _PROBE)
+        if probe is self:
+            return 1.0
+        n_targets = self.data.total_count * self.network.n_outputs
+        normalisers = (n_targets + len(weights)) * np.log1p(_PROBE) / 2
+        quadratic = (probe.cost(weights) - self.cost(weights) + normalisers) / _PROBE
+        return float(n_targets / 2 / quadratic) if quadratic > 0 else 1.0
 
-    def _sharpened(self, factor: float) -> "Objective | None":
-        likelihood = self.likelihood.sharpened(factor, self.rows)
+    def sharpened(self, factor: float) -> "Objective":
+        """Multiply all precisions by `factor`, or return `self` if one of them may not move."""
+        likelihood = self.likelihood.sharpened(factor, self.data.blocks[0].targets)
         prior = self.prior.sharpened(factor)
         if likelihood is None or prior is None:
-            return None
+            return self
         return replace(self, likelihood=likelihood, prior=prior)
+
+    def _misfit(self, forward: ForwardPass, chunk: Rows) -> tuple[float, Array]:
+        return energy_and_gradient(self.likelihood, forward.outputs, chunk)
+
+    def _passes(self, weights: Floats) -> Iterator[tuple[ForwardPass, Rows]]:
+        return ((self.network.forward(weights, c.inputs), c) for c in self._small_chunks)
 
     @cached_property
     def _small_chunks(self) -> list[Rows]:
         # Wide networks keep enough rows per chunk for the matrix products to be efficient.
-        return list(self.rows.chunks(min(self.network.n_units, 128), _CACHED_VALUES))
+        return list(self.data.chunks(min(self.network.n_units, 128), _CACHED_VALUES))
 
     def _fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
-        first_row = self.network.forward(weights, self.rows[:1].inputs).jacobian()
-        for chunk in self.rows.chunks(first_row.values_per_row()):
+        first_row = self.network.forward(weights, self.data.first_input).jacobian()
+        for chunk in self.data.chunks(first_row.values_per_row()):
             forward = self.network.forward(weights, chunk.inputs)
-            yield forward.jacobian(self.likelihood.fisher_factor(forward.outputs, chunk))
+            quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
+            directions = quadratic.factor * chunk.targets.counts[:, :, None] ** 0.5
+            yield quadratic.mean_jacobian(forward, directions)

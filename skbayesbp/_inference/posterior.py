@@ -8,6 +8,7 @@ import numpy as np
 from skbayesbp._backend import Array, Floats, moved_to, namespace, to_numpy
 from skbayesbp._data import row_slices
 from skbayesbp._interfaces import Curvature
+from skbayesbp._jacobian import Jacobian
 from skbayesbp._networks.mlp import MLP, ForwardPass
 
 # Large networks keep enough rows in a chunk to pay for each pass over the curvature.
@@ -35,16 +36,15 @@ class GaussianPosterior:
             covariances.append(to_numpy(factor @ factor.mT))
         return np.concatenate(means), np.concatenate(covariances)
 
-    def covariance_between_rows(self, inputs: Array) -> Floats:
-        """Return the (n, n, m) covariance of each output."""
-        factor = np.concatenate([to_numpy(factor) for _, factor in self._factors(inputs)])
-        return np.stack([output @ output.T for output in factor.swapaxes(0, 1)], axis=-1)
+    def factors(self, inputs: Array) -> Floats:
+        """Return (n, m, k) vectors whose inner products are covariances, between rows too."""
+        return np.concatenate([to_numpy(factor) for _, factor in self._factors(inputs)])
 
     def sample(self, inputs: Array, normal_draws: Floats) -> Floats:
         """Return (n, m, s) functions, one for each of (s, k) standard normal draws."""
         deviations = moved_to(inputs, self.curvature.displace(normal_draws)).T
         samples = []
-        for forward in self._passes(inputs, self._jacobian_size):
+        for forward in self._passes(inputs, self.values_per_row):
             changes = to_numpy(forward.jacobian().dense() @ deviations)
             outputs = to_numpy(forward.outputs)
             samples.append(outputs[..., None] + changes.reshape(*outputs.shape, -1))
@@ -64,9 +64,15 @@ class GaussianPosterior:
             slopes.append(to_numpy(forward.input_jacobian_change(xp.reshape(solved, factor.shape))))
         return 2 * np.concatenate(slopes)
 
+    def project(self, jacobian: Jacobian) -> Array:
+        """Return the (n, m, k) `factors` of a Jacobian of the outputs."""
+        factor = self.curvature.project_jacobian(jacobian)
+        return namespace(factor).reshape(factor, (-1, self.network.n_outputs, factor.shape[1]))
+
     @property
-    def _jacobian_size(self) -> int:
-        return self.network.n_outputs * self.network.n_weights
+    def values_per_row(self) -> int:
+        """What a row of a Jacobian counts for, in cutting rows into chunks."""
+        return min(self.network.n_outputs * self.network.n_weights, _MOST_COUNTED_PER_ROW)
 
     def _passes(self, inputs: Array, values_per_row: int) -> Iterator[ForwardPass]:
         for rows in row_slices(inputs.shape[0], min(values_per_row, _MOST_COUNTED_PER_ROW)):
@@ -74,6 +80,5 @@ class GaussianPosterior:
 
     def _factors(self, inputs: Array) -> Iterator[tuple[ForwardPass, Array]]:
         """Yield chunks of (n, m, k) vectors whose inner products are covariances."""
-        for forward in self._passes(inputs, self._jacobian_size):
-            factor = self.curvature.project_jacobian(forward.jacobian())
-            yield forward, namespace(factor).reshape(factor, (*forward.outputs.shape, -1))
+        for forward in self._passes(inputs, self.values_per_row):
+            yield forward, self.project(forward.jacobian())

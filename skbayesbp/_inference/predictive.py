@@ -1,12 +1,14 @@
 """Predictive distributions of real targets, in the user's units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from scipy import special
 
 from skbayesbp._backend import Floats, Integers
+from skbayesbp._segments import Segments
 from skbayesbp.likelihoods._gaussian import log_normal_density
 
 
@@ -76,15 +78,15 @@ class Normal:
             return functions
         return functions + np.sqrt(noise_variance)[:, None] * normal_draws
 
-    def covariance_between_rows(self, of_function: Floats) -> Floats:
-        """Turn the function's (n, n, m) covariance into the targets'."""
-        return of_function + np.eye(len(of_function))[..., None] * self.noise_variance
+    def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
+        """Return the (n, n, m) covariances of different rows, from their completions' factors."""
+        return _inner_products(segments.mean(factors))
 
     @property
     def _function_variance(self) -> Floats:
         return np.diagonal(self.covariance, axis1=1, axis2=2).copy()
 
-    @property
+    @cached_property
     def _total_std(self) -> Floats:
         return np.sqrt(self._function_variance + self.noise_variance)
 
@@ -131,6 +133,12 @@ class LogNormal(Normal):
             return np.asarray(np.exp(functions + noise_variance[:, None] / 2))
         return np.exp(super().observe(functions, noise_variance, normal_draws))
 
-    def covariance_between_rows(self, of_function: Floats) -> Floats:
-        relative = np.expm1(super().covariance_between_rows(of_function))
-        return np.asarray(self.mean[:, None] * self.mean * relative)
+    def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
+        # Exact for complete rows; with gaps, to first order in the function's covariance.
+        mean = segments.mean(self.mean)
+        tilted = segments.mean(self.mean[..., None] * factors) / mean[..., None]
+        return np.asarray(mean[:, None] * mean * np.expm1(_inner_products(tilted)))
+
+
+def _inner_products(factors: Floats) -> Floats:
+    return np.stack([output @ output.T for output in factors.swapaxes(0, 1)], axis=-1)

@@ -7,10 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from skbayesbp._backend import Array, Floats, moved_to, namespace, to_numpy
-from skbayesbp._data import Affine, WeightLayout
-from skbayesbp._jacobian import Jacobian
+from skbayesbp._data import Affine, InputLayout, WeightLayout
+from skbayesbp._jacobian import LayeredJacobian
 from skbayesbp._networks.activations import Activation
 from skbayesbp._networks.symmetry import log_equivalent_minima
+
+# Indicators of gaps start nearly switched off, since most gaps say nothing about the target.
+_INDICATOR_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,25 @@ class MLP:
             start = stop
         return matrices
 
-    def layout(self, input_names: tuple[str, ...]) -> WeightLayout:
-        layer, source = np.empty((2, self.n_weights), dtype=np.intp)
-        pairs = zip(self.matrices(layer), self.matrices(source), strict=True)
-        for depth, (layers, sources) in enumerate(pairs):
-            layers[:] = depth
-            sources[:] = np.arange(len(sources))[:, None]
-        fan_in = np.array(self.sizes)[layer]
+    def layout(self, inputs: InputLayout) -> WeightLayout:
+        layer, column = np.full((2, self.n_weights), -1)
+        is_bias, block = (
+            np.zeros(self.n_weights, dtype=bool),
+            np.empty(self.n_weights, dtype=object),
+        )
+        for depth, (layers, biases, blocks) in enumerate(
+            zip(*map(self.matrices, (layer, is_bias, block)), strict=True)
+        ):
+            layers[:], biases[-1] = depth, True
+            blocks[:-1], blocks[-1] = f"coefs[{depth}]", f"intercepts[{depth}]"
+        self.matrices(column)[0][:-1] = np.where(inputs.is_indicator, -1, inputs.column)[:, None]
+        self.matrices(block)[0][:-1][inputs.is_indicator] = "missing_indicators"
         gain = np.where(layer == 0, self._initial_sharpness, 1.0)
-        return WeightLayout(layer, source, source == fan_in, fan_in, gain, input_names)
+        self.matrices(gain)[0][:-1][inputs.is_indicator] *= _INDICATOR_GAIN
+        fan_in = np.array(self.sizes)[layer]
+        return WeightLayout(layer, block, column, is_bias, fan_in, gain, inputs.column_names)
 
-    def initial_weights(self, random: np.random.RandomState) -> Floats:
+    def initial_weights(self, layout: WeightLayout, random: np.random.RandomState) -> Floats:
         """Draw weights that suit standardised inputs."""
         if self.is_linear:  # it has one minimum, and no symmetry to break
             return np.zeros(self.n_weights)
@@ -79,20 +90,17 @@ class MLP:
         for matrix in matrices:
             matrix[:-1] /= np.sqrt(len(matrix) - 1)
             matrix[-1] *= 0.5
-        matrices[0] *= self._initial_sharpness
         matrices[-1] *= 0.1
-        return weights
+        return weights * layout.initial_gain
 
     def rescaled(self, weights: Floats, inputs: Affine, outputs: Affine) -> Floats:
-        """Return weights for ``outputs(network(inputs(x)))``; each map is (slope, shift)."""
-        weights = weights.copy()
+        """Return weights for ``outputs(network(inputs(x)))``, where x may be of a new width."""
         matrices = self.matrices(weights)
-        first, last = matrices[0], matrices[-1]
-        first[-1] += inputs[1] @ first[:-1]
-        first[:-1] *= inputs[0][:, None]
-        last *= outputs[0]
-        last[-1] += outputs[1]
-        return weights
+        first = matrices[0]
+        matrices[0] = np.vstack([inputs[0] @ first[:-1], first[-1] + inputs[1] @ first[:-1]])
+        matrices[-1] = matrices[-1] @ outputs[0]
+        matrices[-1][-1] += outputs[1]
+        return np.concatenate([matrix.ravel() for matrix in matrices])
 
     def forward(self, weights: Floats, inputs: Array) -> "ForwardPass":
         matrices = self.matrices(moved_to(inputs, weights))
@@ -138,12 +146,12 @@ class ForwardPass:
             parts += [ones @ delta, xp.reshape(value.T @ delta, (-1,))]
         return to_numpy(xp.concat(parts[::-1]))
 
-    def jacobian(self, directions: Array | None = None) -> Jacobian:
+    def jacobian(self, directions: Array | None = None) -> LayeredJacobian:
         """Differentiate along (n, c, n_outputs) `directions`; by default, each output."""
         xp = namespace(self.outputs)
         ones = xp.ones_like(self.outputs[:, :1])
         inputs = [xp.concat([value, ones], axis=1) for value in self.values]
-        return Jacobian(inputs, self._sensitivities(directions))
+        return LayeredJacobian(inputs, self._sensitivities(directions))
 
     def input_jacobian(self) -> Array:
         """Return the (n, n_outputs, n_inputs) slopes of the outputs in the inputs."""

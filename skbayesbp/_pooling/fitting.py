@@ -3,7 +3,8 @@
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,6 +20,7 @@ from skbayesbp._inference.deadline import (
     current_deadline,
     deadline_at,
 )
+from skbayesbp._pooling.sharing import SharedCompleters
 from skbayesbp._pooling.wrappers import fit_through_pipelines, last_step
 
 
@@ -49,6 +51,7 @@ class _Job:
     X: Any
     y: Any
     fit_params: dict[str, Any]
+    completer: Any  # a fitted one, to stand in for the model's own
     deadline: float
 
 
@@ -60,11 +63,25 @@ def _fit(job: _Job) -> Attempt:
         try:
             with deadline_at(job.deadline):
                 check_deadline()
-                fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
+                with _standing_in(job.model, job.completer):
+                    fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
         except Exception as error:
             return Attempt(None, error, time.perf_counter() - started)
     messages = [record.message for record in caught if isinstance(record.message, Warning)]
     return Attempt(job.model, None, time.perf_counter() - started, messages)
+
+
+@contextmanager
+def _standing_in(model: Any, completer: Any) -> Iterator[None]:
+    """The member gets its own parameter back, so that a clone of it fits a new completer."""
+    if completer is None:
+        yield
+        return
+    own, model.completer = model.completer, completer
+    try:
+        yield
+    finally:
+        model.completer = own
 
 
 class Fitter:
@@ -83,6 +100,7 @@ class Fitter:
         self.X, self.y, self.fit_params = X, y, fit_params
         self.n_jobs, self.verbose = n_jobs, verbose
         self.deadline = time.time() + max_time
+        self.completers = SharedCompleters(X, fit_params.get("sample_weight"))
         self.attempts: list[Attempt] = []
 
     def fit(self, models: Sequence[Any], label: str) -> list[Attempt]:
@@ -90,12 +108,13 @@ class Fitter:
         deadlines = [min(self.deadline, current_deadline())] * len(models)
         if not self.attempts:  # so that there is always something to predict with
             deadlines[0] = current_deadline()
-        jobs = [
-            _Job(model, self.X, self.y, self.fit_params, deadline)
-            for model, deadline in zip(models, deadlines, strict=True)
-        ]
         # Under a threading backend, a job that ends restores this limit for the others.
         with threadpool_limits(1):
+            data = (self.X, self.y, self.fit_params)
+            jobs = [
+                _Job(model, *data, self.completers.completer_for(model), deadline)
+                for model, deadline in zip(models, deadlines, strict=True)
+            ]
             parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
             results = parallel(delayed(_fit)(job) for job in jobs)
             attempts = list(_with_progress(results, len(jobs), label) if self.verbose else results)

@@ -1,14 +1,14 @@
 """Class labels: a logistic function of one logit, or a softmax of one logit per class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special, stats
 
-from skbayesbp._backend import Array, Floats, moved_to, namespace
-from skbayesbp._data import Rows, row_slices
-from skbayesbp._interfaces import TrainingMoments
+from skbayesbp._backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._data import Targets, row_slices
+from skbayesbp._interfaces import Likelihood, OutputMoments
 
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 
@@ -55,51 +55,45 @@ class Categorical:
     def n_outputs(self) -> int:
         return int(self.nodes.shape[1])
 
-    def energy_and_gradient(self, outputs: Array, rows: Rows) -> tuple[float, Array]:
-        xp = namespace(outputs)
+    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         log_proba = _log_softmax(outputs.T).T
-        energy = -xp.sum(rows.counts * rows.targets * log_proba)
-        gradient = rows.counts * (xp.exp(log_proba) - rows.targets)
-        return float(energy), gradient[:, -self.n_outputs :]
+        gradient = namespace(outputs).exp(log_proba) - targets.values
+        return -row_sums(targets.values * log_proba), gradient[:, -self.n_outputs :]
 
-    def fisher_factor(self, outputs: Array, rows: Rows) -> Array:
+    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
         xp = namespace(outputs)
         proba = xp.exp(_log_softmax(outputs.T).T)
         if self.n_outputs == 1:
-            return xp.sqrt(rows.counts * proba[:, :1] * proba[:, 1:])[:, :, None]
+            return xp.sqrt(proba[:, :1] * proba[:, 1:])[:, :, None]
         # Row c is sqrt(p_c) times the gradient of log p_c.
         gradients = moved_to(outputs, np.eye(self.n_outputs)) - proba[:, None, :]
-        return xp.sqrt(rows.counts * proba)[:, :, None] * gradients
+        return xp.sqrt(proba)[:, :, None] * gradients
 
-    def updated(self, moments: TrainingMoments, rows: Rows) -> "Categorical":
+    def updated(self, fit: OutputMoments) -> "Categorical":
         return self
 
-    def sharpened(self, factor: float, rows: Rows) -> None:
+    def sharpened(self, factor: float, targets: Targets) -> None:
         return None
 
     def log_hyperprior(self) -> float:
         return 0.0
 
-    def log_hyperparameter_volume(self, moments: TrainingMoments, rows: Rows) -> float:
+    def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
         return 0.0
 
-    def calibrated(self, mean: Floats, covariance: Floats, rows: Rows) -> "Categorical":
+    def calibrated(self, held_out_score: Callable[[Likelihood], float]) -> "Categorical":
         # Where classes separate, the true posterior stops short at the boundary. A Gaussian
         # spreads over both sides of it, and makes the probabilities underconfident.
         if not self.calibrates:
             return self
+        # A uniform prior on the scale: each halving has to earn log(2) nats.
+        return max(
+            (replace(self, covariance_scale=scale) for scale in _COVARIANCE_SCALES),
+            key=lambda each: held_out_score(each) + np.log(each.covariance_scale),
+        )
 
-        def log_posterior(scale: float) -> float:
-            densities = replace(self, covariance_scale=scale).log_predictive_density(
-                mean, covariance, rows
-            )
-            # A uniform prior on the scale: each halving has to earn log(2) nats.
-            return float(rows.counts[:, 0] @ densities + np.log(scale))
-
-        return replace(self, covariance_scale=max(_COVARIANCE_SCALES, key=log_posterior))
-
-    def log_predictive_density(self, mean: Floats, covariance: Floats, rows: Rows) -> Floats:
-        return np.asarray((self.log_proba(mean, covariance) * rows.targets).sum(axis=1))
+    def log_predictive_density(self, fit: OutputMoments) -> Floats:
+        return np.asarray(np.vecdot(self.log_proba(fit.mean, fit.covariance), fit.targets.values))
 
     def log_proba(self, mean: Floats, covariance: Floats) -> Floats:
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""

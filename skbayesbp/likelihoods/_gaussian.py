@@ -1,12 +1,13 @@
 """Gaussian noise, with one level per output."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skbayesbp._backend import Array, Floats, moved_to, namespace
-from skbayesbp._data import Rows
-from skbayesbp._interfaces import TrainingMoments
+from skbayesbp._backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._data import Targets
+from skbayesbp._interfaces import Likelihood, OutputMoments
 from skbayesbp._quadrature import log_width
 
 # One round may not cut the noise variance further: the linearisation would not hold.
@@ -32,30 +33,29 @@ class Gaussian:
     def n_outputs(self) -> int:
         return len(self.variance)
 
-    def energy_and_gradient(self, outputs: Array, rows: Rows) -> tuple[float, Array]:
+    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         xp = namespace(outputs)
-        variance = self._row_variance(rows)
-        errors = outputs - rows.targets
-        gradient = errors * (rows.counts / variance)
-        energy = xp.sum(errors * gradient + rows.counts * xp.log(2 * np.pi * variance)) / 2
-        return float(energy), gradient
+        variance = self._row_variance(targets)
+        errors = outputs - targets.values
+        gradient = errors / variance
+        return row_sums(errors * gradient + xp.log(2 * np.pi * variance)) / 2, gradient
 
-    def fisher_factor(self, outputs: Array, rows: Rows) -> Array:
-        root = namespace(outputs).sqrt(rows.counts / self._row_variance(rows))
+    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
+        root = namespace(outputs).ones_like(outputs) * self._row_variance(targets) ** -0.5
         return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
 
-    def updated(self, moments: TrainingMoments, rows: Rows) -> "Gaussian":
+    def updated(self, fit: OutputMoments) -> "Gaussian":
         if self.variance_range is None:
             return self
         # Without known errors this is MacKay's variance = SSE / (N - gamma).
-        squares, freedom = self._squares_and_freedom(moments, rows)
-        total = self._row_variance(rows)
+        squares, freedom = self._squares_and_freedom(fit)
+        total = self._row_variance(fit.targets)
         factor = (squares / total**2).sum(axis=0) / (freedom / total).sum(axis=0)
         variance = self.variance * np.maximum(factor, 1 / _LARGEST_STEP)
         return replace(self, variance=np.clip(variance, *self.variance_range.T))
 
-    def sharpened(self, factor: float, rows: Rows) -> "Gaussian | None":
-        if self.variance_range is None or rows.known_variance is not None:
+    def sharpened(self, factor: float, targets: Targets) -> "Gaussian | None":
+        if self.variance_range is None or targets.known_variance is not None:
             return None
         variance, (low, high) = self.variance / factor, self.variance_range.T
         allowed = ((low <= variance) & (variance <= high)).all()
@@ -66,38 +66,42 @@ class Gaussian:
             return 0.0
         return -float(np.log(np.diff(np.log(self.variance_range))).sum())
 
-    def log_hyperparameter_volume(self, moments: TrainingMoments, rows: Rows) -> float:
+    def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
         if self.variance_range is None:
             return 0.0
-        squares, freedom = self._squares_and_freedom(moments, rows)
-        known = np.zeros_like(squares) if rows.known_variance is None else rows.known_variance
+        squares, freedom = self._squares_and_freedom(fit)
+        known = fit.targets.known_variance
+        known = np.zeros_like(squares) if known is None else known
         columns = zip(
             self.variance, self.variance_range, squares.T, freedom.T, known.T, strict=True
         )
         return sum(_log_noise_width(*column) for column in columns)
 
-    def calibrated(self, mean: Floats, covariance: Floats, rows: Rows) -> "Gaussian":
+    def calibrated(self, held_out_score: Callable[[Likelihood], float]) -> "Gaussian":
         return self
 
-    def log_predictive_density(self, mean: Floats, covariance: Floats, rows: Rows) -> Floats:
-        total = covariance + self._row_variance(rows)[..., None] * np.eye(self.n_outputs)
-        return log_normal_density(rows.targets - mean, total)
+    def log_predictive_density(self, fit: OutputMoments) -> Floats:
+        noise = self._row_variance(fit.targets)[..., None] * np.eye(self.n_outputs)
+        return log_normal_density(fit.targets.values - fit.mean, fit.covariance + noise)
 
-    def _row_variance(self, rows: Rows) -> Array:
-        variance = moved_to(rows.targets, self.variance)
-        return variance if rows.known_variance is None else variance + rows.known_variance
+    def _row_variance(self, targets: Targets) -> Array:
+        variance = moved_to(targets.values, self.variance)
+        return variance if targets.known_variance is None else variance + targets.known_variance
 
-    def _squares_and_freedom(self, moments: TrainingMoments, rows: Rows) -> tuple[Floats, Floats]:
+    def _squares_and_freedom(self, fit: OutputMoments) -> tuple[Floats, Floats]:
         """Return each row's share of the squared error, and of N - gamma."""
-        mean, covariance = moments()
-        leverage = np.diagonal(covariance, axis1=1, axis2=2) / self._row_variance(rows)
+        mean, covariance, targets = fit
+        leverage = np.diagonal(covariance, axis1=1, axis2=2) / self._row_variance(targets)
         # Counts below 1 can make gamma exceed N.
-        freedom = rows.counts * np.maximum(1 - leverage, 1e-6)
-        return rows.counts * (rows.targets - mean) ** 2, freedom
+        freedom = targets.counts * np.maximum(1 - leverage, 1e-6)
+        return targets.counts * (targets.values - mean) ** 2, freedom
 
 
 def log_normal_density(errors: Floats, covariance: Floats) -> Floats:
     """Return the log density of (n, m) `errors` under (n, m, m) covariances."""
+    if errors.shape[1] == 1:  # LAPACK is slow on many tiny matrices
+        variance = covariance[:, 0, 0]
+        return np.asarray(-(errors[:, 0] ** 2 / variance + np.log(2 * np.pi * variance)) / 2)
     lower = np.linalg.cholesky(covariance)
     scores = np.linalg.solve(lower, errors[..., None])[..., 0]
     scales = np.diagonal(lower, axis1=1, axis2=2)

@@ -4,34 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skbayesbp._backend import Floats, Integers
+from skbayesbp._backend import Floats
 from skbayesbp._data import WeightLayout
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._hyperpriors import HalfCauchy, Hyperprior
 
-Grouping = tuple[Integers, list[str]]
+Names = NDArray[np.object_]
 
 
-def _isotropic(layout: WeightLayout) -> Grouping:
-    return np.zeros_like(layout.layer), ["all"]
+def _ard(layout: WeightLayout) -> Names:
+    columns = np.array(layout.column_names, dtype=object)
+    return np.where(layout.column >= 0, columns[layout.column], layout.block)
 
 
-def _layerwise(layout: WeightLayout) -> Grouping:
-    layers = range(layout.layer.max() + 1)
-    names = [f"{kind}[{layer}]" for layer in layers for kind in ("coefs", "intercepts")]
-    return 2 * layout.layer + layout.is_bias, names
-
-
-def _ard(layout: WeightLayout) -> Grouping:
-    group, names = _layerwise(layout)
-    group = np.where(group == 0, layout.source, group + len(layout.input_names) - 1)
-    return group, [*layout.input_names, *names[1:]]
-
-
-GROUPINGS: dict[str, Callable[[WeightLayout], Grouping]] = {
-    "isotropic": _isotropic,
-    "layerwise": _layerwise,
+# Each gives the name of every weight's group.
+GROUPINGS: dict[str, Callable[[WeightLayout], Names]] = {
+    "isotropic": lambda layout: np.full(len(layout.layer), "all", dtype=object),
+    "layerwise": lambda layout: layout.block,
     "ard": _ard,
 }
 
@@ -70,7 +61,9 @@ class WeightDecay:
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None
     ) -> GroupedGaussian:
         """Return the prior of one network, at `strength` times its typical precisions."""
-        group, names = GROUPINGS[self.groups](layout)
+        labels = GROUPINGS[self.groups](layout).tolist()
+        position = {name: index for index, name in enumerate(dict.fromkeys(labels))}
+        group, names = np.array([position[label] for label in labels]), list(position)
         variances = np.where(layout.is_bias, 1.0, 1 / layout.fan_in)
         typical = np.bincount(group, variances) / np.bincount(group)
         layers = [

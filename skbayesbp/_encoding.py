@@ -1,0 +1,109 @@
+"""Turn a table's cells into a network's inputs: dummies, gap indicators and scaling."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skbayesbp._backend import Floats, Integers
+from skbayesbp._data import Affine, InputLayout
+from skbayesbp._merging import MergedRows
+from skbayesbp._scaling import Scaling, column_moments
+from skbayesbp._tables import Schema
+
+_NUMBER, _INDICATOR = -1, -2  # in place of a level
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The columns in their order, each as a number or as dummies; then the indicators."""
+
+    schema: Schema
+    column: Integers  # of each input
+    level: Integers  # of each input
+    scaling: Scaling
+
+    @classmethod
+    def learn(
+        cls,
+        schema: Schema,
+        values: Floats,
+        merged: MergedRows,
+        *,
+        standardize: bool,
+        indicators: bool,
+    ) -> "Encoding":
+        mean, std = column_moments(values, merged.counts, merged.index)
+        inputs, gaps = [], []  # (column, level, offset, scale)
+        for j, n_levels in enumerate(schema.n_levels):
+            cells = values[merged.index, j]
+            seen = ~np.isnan(cells)
+            if n_levels:
+                totals = np.bincount(cells[seen].astype(int), merged.counts[seen], n_levels)
+                shares = totals / (totals.sum() or 1.0)
+                # Any two levels lie 2 apart, as in a balanced binary column once standardised.
+                # Standardising each dummy would let the rarest levels have the largest effects.
+                levels, scale = ([1], 0.5) if n_levels == 2 else (range(n_levels), 0.5**0.5)
+                inputs += [(j, level, shares[level], scale) for level in levels]
+            else:  # a constant column has no unit to go by, so it always maps to zero
+                inputs.append((j, _NUMBER, mean[j], std[j] or np.inf))
+            if indicators and seen.any() and not seen.all():
+                gaps.append((j, _INDICATOR, np.average(~seen, weights=merged.counts), 0.5))
+        column, level, offset, scales = map(np.array, zip(*inputs, *gaps, strict=True))
+        scaling = Scaling(offset, scales) if standardize else Scaling.identity(len(column))
+        return cls(schema, column, level, scaling)
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.column)
+
+    def layout(self) -> InputLayout:
+        names = [name if isinstance(name, str) else f"x{name}" for name in self.schema.names]
+        return InputLayout(tuple(names), self.column, self.level == _INDICATOR)
+
+    def input_names(self) -> list[str]:
+        names = self.layout().column_names
+        suffixes = {_NUMBER: "", _INDICATOR: " is missing"}
+        return [
+            names[j] + (suffixes[level] if level < 0 else f"={self.schema.levels[j][level]}")
+            for j, level in zip(self.column, self.level, strict=True)
+        ]
+
+    def apply(self, completed: Floats, gaps: NDArray[np.bool_] | None = None) -> Floats:
+        """Encode cells with no NaN; `gaps` says which of them were filled in."""
+        if (self.level == _NUMBER).all():
+            return self.scaling.apply(completed)
+        inputs = completed[:, self.column].astype(np.float64)
+        dummies, indicators = self.level >= 0, self.level == _INDICATOR
+        inputs[:, dummies] = inputs[:, dummies] == self.level[dummies]
+        inputs[:, indicators] = 0.0 if gaps is None else gaps[:, self.column[indicators]]
+        return self.scaling.apply(inputs)
+
+    def column_slopes(self, slopes: Floats) -> Floats:
+        """Turn slopes in the inputs, on the last axis, into slopes in the numeric columns."""
+        numeric = self.level == _NUMBER
+        result = np.full((*slopes.shape[:-1], len(self.schema.names)), np.nan)
+        result[..., self.column[numeric]] = slopes[..., numeric] / self.scaling.scale[numeric]
+        return result
+
+    def map_to(self, other: "Encoding") -> Affine:
+        """Return the map from these inputs to `other`'s; those that it alone has become zero."""
+        matrix, shift = np.zeros((self.n_inputs, other.n_inputs)), np.zeros(other.n_inputs)
+        scale = np.nan_to_num(self.scaling.scale, posinf=0.0)
+        for key in self._positions.keys() & other._positions.keys():
+            own, theirs = self._positions[key], other._positions[key]
+            matrix[own, theirs] = scale[own] / other.scaling.scale[theirs]
+            shift[theirs] = self.scaling.offset[own] - other.scaling.offset[theirs]
+        return matrix, shift / other.scaling.scale
+
+    @cached_property
+    def _positions(self) -> dict[tuple[Any, ...], int]:
+        """Key each input by what it means, which a level's code does not say."""
+        levels = self.schema.levels
+        pairs = enumerate(zip(self.column.tolist(), self.level.tolist(), strict=True))
+        return {
+            (j, level) if level < 0 else (j, "is", levels[j][level]): position
+            for position, (j, level) in pairs
+        }

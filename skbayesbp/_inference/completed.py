@@ -1,0 +1,83 @@
+"""The likelihood of rows with gaps: a mixture over their completions, for any likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skbayesbp._backend import Array, moved_to, namespace, row_sums
+from skbayesbp._data import Rows
+from skbayesbp._interfaces import Likelihood
+from skbayesbp._jacobian import Jacobian
+from skbayesbp._networks import ForwardPass
+
+
+def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> tuple[float, Array]:
+    """Return minus the log likelihood of all `rows`, and its gradient in the outputs."""
+    xp = namespace(outputs)
+    energies, gradient = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
+    counts = shares = rows.targets.counts
+    if rows.log_weights is not None:
+        energies, responsibilities = _mix(energies, rows.log_weights)
+        shares = xp.reshape(counts * responsibilities, (-1, 1))
+    return float(counts[:, 0] @ energies[:, 0]), shares * gradient
+
+
+def _mix(energies: Array, log_weights: Array) -> tuple[Array, Array]:
+    """Return the (n, 1) energies of the rows, and their completions' (n, c) responsibilities."""
+    xp = namespace(energies)
+    logs = log_weights - xp.reshape(energies, log_weights.shape)
+    peak = xp.max(logs, axis=1, keepdims=True)
+    relative = xp.exp(logs - peak)
+    total = row_sums(relative)
+    return -peak - xp.log(total), relative / total
+
+
+@dataclass(frozen=True)
+class RowQuadratic:
+    """One copy of each row's energy, as a quadratic in a shift of all its completions' outputs.
+
+    The curvature is the completions' mean information, less the variance of their gradients:
+    what the row would tell if it were complete, less what its gaps hide.
+    """
+
+    responsibilities: Array  # (n, c)
+    gradient: Array  # (n, m)
+    factor: Array  # (n, m, m), a root of the curvature
+    observed_share: Array  # (n, 1), of the information that the complete row would have
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, outputs: Array, rows: Rows) -> "RowQuadratic":
+        xp = namespace(outputs)
+        energies, gradients = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
+        factors = likelihood.fisher_factor(outputs, rows.repeated_targets)
+        if rows.log_weights is None:
+            ones = xp.ones_like(energies)
+            return cls(ones, gradients, factors, ones)
+
+        _, responsibilities = _mix(energies, rows.log_weights)
+        n_rows, n_outputs = len(rows), outputs.shape[1]
+        roots = xp.sqrt(responsibilities)[:, :, None]
+        factors = roots * xp.reshape(factors, (n_rows, -1, n_outputs**2))
+        factors = xp.reshape(factors, (n_rows, -1, n_outputs))
+        gradients = xp.reshape(gradients, (n_rows, -1, n_outputs))
+        gradient = responsibilities[:, None, :] @ gradients
+        spread = roots * (gradients - gradient)
+        complete = factors.mT @ factors
+        # Between two completions that explain y equally well, the energy curves downwards.
+        curvatures, axes = xp.linalg.eigh(complete - spread.mT @ spread)
+        curvatures = xp.clip(curvatures, min=0.0)
+        share = row_sums(curvatures) / (xp.linalg.trace(complete)[:, None] + 1e-300)
+        factor = xp.sqrt(curvatures)[:, :, None] * axes.mT
+        return cls(responsibilities, gradient[:, 0, :], factor, share)
+
+    def mean_jacobian(self, forward: ForwardPass, directions: Array | None = None) -> Jacobian:
+        """Differentiate each row's mean output, by responsibility, along (n, d, m) `directions`."""
+        n_completions = self.responsibilities.shape[1]
+        if n_completions == 1:
+            return forward.jacobian(directions)
+        xp, n_outputs = namespace(self.gradient), self.gradient.shape[1]
+        if directions is None:
+            directions = moved_to(self.gradient, np.eye(n_outputs)[None])
+        weighted = self.responsibilities[:, :, None, None] * directions[:, None, :, :]
+        flat = xp.reshape(weighted, (-1, *directions.shape[1:]))
+        return forward.jacobian(flat).summed(n_completions)

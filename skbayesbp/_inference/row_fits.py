@@ -1,0 +1,123 @@
+"""What a posterior says about each training row, with that row and without it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skbayesbp._backend import Floats, Integers, moved_to, namespace, to_numpy
+from skbayesbp._data import Dataset, Rows, Targets
+from skbayesbp._inference.completed import RowQuadratic
+from skbayesbp._inference.posterior import GaussianPosterior
+from skbayesbp._interfaces import Likelihood, OutputMoments
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The outputs at every completion of n rows, each row having been left out."""
+
+    moments: OutputMoments
+    log_weights: Floats  # (n, c)
+
+    def log_density(self, likelihood: Likelihood) -> Floats:
+        logs = likelihood.log_predictive_density(self.moments).reshape(self.log_weights.shape)
+        logs += self.log_weights
+        peak = logs.max(axis=1)
+        return np.asarray(peak + np.log(np.exp(logs - peak[:, None]).sum(axis=1)))
+
+
+@dataclass(frozen=True)
+class RowFits:
+    """One block of n rows with c completions, in NumPy; see `RowQuadratic`."""
+
+    targets: Targets
+    log_weights: Floats  # (n, c)
+    outputs: Floats  # (n, c, m)
+    covariance: Floats  # (n, m, m), of each row's mean output
+    responsibilities: Floats
+    gradient: Floats
+    factor: Floats
+    observed_share: Floats
+
+    @classmethod
+    def of(cls, posterior: GaussianPosterior, likelihood: Likelihood, rows: Rows) -> "RowFits":
+        parts, network = [], posterior.network
+        for chunk in Dataset((rows,)).chunks(posterior.values_per_row):
+            forward = network.forward(posterior.weights, chunk.inputs)
+            quadratic = RowQuadratic.at(likelihood, forward.outputs, chunk)
+            factor = posterior.project(quadratic.mean_jacobian(forward))
+            arrays = (forward.outputs, factor @ factor.mT, *vars(quadratic).values())
+            parts.append([to_numpy(array) for array in arrays])
+        outputs, *rest = map(np.concatenate, zip(*parts, strict=True))
+        log_weights = np.zeros((len(rows), 1)) if rows.log_weights is None else rows.log_weights
+        outputs = outputs.reshape(len(rows), -1, network.n_outputs)
+        return cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
+
+    def moments_for_noise(self, *, discounted: bool = False) -> OutputMoments:
+        """Return the completions as rows, each counted by its responsibility.
+
+        The gaps add to the variance of y, so a row's leverage, and its information about
+        the noise level, both shrink with the square of its observed share. The second
+        matters only for the width of that level's posterior, which is what `discounted` is for.
+        """
+        shares = self.observed_share**2
+        counts = self.targets.counts * self.responsibilities * (shares if discounted else 1)
+        moments = self._per_completion(self.outputs, self.covariance * shares[..., None])
+        return moments._replace(targets=replace(moments.targets, counts=counts.reshape(-1, 1)))
+
+    def without(self, share: float) -> HeldOut:
+        """Divide `share` of each row's copies out of the Gaussian of its own outputs."""
+        counts = share * self.targets.counts
+        factor = self.factor * np.sqrt(counts)[..., None]
+        reach = self.covariance @ factor.mT
+        leverage, axes = np.linalg.eigh(factor @ reach)
+        reach = reach @ axes
+        # A leverage is below 1, but rounding hides the gap where one row fixes a weight.
+        slack = np.maximum(1 - leverage, 1e-12)
+        covariance = self.covariance + (reach / slack[:, None, :]) @ reach.mT
+        shift = (counts * self.gradient)[:, None, :] @ covariance
+        return HeldOut(self._per_completion(self.outputs + shift, covariance), self.log_weights)
+
+    def redrawn(self, n_kept: int) -> "RowFits":
+        """Return the same rows with at most `n_kept` completions, to hold out."""
+        if self.outputs.shape[1] <= n_kept:
+            return self
+        kept, log_weights = self._resample(n_kept)
+        outputs = np.take_along_axis(self.outputs, kept[..., None], axis=1)
+        return replace(self, outputs=outputs, log_weights=log_weights)
+
+    def redrawn_rows(self, rows: Rows, n_kept: int) -> Rows:
+        """Return `rows`, which these fits describe, with at most `n_kept` completions."""
+        if rows.n_completions <= n_kept:
+            return rows
+        kept, log_weights = self._resample(n_kept)
+        positions = (kept + rows.n_completions * np.arange(len(rows))[:, None]).ravel()
+        xp = namespace(rows.inputs)
+        inputs = xp.take(rows.inputs, xp.asarray(positions, device=rows.inputs.device), axis=0)
+        return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
+
+    def _resample(self, n_kept: int) -> tuple[Integers, Floats]:
+        """Draw completions by responsibility, with the weights that keep the mixture unbiased."""
+        # Systematic draws along the outputs represent the errors well, even when they are few.
+        order = self.outputs[..., 0].argsort(axis=1)
+        cumulative = np.take_along_axis(self.responsibilities, order, axis=1).cumsum(axis=1)
+        levels = (np.random.default_rng(0).random((len(order), 1)) + np.arange(n_kept)) / n_kept
+        ranks = (cumulative[:, None, :-1] < levels[..., None]).sum(axis=2)
+        kept = np.take_along_axis(order, ranks, axis=1)
+        proposal = np.take_along_axis(self.responsibilities, kept, axis=1)
+        return kept, np.take_along_axis(self.log_weights, kept, axis=1) - np.log(n_kept * proposal)
+
+    def _per_completion(self, outputs: Floats, covariance: Floats) -> OutputMoments:
+        _, n_completions, n_outputs = outputs.shape
+        return OutputMoments(
+            outputs.reshape(-1, n_outputs),
+            covariance.repeat(n_completions, axis=0),
+            self.targets.repeat(n_completions),
+        )
+
+
+def concatenate(blocks: Sequence[OutputMoments]) -> OutputMoments:
+    means, covariances, targets = zip(*blocks, strict=True)
+    return OutputMoments(
+        np.concatenate(means), np.concatenate(covariances), Targets.concatenate(targets)
+    )
