@@ -23,7 +23,7 @@ class ClassSpread(NamedTuple):
 
 
 class ClassificationMethods(ABC):
-    """Checks arguments, and derives every prediction from two hooks that take the user's X."""
+    """Checks arguments, and derives every prediction from a few hooks that take the user's X."""
 
     classes_: NDArray[Any]
 
@@ -32,6 +32,10 @@ class ClassificationMethods(ABC):
 
     @abstractmethod
     def _spread(self, X: ArrayLike) -> ClassSpread: ...
+
+    @abstractmethod
+    def _expanded_proba(self, X: ArrayLike) -> Floats:
+        """Return the probabilities' posterior means by a Taylor series, to second order."""
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.

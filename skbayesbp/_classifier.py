@@ -1,42 +1,35 @@
 """The Bayesian multilayer perceptron for class labels."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import entr
-from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 
-from skbayesbp._backend import Floats
-from skbayesbp._base import BaseBayesianMLP
-from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
-from skbayesbp._data import Targets
+from skbayesbp._architectures import HiddenLayers
+from skbayesbp._classification_task import ClassificationTask
 from skbayesbp._intake import Completer
-from skbayesbp._labels import class_weights
-from skbayesbp._merging import merge_rows
 from skbayesbp._tables import CategoricalFeatures
-from skbayesbp._validation import (
-    Seed,
-    all_or_nothing,
-    check_positive,
-    check_sample_weight,
-)
-from skbayesbp.likelihoods import Categorical
-from skbayesbp.priors import WeightDecay
+from skbayesbp._validation import Seed
+from skbayesbp.priors._family import PriorFamily
 
 
-class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesianMLP):  # type: ignore[misc]
+class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
     """A neural network classifier that averages over its weights, and tunes itself.
 
     Parameters
     ----------
     hidden_layer_sizes : tuple of int, default=(32,)
         The units in each hidden layer. ``()`` is Bayesian logistic regression.
-    activation : {"smooth_relu", "relu", "tanh", "logistic", "gaussian"}, default="relu"
-        The hidden units. "smooth_relu" is (a + sqrt(a^2 + 1)) / 2; "gaussian" is exp(-a^2).
+    activation : str or tuple of str, default="relu"
+        The hidden units: "smooth_relu", which is (a + sqrt(a^2 + 1)) / 2; "gaussian", which
+        is exp(-a^2); "relu", "tanh", "logistic", "exponential", "sine", "cosine" or
+        "identity". Given several, a layer's units take them in turn.
+    direct_connections : bool, default=False
+        Whether the outputs also read the inputs. Those weights are the last rows of
+        ``coefs_[-1]``.
+    output : {"softmax", "normalized"}, default="softmax"
+        What turns raw outputs into probabilities. "normalized" divides their smooth ReLUs by
+        the sum of those, so that a probability falls as a power and not exponentially.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights of each class. Probabilities then describe the
         reweighted population.
@@ -44,17 +37,27 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         Multiplies the logits' covariance in predictions; 1 is the Gaussian posterior as it
         stands, which is underconfident on classes that separate. None chooses between
         1/16 and 1 by leave-one-out for a network, and means 1 for a linear model.
-    prior : {"isotropic", "layerwise", "ard"} or WeightDecay, default="layerwise"
-        Which weights share a prior precision: all of them; each layer's weights, and its
-        biases; or, in addition, each input column's, which can switch inputs off.
+    prior : str or object, default="layerwise"
+        Weight decay with one precision for all weights ("isotropic"); for each layer's
+        weights, and its biases ("layerwise"); or also for each input column, which can switch
+        it off ("ard"). For "entropic", "integrated", "weight_elimination" and objects, see
+        `skbayesbp.priors`.
     prior_precision : float or array-like of shape (n_groups,), default=None
         Holds the precisions fixed, in the units of the scaled data. None sets them by
         the evidence.
     prior_strength_init : float, default=0.3
         Where the precisions start, relative to those of the initial weights. A weak start
         finds finer structure; a strong one overfits less.
-    curvature : {"auto", "gauss_newton"}, default="auto"
-        The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
+    curvature : {"auto", "gauss_newton", "exact"}, default="auto"
+        The precision of the Gaussian posterior: the full Gauss-Newton matrix, or the Hessian
+        itself, which warns if it is not positive definite.
+    prune : {None, "diagonal", "chi2", "wald"}, default=None
+        The test by which weights are removed. The rest are then retrained and rescored, for
+        as long as that costs less than `tol`.
+    prune_by : {"both", "units", "weights"}, default="both"
+        Whether the test looks at whole units, at single weights, or at each in turn.
+    prune_confidence : float, default=0.99
+        The level of the "chi2" and "wald" tests. A higher one removes more.
     completer : "auto", MissingValueCompleter or None, default="auto"
         The model of the inputs that completes rows with gaps. One that is already fitted,
         in a ``FrozenEstimator``, is used as it is. None refuses gaps.
@@ -107,6 +110,11 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         multilayer perceptrons.
     coefs_std_, intercepts_std_ : list of ndarray
         Their posterior standard deviations.
+    saliencies_, weight_mask_ : list of ndarray
+        Like `coefs_`: the nats of cost that zeroing each weight alone would add, and whether
+        it survived pruning.
+    hidden_layer_sizes_ : tuple of int
+        The units that survived pruning.
     feature_importances_ : ndarray of shape (n_features,)
         Each input's share of the root mean square slope of the network's outputs, per
         standard deviation of that input.
@@ -145,13 +153,18 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         self,
         hidden_layer_sizes: tuple[int, ...] | int = (32,),
         *,
-        activation: str = "relu",
+        activation: str | tuple[str, ...] = "relu",
+        direct_connections: bool = False,
+        output: str = "softmax",
         class_weight: Mapping[Any, float] | str | None = None,
         covariance_scale: float | None = None,
-        prior: str | WeightDecay = "layerwise",
+        prior: str | PriorFamily = "layerwise",
         prior_precision: ArrayLike | None = None,
         prior_strength_init: float = 0.3,
         curvature: str = "auto",
+        prune: str | None = None,
+        prune_by: str = "both",
+        prune_confidence: float = 0.99,
         completer: Completer = "auto",
         missing_indicators: bool = True,
         redraw_completions: bool = True,
@@ -165,12 +178,17 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
+        self.direct_connections = direct_connections
+        self.output = output
         self.class_weight = class_weight
         self.covariance_scale = covariance_scale
         self.prior = prior
         self.prior_precision = prior_precision
         self.prior_strength_init = prior_strength_init
         self.curvature = curvature
+        self.prune = prune
+        self.prune_by = prune_by
+        self.prune_confidence = prune_confidence
         self.completer = completer
         self.missing_indicators = missing_indicators
         self.redraw_completions = redraw_completions
@@ -181,86 +199,3 @@ class BayesianMLPClassifier(ClassificationMethods, ClassifierMixin, BaseBayesian
         self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> "BayesianMLPClassifier":
-        """Train the network, and set its priors by the evidence.
-
-        A fit that fails or is interrupted leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            Inputs in any units, with or without categorical columns and gaps.
-        y : array-like of shape (n_samples,)
-            Class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row was seen.
-
-        Returns
-        -------
-        self : BayesianMLPClassifier
-            The fitted estimator.
-        """
-        with all_or_nothing(self):
-            self._check_parameters()
-            if self.covariance_scale is not None:
-                check_positive(self.covariance_scale, "covariance_scale")
-            table, y = self._check_training_data(X, y)
-            check_classification_targets(y)
-            classes, codes = np.unique(y, return_inverse=True)
-            if self._resumes and not np.array_equal(classes, self.classes_):
-                raise ValueError(
-                    f"warm_start=True needs the classes of the last fit, {self.classes_.tolist()}, "
-                    f"but y has {classes.tolist()}. Set warm_start=False."
-                )
-            weights = check_sample_weight(sample_weight, len(y))
-            factors = class_weights(self.class_weight, classes, codes, weights)
-            schema, values = self._read_training_table(table, weights)
-            merged = merge_rows([values, codes[:, None]], weights * (factors[codes] > 0))
-            codes = codes[merged.index]
-            merged = replace(merged, counts=merged.counts * factors[codes])
-            one_hot = (codes[:, None] == np.arange(len(classes))).astype(np.float64)
-
-            training = self._fit_network(
-                schema,
-                values,
-                merged,
-                Targets(one_hot, merged.counts[:, None]),
-                Categorical.for_classes(len(classes), self.covariance_scale),
-            )
-            likelihood = training.minimum.predictive_likelihood
-            assert isinstance(likelihood, Categorical)
-            self._likelihood = likelihood.refined()
-            self.classes_ = classes
-            self.covariance_scale_ = likelihood.covariance_scale
-        return self
-
-    def _log_proba(self, X: ArrayLike) -> Floats:
-        values = self._read(X)
-        logs = [
-            segments.log_mean(self._likelihood.log_proba(*self._posterior.moments(inputs)))
-            for inputs, segments in self._intake.chunks(values)
-        ]
-        return np.minimum(np.concatenate(logs), 0.0)
-
-    def _spread(self, X: ArrayLike) -> ClassSpread:
-        values = self._read(X)
-        # A row's completions are taken to move together with the weights. Whatever else
-        # they differ in is aleatoric.
-        (proba, std, information), segments = self._intake.evaluate(values, self._spread_at)
-        proba, std, information = map(segments.mean, (proba, std, information))
-        return ClassSpread(
-            proba, std**2, np.zeros_like(proba), entr(proba).sum(axis=1) - information
-        )
-
-    def _spread_at(self, inputs: Floats) -> tuple[Floats, ...]:
-        """Return the probabilities, their deviations, and the entropy due to the weights."""
-        weights, chunks = self._likelihood.node_weights, []
-        for draws in self._likelihood.proba_at_nodes(*self._posterior.moments(inputs)):
-            proba = draws @ weights
-            variance = (draws - proba[..., None]) ** 2 @ weights
-            information = entr(proba).sum(axis=1) - entr(draws).sum(axis=1) @ weights
-            chunks.append((proba, np.sqrt(variance), information))
-        return tuple(map(np.concatenate, zip(*chunks, strict=True)))

@@ -29,6 +29,8 @@ class Targets:
     values: Array  # (n, n_targets), or one column per class
     counts: Array  # (n, 1): how many times each row was seen
     known_variance: Array | None = None  # (n, n_targets): squared measurement errors
+    # (n, n_outputs): the posterior variance of the outputs, held fixed during a descent.
+    output_variance: Array | None = None
 
     def map(self, function: Callable[[Array], Array]) -> "Targets":
         """Apply `function` to each array."""
@@ -69,6 +71,14 @@ class Rows:
         """The targets, once for each completion."""
         return self.targets.repeat(self.n_completions)
 
+    @property
+    def completion_counts(self) -> Array:
+        """The rows' counts, shared out among their completions by weight."""
+        if self.log_weights is None:
+            return self.targets.counts
+        xp = namespace(self.log_weights)
+        return xp.reshape(self.targets.counts * xp.exp(self.log_weights), (-1, 1))
+
     def map(self, function: Callable[[Array], Array]) -> "Rows":
         """Apply `function` to each array."""
         log_weights = None if self.log_weights is None else function(self.log_weights)
@@ -108,6 +118,15 @@ class Dataset:
     def map(self, function: Callable[[Array], Array]) -> "Dataset":
         return Dataset(tuple(rows.map(function) for rows in self.blocks))
 
+    def sample(self, n_rows: int) -> tuple[Floats, Floats]:
+        """Return the inputs of about `n_rows` rows of each block, with weights that sum to one."""
+        inputs, weights = [], []
+        for block in self.blocks:  # whose order is as good as random
+            rows = block[0 : min(len(block), max(n_rows // block.n_completions, n_rows // 16))]
+            inputs.append(to_numpy(rows.inputs))
+            weights.append(to_numpy(rows.completion_counts)[:, 0] * len(block) / len(rows))
+        return np.concatenate(inputs), np.concatenate(weights) / sum(map(np.sum, weights))
+
     def chunks(self, values_per_input: int, budget: int = _VALUES_PER_CHUNK) -> Iterator[Rows]:
         """Yield views of consecutive rows; see `row_slices`."""
         for rows in self.blocks:
@@ -117,15 +136,21 @@ class Dataset:
 
 @dataclass(frozen=True)
 class InputLayout:
-    """Where each input of a network comes from."""
+    """What a network may know about its inputs: one entry per input."""
 
-    column_names: tuple[str, ...]
+    names: list[str]
+    block: NDArray[np.object_]  # see `WeightLayout`
     column: Integers
-    is_indicator: NDArray[np.bool_]  # of a gap in that column
+    typical_variance: Floats
+    initial_gain: Floats
+    column_names: tuple[str, ...]
 
     @classmethod
     def plain(cls, names: Sequence[str]) -> "InputLayout":
-        return cls(tuple(names), np.arange(len(names)), np.zeros(len(names), dtype=bool))
+        """Describe one standardised input for each column."""
+        size = len(names)
+        block, ones = np.full(size, "coefs[0]", dtype=object), np.ones(size)
+        return cls(list(names), block, np.arange(size), ones / size, ones, tuple(names))
 
 
 @dataclass(frozen=True)
@@ -136,6 +161,6 @@ class WeightLayout:
     block: NDArray[np.object_]  # a name that weights of one role share, such as "coefs[0]"
     column: Integers  # the table's column that the weight reads, or -1
     is_bias: NDArray[np.bool_]
-    fan_in: Integers
+    typical_variance: Floats
     initial_gain: Floats  # how far above its typical size the weight starts
     column_names: tuple[str, ...]

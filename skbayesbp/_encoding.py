@@ -1,6 +1,6 @@
 """Turn a table's cells into a network's inputs: dummies, gap indicators and scaling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ from skbayesbp._scaling import Scaling, column_moments
 from skbayesbp._tables import Schema
 
 _NUMBER, _INDICATOR = -1, -2  # in place of a level
+# Indicators start nearly switched off, since most gaps say nothing about the target.
+_INDICATOR_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,29 @@ class Encoding:
     def n_inputs(self) -> int:
         return len(self.column)
 
-    def layout(self) -> InputLayout:
-        names = [name if isinstance(name, str) else f"x{name}" for name in self.schema.names]
-        return InputLayout(tuple(names), self.column, self.level == _INDICATOR)
+    @property
+    def is_numeric(self) -> NDArray[np.bool_]:
+        return np.asarray(self.level == _NUMBER)
 
-    def input_names(self) -> list[str]:
-        names = self.layout().column_names
+    def layout(self) -> InputLayout:
+        columns = [name if isinstance(name, str) else f"x{name}" for name in self.schema.names]
         suffixes = {_NUMBER: "", _INDICATOR: " is missing"}
-        return [
-            names[j] + (suffixes[level] if level < 0 else f"={self.schema.levels[j][level]}")
+        names = [
+            columns[j] + (suffixes[level] if level < 0 else f"={self.schema.levels[j][level]}")
             for j, level in zip(self.column, self.level, strict=True)
         ]
+        plain, is_indicator = InputLayout.plain(names), self.level == _INDICATOR
+        return replace(
+            plain,
+            block=np.where(is_indicator, "missing_indicators", plain.block),
+            column=np.where(is_indicator, -1, self.column),
+            initial_gain=np.where(is_indicator, _INDICATOR_GAIN, 1.0),
+            column_names=tuple(columns),
+        )
 
     def apply(self, completed: Floats, gaps: NDArray[np.bool_] | None = None) -> Floats:
         """Encode cells with no NaN; `gaps` says which of them were filled in."""
-        if (self.level == _NUMBER).all():
+        if self.is_numeric.all():
             return self.scaling.apply(completed)
         inputs = completed[:, self.column].astype(np.float64)
         dummies, indicators = self.level >= 0, self.level == _INDICATOR
@@ -83,7 +93,7 @@ class Encoding:
 
     def column_slopes(self, slopes: Floats) -> Floats:
         """Turn slopes in the inputs, on the last axis, into slopes in the numeric columns."""
-        numeric = self.level == _NUMBER
+        numeric = self.is_numeric
         result = np.full((*slopes.shape[:-1], len(self.schema.names)), np.nan)
         result[..., self.column[numeric]] = slopes[..., numeric] / self.scaling.scale[numeric]
         return result

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from skbayesbp._backend import Array, add_gram, namespace, times_upper
+from skbayesbp._backend import Array, Integers, add_gram, namespace, times_upper
 from skbayesbp._data import row_slices
 
 # With fewer directions per row, one syrk over the dense Jacobian is faster.
@@ -36,6 +36,7 @@ class LayeredJacobian:
 
     inputs: list[Array]  # (n, fan_in + 1) per layer
     sensitivities: list[Array]  # (n, c, fan_out) per layer
+    kept: Integers | None = None  # the weights that are not pruned
 
     def dense(self) -> Array:
         """Return the (n * c, k) matrix."""
@@ -45,7 +46,7 @@ class LayeredJacobian:
             xp.reshape(a[:, None, :, None] * d[:, :, None, :], (n_rows * n_directions, -1))
             for a, d in zip(self.inputs, self.sensitivities, strict=True)
         ]
-        return xp.concat(blocks, axis=1)
+        return self._joined(blocks)
 
     def summed(self, n_together: int) -> "Jacobian":
         """Add up each run of `n_together` rows."""
@@ -59,19 +60,19 @@ class LayeredJacobian:
                 xp.reshape(d, (-1, n_together, *d.shape[1:])), (0, 2, 1, 3)
             )
             blocks.append(xp.reshape(runs.mT @ by_direction, (runs.shape[0] * d.shape[1], -1)))
-        return DenseJacobian(xp.concat(blocks, axis=1))
+        return DenseJacobian(self._joined(blocks))
 
     def values_per_row(self) -> int:
         """Return how many values `add_gram` holds in memory for each row."""
         n_directions = self.sensitivities[0].shape[1]
-        if n_directions < _FEWEST_DIRECTIONS_TO_PAIR:
+        if not self._pairs_directions:
             return int(n_directions * self._starts()[-1])
         widest = max(d.shape[2] for d in self.sensitivities)
         return int(widest * max(widest, n_directions) + max(a.shape[1] for a in self.inputs))
 
     def add_gram(self, total: Array) -> Array:
         """Add J'J to the upper triangle of `total`, which may be overwritten."""
-        if self.sensitivities[0].shape[1] < _FEWEST_DIRECTIONS_TO_PAIR:
+        if not self._pairs_directions:
             return add_gram(total, self.dense())
         for first in range(len(self.inputs)):
             for second in range(first, len(self.inputs)):
@@ -80,12 +81,23 @@ class LayeredJacobian:
 
     def times_upper(self, upper: Array) -> Array:
         """Return the (n * c, k) product with an upper triangular matrix."""
-        if self.sensitivities[0].shape[1] < _FEWEST_DIRECTIONS_TO_PAIR:
+        if not self._pairs_directions:
             return times_upper(self.dense(), upper)
         xp = namespace(upper)
         blocks = row_slices(upper.shape[1], 1, _COLUMNS_PER_BLOCK)
         products = [self._times_top(upper[:, block], block.stop) for block in blocks]
         return xp.reshape(xp.concat(products, axis=2), (-1, upper.shape[1]))
+
+    @property
+    def _pairs_directions(self) -> bool:
+        return self.kept is None and self.sensitivities[0].shape[1] >= _FEWEST_DIRECTIONS_TO_PAIR
+
+    def _joined(self, blocks: list[Array]) -> Array:
+        xp = namespace(blocks[0])
+        dense = xp.concat(blocks, axis=1)
+        if self.kept is None:
+            return dense
+        return xp.take(dense, xp.asarray(self.kept, device=dense.device), axis=1)
 
     def _times_top(self, columns: Array, n_nonzero: int) -> Array:
         """Multiply by (k, q) `columns` that are zero below their first `n_nonzero` rows."""

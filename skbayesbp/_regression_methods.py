@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
 from skbayesbp._backend import Floats
-from skbayesbp._inference.predictive import Distribution
+from skbayesbp._inference.predictive import Distribution, quantiles_of
 from skbayesbp._validation import (
     Seed,
     central_levels,
@@ -37,7 +37,7 @@ class RegressionMethods(ABC):
         """Return (n, m) means, without paying for variances if that can be avoided."""
 
     @abstractmethod
-    def _distribution(self, X: ArrayLike) -> Distribution: ...
+    def _distribution(self, X: ArrayLike, order: int = 1) -> Distribution: ...
 
     @abstractmethod
     def _covariance(self, X: ArrayLike) -> Floats:
@@ -53,7 +53,9 @@ class RegressionMethods(ABC):
     def _gradient(self, X: ArrayLike) -> Floats:
         """Return (n, m, n_features) slopes of the mean."""
 
-    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, order: int = 1
+    ) -> Any:
         """Predict the mean of a new observation, and optionally its spread.
 
         Parameters
@@ -64,6 +66,9 @@ class RegressionMethods(ABC):
             Also return the standard deviation, noise included.
         return_cov : bool, default=False
             Also return the covariance between the rows, noise included.
+        order : {1, 2}, default=1
+            How far the network is expanded in its weights. 2 adds the terms that its
+            curvature contributes to the mean and the variance; it is seldom more accurate.
 
         Returns
         -------
@@ -76,13 +81,16 @@ class RegressionMethods(ABC):
         """
         if return_std and return_cov:
             raise ValueError("Ask for at most one of return_std and return_cov.")
-        if return_std:
-            distribution = self._distribution(X)
-            return squeeze(distribution.mean), squeeze(_std(distribution, "total"))
+        if _check_order(order) == 2 and return_cov:
+            raise ValueError("return_cov needs order=1; order=2 gives return_std.")
+        if return_std or order == 2:
+            distribution = self._distribution(X, order)
+            mean = squeeze(distribution.mean)
+            return (mean, squeeze(_std(distribution, "total"))) if return_std else mean
         mean = squeeze(self._mean(X))
         return (mean, squeeze(self._covariance(X), axis=2)) if return_cov else mean
 
-    def predict_std(self, X: ArrayLike, kind: str = "total") -> Floats:
+    def predict_std(self, X: ArrayLike, kind: str = "total", *, order: int = 1) -> Floats:
         """Predict the standard deviation of a new observation, or one part of it.
 
         Parameters
@@ -95,6 +103,8 @@ class RegressionMethods(ABC):
             squares add up to the total's. In the same
             way, "epistemic" divides into the parts "within" one minimum and "between" the
             minima of a pool.
+        order : {1, 2}, default=1
+            As in `predict`.
 
         Returns
         -------
@@ -102,7 +112,7 @@ class RegressionMethods(ABC):
             In y's units.
         """
         check_option(kind, "kind", _VARIANCE_PARTS)
-        return squeeze(_std(self._distribution(X), kind))
+        return squeeze(_std(self._distribution(X, _check_order(order)), kind))
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
         """Predict quantiles of a new observation.
@@ -120,7 +130,7 @@ class RegressionMethods(ABC):
             In y's units.
         """
         levels = check_quantiles(quantiles)
-        return squeeze(self._distribution(X).quantiles(levels))
+        return squeeze(quantiles_of(self._distribution(X), levels))
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Predict the central interval that holds a new observation.
@@ -207,6 +217,10 @@ class RegressionMethods(ABC):
 def squeeze(values: Floats, axis: int = 1) -> Floats:
     """Drop the axis of outputs if there is only one."""
     return values.squeeze(axis) if values.shape[axis] == 1 else values
+
+
+def _check_order(order: int) -> int:
+    return int(check_scalar(order, "order", Integral, min_val=1, max_val=2))
 
 
 def _std(distribution: Distribution, kind: str) -> Floats:

@@ -1,68 +1,62 @@
 """The Bayesian multilayer perceptron for real targets."""
 
-from typing import ClassVar
-
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
 
-from skbayesbp._backend import Floats
-from skbayesbp._base import BaseBayesianMLP
-from skbayesbp._data import Targets
-from skbayesbp._inference.evidence_loop import Training
-from skbayesbp._inference.mixture import over_completions
-from skbayesbp._inference.objective import Objective
-from skbayesbp._inference.predictive import Distribution, LogNormal, Normal
+from skbayesbp._architectures import HiddenLayers
 from skbayesbp._intake import Completer
-from skbayesbp._merging import merge_rows
-from skbayesbp._regression_methods import RegressionMethods, squeeze
-from skbayesbp._scaling import Scaling
+from skbayesbp._regression_task import RegressionTask
 from skbayesbp._tables import CategoricalFeatures
-from skbayesbp._validation import (
-    Seed,
-    all_or_nothing,
-    check_magnitudes,
-    check_option,
-    check_positive,
-    check_sample_weight,
-    check_y_std,
-)
-from skbayesbp.likelihoods import Gaussian
-from skbayesbp.priors import WeightDecay
-
-_FAMILIES: dict[str | None, type[Normal]] = {None: Normal, "log": LogNormal}
-_NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
+from skbayesbp._validation import Seed
+from skbayesbp.likelihoods._noise import NoiseFamily
+from skbayesbp.priors._family import PriorFamily
 
 
-class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP):  # type: ignore[misc]
+class BayesianMLPRegressor(RegressionTask, HiddenLayers):
     """A neural network regressor with error bars, that tunes itself by the evidence.
 
     Parameters
     ----------
     hidden_layer_sizes : tuple of int, default=(16, 16)
         The units in each hidden layer. ``()`` is Bayesian linear regression.
-    activation : {"smooth_relu", "relu", "tanh", "logistic", "gaussian"}, default="smooth_relu"
-        The hidden units. "smooth_relu" is (a + sqrt(a^2 + 1)) / 2; "gaussian" is exp(-a^2).
+    activation : str or tuple of str, default="smooth_relu"
+        The hidden units: "smooth_relu", which is (a + sqrt(a^2 + 1)) / 2; "gaussian", which
+        is exp(-a^2); "relu", "tanh", "logistic", "exponential", "sine", "cosine" or
+        "identity". Given several, a layer's units take them in turn.
+    direct_connections : bool, default=False
+        Whether the outputs also read the inputs. Those weights are the last rows of
+        ``coefs_[-1]``.
+    noise : {"gaussian", "laplace", "student_t", "heteroscedastic"} or object, default="gaussian"
+        The distribution of the errors; see `skbayesbp.likelihoods`. "student_t" resists
+        outliers, and "heteroscedastic" lets the noise level depend on the inputs.
     noise_std : float or array-like of shape (n_outputs,), default=None
-        Holds the noise fixed, in the units of y (of log y, with a log target). None sets
-        it by the evidence.
+        Holds the noise's standard deviation fixed, in the units of y (of log y, with a log
+        target). None sets it by the evidence.
     noise_init : float, default=0.3
         Where the noise starts, relative to the standard deviation of the targets.
     target_transform : {None, "log"}, default=None
         "log" models the logarithm of positive targets. Predictions, densities and the
         evidence still refer to y itself.
-    prior : {"isotropic", "layerwise", "ard"} or WeightDecay, default="layerwise"
-        Which weights share a prior precision: all of them; each layer's weights, and its
-        biases; or, in addition, each input column's, which can switch inputs off.
+    prior : str or object, default="layerwise"
+        Weight decay with one precision for all weights ("isotropic"); for each layer's
+        weights, and its biases ("layerwise"); or also for each input column, which can switch
+        it off ("ard"). For "entropic", "integrated", "weight_elimination" and objects, see
+        `skbayesbp.priors`.
     prior_precision : float or array-like of shape (n_groups,), default=None
         Holds the precisions fixed, in the units of the scaled data. None sets them by
         the evidence.
     prior_strength_init : float, default=0.3
         Where the precisions start, relative to those of the initial weights. A weak start
         finds finer structure; a strong one overfits less.
-    curvature : {"auto", "gauss_newton"}, default="auto"
-        The precision of the Gaussian posterior. Both mean the full Gauss-Newton matrix.
+    curvature : {"auto", "gauss_newton", "exact"}, default="auto"
+        The precision of the Gaussian posterior: the full Gauss-Newton matrix, or the Hessian
+        itself, which warns if it is not positive definite.
+    prune : {None, "diagonal", "chi2", "wald"}, default=None
+        The test by which weights are removed. The rest are then retrained and rescored, for
+        as long as that costs less than `tol`.
+    prune_by : {"both", "units", "weights"}, default="both"
+        Whether the test looks at whole units, at single weights, or at each in turn.
+    prune_confidence : float, default=0.99
+        The level of the "chi2" and "wald" tests. A higher one removes more.
     completer : "auto", MissingValueCompleter or None, default="auto"
         The model of the inputs that completes rows with gaps. One that is already fitted,
         in a ``FrozenEstimator``, is used as it is. None refuses gaps.
@@ -115,6 +109,11 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         multilayer perceptrons.
     coefs_std_, intercepts_std_ : list of ndarray
         Their posterior standard deviations.
+    saliencies_, weight_mask_ : list of ndarray
+        Like `coefs_`: the nats of cost that zeroing each weight alone would add, and whether
+        it survived pruning.
+    hidden_layer_sizes_ : tuple of int
+        The units that survived pruning.
     feature_importances_ : ndarray of shape (n_features,)
         Each input's share of the root mean square slope of the network's outputs, per
         standard deviation of that input.
@@ -133,7 +132,8 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if `X` had string column names.
     noise_std_ : float or ndarray of shape (n_outputs,)
-        The standard deviation of the noise, in the units of `noise_std`.
+        The standard deviation of the noise, in the units of `noise_std`. If it depends on
+        the inputs, this is its root mean square over the training rows.
     n_outputs_ : int
         The number of target columns.
 
@@ -150,24 +150,23 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
     0.5 +/- 0.1
     """
 
-    # Lets `return_std` through a Pipeline when metadata routing is on.
-    __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
-
-    _family: type[Normal]
-    _target_scaling: Scaling
-
     def __init__(
         self,
         hidden_layer_sizes: tuple[int, ...] | int = (16, 16),
         *,
-        activation: str = "smooth_relu",
+        activation: str | tuple[str, ...] = "smooth_relu",
+        direct_connections: bool = False,
+        noise: str | NoiseFamily = "gaussian",
         noise_std: ArrayLike | None = None,
         noise_init: float = 0.3,
         target_transform: str | None = None,
-        prior: str | WeightDecay = "layerwise",
+        prior: str | PriorFamily = "layerwise",
         prior_precision: ArrayLike | None = None,
         prior_strength_init: float = 0.3,
         curvature: str = "auto",
+        prune: str | None = None,
+        prune_by: str = "both",
+        prune_confidence: float = 0.99,
         completer: Completer = "auto",
         missing_indicators: bool = True,
         redraw_completions: bool = True,
@@ -181,6 +180,8 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
+        self.direct_connections = direct_connections
+        self.noise = noise
         self.noise_std = noise_std
         self.noise_init = noise_init
         self.target_transform = target_transform
@@ -188,6 +189,9 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         self.prior_precision = prior_precision
         self.prior_strength_init = prior_strength_init
         self.curvature = curvature
+        self.prune = prune
+        self.prune_by = prune_by
+        self.prune_confidence = prune_confidence
         self.completer = completer
         self.missing_indicators = missing_indicators
         self.redraw_completions = redraw_completions
@@ -198,182 +202,3 @@ class BayesianMLPRegressor(RegressionMethods, RegressorMixin, BaseBayesianMLP): 
         self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        y_std: ArrayLike | None = None,
-    ) -> "BayesianMLPRegressor":
-        """Train the network, and set its priors and noise levels by the evidence.
-
-        A fit that fails or is interrupted leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            Inputs in any units, with or without categorical columns and gaps.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Targets, in any units.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row was seen. For measurement errors, use `y_std`.
-        y_std : float or array-like of shape (n_samples,) or like `y`, default=None
-            Known standard deviations of the measurement errors, in y's units. They add
-            in variance to the fitted noise, and are not part of predictions.
-
-        Returns
-        -------
-        self : BayesianMLPRegressor
-            The fitted estimator.
-        """
-        with all_or_nothing(self):
-            self._check_parameters()
-            check_option(self.target_transform, "target_transform", _FAMILIES)
-            check_positive(self.noise_init, "noise_init")
-            table, y = self._check_training_data(X, y)
-            if len(y) == 1 and self.noise_std is None:
-                raise ValueError(
-                    "1 sample cannot show the noise level. Add rows, or set noise_std."
-                )
-            errors = check_y_std(y_std, y.shape)
-            weights = check_sample_weight(sample_weight, len(y))
-            schema, values = self._read_training_table(table, weights)
-            merged = merge_rows([values, y, errors], weights)
-
-            family = _FAMILIES[self.target_transform]
-            targets, slopes = family.warp(y[merged.index])
-            natural = Scaling.of_targets(targets, merged.counts)
-            _check_spread(natural.scale)
-            scaling = natural if self.standardize else Scaling.identity(y.shape[1])
-            slopes /= scaling.scale
-            known_variance = (slopes * errors[merged.index]) ** 2
-            resumes = self._inherits and (family, y.shape[1]) == (self._family, self.n_outputs_)
-
-            training = self._fit_network(
-                schema,
-                values,
-                merged,
-                Targets(
-                    scaling.apply(targets),
-                    merged.counts[:, None],
-                    known_variance if known_variance.any() else None,
-                ),
-                self._initial_likelihood(natural.scale, scaling.scale, known_variance, resumes),
-                log_jacobians=np.log(slopes).sum(axis=1),
-                output_change=self._target_scaling.map_to(scaling) if resumes else None,
-            )
-            self._family, self._target_scaling = family, scaling
-            self._store_noise(training)
-        return self
-
-    def _initial_likelihood(
-        self, spread: Floats, unit: Floats, known_variance: Floats, resumes: bool
-    ) -> Gaussian:
-        """Return the noise model, for targets of `spread` that the network sees in `unit`."""
-        if self.noise_std is None:
-            limits = np.outer(spread / unit, _NOISE_RANGE) ** 2
-            start = self.noise_std_ if resumes else self.noise_init * spread
-            return Gaussian(np.clip((start / unit) ** 2, *limits.T), limits)
-        std = check_magnitudes(self.noise_std, "noise_std", allow_zero=True)
-        if std.shape not in ((), unit.shape):
-            raise ValueError(
-                f"noise_std must be one number, or one for each of the {len(unit)} outputs; "
-                f"got shape {std.shape}."
-            )
-        variance = (std / unit) ** 2
-        if not (variance + known_variance).all():
-            raise ValueError("noise_std must be positive, unless y_std is positive in every row.")
-        return Gaussian(variance)
-
-    def _store_noise(self, training: Training) -> None:
-        def std(objective: Objective) -> Floats:
-            assert isinstance(objective.likelihood, Gaussian)
-            return np.sqrt(objective.likelihood.variance) * self._target_scaling.scale
-
-        noise = std(training.minimum.objective)
-        self.n_outputs_ = len(noise)
-        self.noise_std_ = noise if self.n_outputs_ > 1 else float(noise[0])
-        by_round = np.array([std(record.objective) for record in training.rounds])
-        self.history_["noise_std"] = squeeze(by_round)
-
-    @property
-    def _noise_variance(self) -> Floats:
-        return np.array(self.noise_std_, dtype=np.float64, ndmin=1) ** 2
-
-    def _mean(self, X: ArrayLike) -> Floats:
-        values = self._read(X)
-        return self._intake.average(values, self._mean_at)
-
-    def _distribution(self, X: ArrayLike) -> Distribution:
-        values = self._read(X)
-        moments, segments = self._intake.evaluate(values, self._posterior.moments)
-        return over_completions(self._given(*moments), segments)
-
-    def _covariance(self, X: ArrayLike) -> Floats:
-        def moments_and_factors(inputs: Floats) -> tuple[Floats, ...]:
-            return *self._posterior.moments(inputs), self._posterior.factors(inputs)
-
-        values = self._read(X)
-        (*moments, factors), segments = self._intake.evaluate(values, moments_and_factors)
-        each = self._given(*moments)
-        factors *= self._target_scaling.scale[:, None]
-        covariance = each.covariance_between_rows(factors, segments)
-        variance = sum(over_completions(each, segments).variance_parts.values())
-        covariance[np.diag_indices(len(covariance))] = variance
-        return covariance
-
-    def _sample(
-        self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
-    ) -> Floats:
-        values = self._read(X)
-        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
-        samples = []
-        for inputs, segments in self._intake.chunks(values):
-            functions = self._target_scaling.undo(self._posterior.sample(inputs, draws).mT).mT
-            if not noise:
-                means = self._family.observe(functions, self._noise_variance, None)
-                samples.append(segments.mean(means))
-                continue
-            chosen = segments.choose(random.uniform(size=(len(segments.sizes), n_samples)))
-            functions = np.take_along_axis(functions, chosen[:, None, :], axis=0)
-            noise_draws = random.standard_normal(functions.shape)
-            samples.append(self._family.observe(functions, self._noise_variance, noise_draws))
-        return np.concatenate(samples)
-
-    def _gradient(self, X: ArrayLike) -> Floats:
-        def slopes(inputs: Floats) -> Floats:
-            scale = self._target_scaling.scale[:, None]
-            gradient = scale * self._posterior.mean_gradient(inputs)
-            if self._family is LogNormal:  # whose mean is exp(location + variance / 2)
-                gradient += scale**2 * self._posterior.variance_gradient(inputs) / 2
-                gradient *= self._mean_at(inputs)[..., None]
-            return gradient
-
-        values = self._read(X)
-        return self._intake.encoding.column_slopes(self._intake.average(values, slopes))
-
-    def _mean_at(self, inputs: Floats) -> Floats:
-        if self._family is LogNormal:
-            return self._given(*self._posterior.moments(inputs)).mean
-        return self._target_scaling.undo(self._posterior.mean(inputs))
-
-    def _given(self, mean: Floats, covariance: Floats) -> Normal:
-        """Return the targets' distribution, given the moments of the raw outputs."""
-        scaling = self._target_scaling
-        covariance = covariance * np.outer(scaling.scale, scaling.scale)
-        return self._family(scaling.undo(mean), covariance, self._noise_variance)
-
-
-def _check_spread(spread: Floats) -> None:
-    if extreme := [float(value) for value in spread if not 1e-140 < value < 1e140]:
-        raise ValueError(
-            f"y varies on a scale of {extreme[0]:.0e}, whose square float64 cannot hold. "
-            "Express y in other units."
-        )

@@ -5,9 +5,11 @@ from scipy import stats
 
 from skbayesbp._data import Dataset, InputLayout, Rows, Targets
 from skbayesbp._inference.objective import Objective
-from skbayesbp._networks import ACTIVATIONS, MLP
-from skbayesbp.likelihoods import Categorical, Gaussian
-from skbayesbp.priors import WeightDecay
+from skbayesbp._networks import MLP, layer_activation
+from skbayesbp.likelihoods import AdditiveNoise
+from skbayesbp.likelihoods._categorical import Categorical
+from skbayesbp.likelihoods._gaussian import GaussianLikelihood
+from skbayesbp.priors import IndependentPrior, WeightDecay
 
 LINE_X = np.arange(-3.0, 5.0)[:, None]
 LINE_Y = np.array([-2.1, -0.4, -0.6, 1.2, 1.1, 2.9, 2.6, 4.3])
@@ -32,24 +34,50 @@ def finite_differences(function, point, step=1e-6):
     return np.stack(slopes, axis=-1)
 
 
-def random_objective(task, n_rows=12, hidden=(4, 3), activation="tanh", prior="ard", completions=1):
+def random_objective(
+    task, n_rows=12, hidden=(4, 3), activation="tanh", prior="ard", completions=1, direct=False
+):
     """Return an objective and weights; `task` is "regression", or a number of classes."""
     random = np.random.RandomState(0)
     inputs = random.randn(n_rows * completions, 3)
     counts = random.randint(1, 4, (n_rows, 1)).astype(float)
     if task == "regression":
-        likelihood = Gaussian(np.array([0.3, 0.7]), np.array([[1e-6, 100.0]] * 2))
+        likelihood = GaussianLikelihood(np.array([0.3, 0.7]), np.array([[1e-6, 100.0]] * 2))
         targets = Targets(random.randn(n_rows, 2), counts, random.rand(n_rows, 2))
     else:
         likelihood = Categorical.for_classes(task)
         targets = Targets(np.eye(task)[np.arange(n_rows) % task], counts)
-    network = MLP((3, *hidden, likelihood.n_outputs), ACTIVATIONS[activation])
-    start = WeightDecay(prior).start(network.layout(InputLayout.plain("abc")), 1.0)
+    network = MLP(
+        (3, *hidden, likelihood.n_outputs),
+        tuple(layer_activation(activation.split(), width) for width in hidden),
+        is_direct=direct and bool(hidden),
+    )
+    start = WeightDecay(prior)._start(network.layout(InputLayout.plain("abc")), 1.0)
     start = start.with_precision(random.uniform(0.5, 3, len(start.names)))
     weights = random.randn(network.n_weights)
     log_weights = np.log(random.dirichlet([1] * completions, n_rows)) if completions > 1 else None
     data = Dataset((Rows(inputs, targets, log_weights),))
     return Objective(network, likelihood, start, data), weights
+
+
+class LogisticNoise(AdditiveNoise):
+    """A user's own noise."""
+
+    def log_density(self, errors):
+        return -np.logaddexp(0, errors) - np.logaddexp(0, -errors)
+
+    def slope(self, errors):
+        return -np.tanh(errors / 2)
+
+
+class CauchyPrior(IndependentPrior):
+    """A user's own prior."""
+
+    def energy(self, weights):
+        return np.log(np.pi * (1 + weights**2))
+
+    def slope(self, weights):
+        return 2 * weights / (1 + weights**2)
 
 
 def rows_of(objective):

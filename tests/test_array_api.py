@@ -23,9 +23,8 @@ def one_round(objective, weights):
         minimum.loo_log_density(),
         minimum.next_objective().cost_and_gradient(weights)[1],
         posterior.mean_gradient(inputs),
-        posterior.variance_gradient(inputs),
         posterior.factors(inputs) @ posterior.factors(inputs).mT,
-        replace(objective, data=minimum.redrawn_data()).cost(weights),
+        replace(objective, data=minimum.data_to_descend_on(redraw=True)).cost(weights),
         posterior.sample(inputs, np.ones((2, len(weights)))),
         posterior.curvature.on_host().dense_inverse(),
     ]

@@ -27,7 +27,7 @@ def dense_reference(objective, weights):
     hessian = np.einsum(
         "n,nak,nab,nbl->kl", rows.targets.counts[:, 0], jacobian, fisher, jacobian, optimize=True
     )
-    return jacobian, hessian + np.diag(objective.prior.precision_diagonal())
+    return jacobian, hessian + np.diag(objective.prior.precision_diagonal(weights))
 
 
 @pytest.mark.parametrize("form", [WeightSpaceCurvature, DualCurvature])
@@ -42,7 +42,7 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
         forward = objective.network.forward(weights, chunk.inputs)
         factor = objective.likelihood.fisher_factor(forward.outputs, chunk.targets)
         chunks.append(forward.jacobian(factor * np.sqrt(chunk.targets.counts)[..., None]))
-    curvature = form.build(chunks, objective.prior.precision_diagonal())
+    curvature = form.build(chunks, objective.prior.precision_diagonal(weights))
 
     assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-7)
     assert_allclose(curvature.inverse_diagonal, np.diag(covariance), rtol=1e-6)

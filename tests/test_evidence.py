@@ -9,12 +9,12 @@ from scipy import optimize, special, stats
 
 from skbayesbp import BayesianMLPRegressor
 from skbayesbp._data import Dataset, InputLayout, Rows, Targets
-from skbayesbp._inference.evidence_loop import train
+from skbayesbp._inference.evidence_loop import Schedule, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
-from skbayesbp._networks import ACTIVATIONS, MLP
+from skbayesbp._networks import MLP
 from skbayesbp._quadrature import gaussian_log_width
-from skbayesbp.likelihoods import Gaussian
+from skbayesbp.likelihoods._gaussian import GaussianLikelihood
 from skbayesbp.priors import HalfCauchy, LogUniform, WeightDecay
 
 from support import (
@@ -33,9 +33,9 @@ def log_integral(log_values, *grids):
 
 def train_line(groups):
     """MacKay's setting: both log precisions are uniform on [-10, 10]."""
-    network = MLP((1, 1), ACTIVATIONS["tanh"])
-    prior = WeightDecay(groups, LogUniform()).start(network.layout(InputLayout.plain("x")), 1.0)
-    likelihood = Gaussian(np.ones(1), np.exp([[-10.0, 10.0]]))
+    network = MLP((1, 1))
+    prior = WeightDecay(groups, LogUniform())._start(network.layout(InputLayout.plain("x")), 1.0)
+    likelihood = GaussianLikelihood(np.ones(1), np.exp([[-10.0, 10.0]]))
     objective = Objective(
         network,
         likelihood,
@@ -43,7 +43,7 @@ def train_line(groups):
         Dataset((Rows(LINE_X, Targets(LINE_Y[:, None], np.ones((8, 1)))),)),
     )
     # A negative tolerance plays every round.
-    return train(objective, np.zeros(2), max_rounds=40, tol=-1).minimum
+    return train(objective, np.zeros(2), Schedule(max_rounds=40, tol=-1)).minimum
 
 
 def test_linear_model_with_fixed_hyperparameters():

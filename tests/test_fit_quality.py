@@ -61,13 +61,19 @@ def test_small_noisy_data_are_not_overfitted():
 
 
 @pytest.mark.parametrize("prior", ["isotropic", "layerwise", "ard"])
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", [name for name in ACTIVATIONS if name != "identity"])
 def test_every_unit_and_prior_fits_with_honest_intervals(activation, prior):
     model = fit(*noisy_surface(200), hidden_layer_sizes=12, activation=activation, prior=prior)
     X, y = noisy_surface(1000, seed=1)
     lower, upper = model.predict_interval(X).T
     assert model.score(X, y) > 0.97
     assert 0.84 < np.mean((lower < y) & (y < upper)) < 0.96
+
+
+def test_identity_units_give_a_plane():
+    X, y = noisy_plane()
+    slopes = fit(X, y, hidden_layer_sizes=3, activation="identity").predict_gradient(X)
+    assert_allclose(slopes, np.tile(np.linalg.lstsq(X, y)[0], (60, 1)), atol=0.05)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 7.0, 1e9])

@@ -1,14 +1,20 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 from sklearn.metrics import mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skbayesbp import BayesianMLPRegressor, RestartEnsemble
-from skbayesbp.inspection import evidence_vs_test_error
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+from skbayesbp.inspection import (
+    estimate_generalization,
+    evidence_vs_test_error,
+    information_criteria,
+)
+from skbayesbp.likelihoods import Gaussian
 
-from support import noisy_plane, noisy_surface
+from support import EXACT_LINEAR, LINE_X, LINE_Y, noisy_plane, noisy_surface
 
 TRAIN, TEST = noisy_plane(), noisy_plane(500, seed=1)
 
@@ -43,3 +49,60 @@ def test_too_few_or_incomparable_models_are_refused():
         evidence_vs_test_error(fits, *TEST)
     with pytest.raises(ValueError, match="not comparable"):
         evidence_vs_test_error([*fits, shrunk(10).fit(*TEST)], *TEST)
+
+
+def test_information_criteria_of_a_line():
+    model = BayesianMLPRegressor(noise_std=0.5, prior_precision=1, **EXACT_LINEAR).fit(
+        LINE_X, LINE_Y
+    )
+    expected = [10.274048, 7.456719, 9.877447, 8.149866, 10.254978]
+    assert_allclose(list(information_criteria(model).values()), expected, atol=1e-6)
+    assert_allclose(information_criteria(model, precision=0.1).mml, 10.254978 + np.log(10))
+
+
+def test_message_length_is_undefined_if_a_weight_is():
+    model = BayesianMLPRegressor(()).fit(np.tile(LINE_X, 2), LINE_Y)
+    with pytest.warns(RuntimeWarning, match="singular"):
+        assert np.isnan(information_criteria(model).mml)
+
+
+FLAT = {"noise": Gaussian(integrate_scale=True), "prior_precision": 1e-10} | EXACT_LINEAR
+
+
+def test_estimated_noise_of_a_line():
+    model = BayesianMLPRegressor(**FLAT).fit(LINE_X, LINE_Y)
+    assert_allclose(
+        estimate_generalization(model, LINE_X, LINE_Y).noise_variance, 0.371131, atol=1e-6
+    )
+
+
+def test_estimates_run_a_little_low_with_many_weights():
+    random, estimates = np.random.RandomState(0), []
+    for _ in range(40):
+        X, y = random.randn(100, 19), random.randn(100)
+        model = BayesianMLPRegressor(completer=None, **FLAT).fit(X, y)
+        fresh_error = 1 + np.mean(model.predict(X) ** 2)
+        estimates.append([*estimate_generalization(model, X, y).values(), fresh_error])
+    assert_allclose(np.mean(estimates, axis=0), [0.98, 1.14, 1.20], atol=0.05)
+
+
+def test_estimated_accuracy_holds_the_winning_class_fixed():
+    # One row of each class, weighted so that the logit's posterior is Normal(0.2, 1).
+    share = special.expit(0.2)
+    weights, X, y = np.array([1 / share, 1 / (1 - share)]), np.zeros((2, 1)), [0, 1]
+    model = BayesianMLPClassifier((), prior_precision=1e-9)
+    with pytest.warns(UserWarning, match="sample_weight counts"):
+        model.fit(X, y, weights)
+    estimates = estimate_generalization(model, X, y, weights)
+    assert_allclose(
+        [estimates.accuracy, estimates.second_order_accuracy], [0.541241, 0.537499], atol=2e-6
+    )
+
+
+@pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
+def test_a_pool_averages_its_members_estimates(estimator):
+    X, y = noisy_surface(60)
+    y = y.round().clip(-1, 1)
+    pool = RestartEnsemble(estimator(3), n_restarts=2, random_state=0).fit(X, y)
+    own = [list(estimate_generalization(member, X, y).values()) for member in pool.estimators_]
+    assert_allclose(list(estimate_generalization(pool, X, y).values()), pool.weights_ @ own)

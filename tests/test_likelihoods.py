@@ -5,7 +5,7 @@ from scipy import integrate, special, stats
 
 from skbayesbp._data import Targets
 from skbayesbp._interfaces import OutputMoments
-from skbayesbp.likelihoods import Categorical
+from skbayesbp.likelihoods._categorical import Categorical
 
 from support import finite_differences, random_objective, rows_of
 

@@ -16,10 +16,11 @@ from skbayesbp import (
     RestartEnsemble,
 )
 from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
-from skbayesbp._networks import ACTIVATIONS, MLP
-from skbayesbp.likelihoods import Gaussian
+from skbayesbp._networks import MLP
+from skbayesbp.likelihoods._gaussian import GaussianLikelihood
 from skbayesbp.priors import WeightDecay
 
 from support import EXACT_LINEAR, finite_differences, noisy_surface, random_objective, with_gaps
@@ -33,18 +34,18 @@ def line_with_gaps(n_rows, slope=2.0, noise=0.3, share=0.4):
 
 def worked_example(std):
     """Three complete rows, and y = 2.5 with x = 1 or 3; the prior holds both weights still."""
-    network = MLP((1, 1), ACTIVATIONS["tanh"])
+    network = MLP((1, 1))
     complete = Rows(np.c_[[0.0, 1, 2]], Targets(np.c_[[0.1, 0.9, 2.2]], np.ones((3, 1))))
     gappy = Rows(np.c_[[1.0, 3]], Targets(np.c_[[2.5]], np.ones((1, 1))), np.log([[0.25, 0.75]]))
-    prior = WeightDecay().start(network.layout(InputLayout.plain("x")), 1.0, np.ones(1))
-    likelihood = Gaussian(np.array([std**2]), np.array([[1e-6, 100]]))
+    prior = WeightDecay()._start(network.layout(InputLayout.plain("x")), 1.0, np.ones(1))
+    likelihood = GaussianLikelihood(np.array([std**2]), np.array([[1e-6, 100]]))
     return Objective(network, likelihood, prior, Dataset((complete, gappy)))
 
 
 def test_energy_gradient_and_hessian_of_the_worked_example():
     objective, weights = worked_example(0.5), np.array([1.0, 0.0])
     cost, gradient = objective.cost_and_gradient(weights)
-    hessian = finite_differences(lambda w: objective.cost_and_gradient(w)[1], weights)
+    hessian = exact_hessian(objective, weights)
     assert_allclose(cost - objective.prior.energy_and_gradient(weights)[0], 1.804761, atol=1e-6)
     assert_allclose(gradient[0] - 1, 4.727182, atol=1e-6)
     assert_allclose(hessian[0, 0] - 1, 54.9373, atol=1e-4)
@@ -84,7 +85,7 @@ def test_identical_completions_are_a_complete_row(task):
 
 def test_redrawn_completions_keep_the_cost_and_nearly_its_gradient():
     objective, weights = random_objective("regression", 3000, completions=16)
-    data = Minimum(objective, weights).redrawn_data()
+    data = Minimum(objective, weights).data_to_descend_on(redraw=True)
     cost, gradient = replace(objective, data=data).cost_and_gradient(weights)
     full_cost, full_gradient = objective.cost_and_gradient(weights)
     assert data.blocks[0].n_completions == 4

@@ -6,12 +6,14 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from skbayesbp._inference.mixture import Mixture
-from skbayesbp._inference.predictive import LogNormal, Normal
+from skbayesbp._inference.predictive import Exponentiated, NoisyFunction, quantiles_of
+from skbayesbp._normal_mixture import NoiseMixture
 from skbayesbp._pooling.weighting import Scores, pool_weights
 
 
 def point(family, location, variance, noise=0.0):
-    return family(np.array([[location]]), np.array([[[variance]]]), np.array([noise]))
+    gaussian = NoiseMixture.constant(np.zeros(1), np.zeros(1), np.array([[noise]]), 1)
+    return family(np.array([[location]]), np.array([[[variance]]]), gaussian)
 
 
 def evidence_only(*log_evidences):
@@ -20,7 +22,7 @@ def evidence_only(*log_evidences):
 
 def test_pooled_mean_and_variance():
     weights = pool_weights(evidence_only(0, -np.log(3)), "evidence")
-    mixture = Mixture(weights, [point(Normal, 1.0, 0.5), point(Normal, 3.0, 1.0)])
+    mixture = Mixture(weights, [point(NoisyFunction, 1.0, 0.5), point(NoisyFunction, 3.0, 1.0)])
     parts = mixture.variance_parts
     assert_allclose(mixture.mean, 1.5)
     assert_allclose(sum(parts.values()), 1.375)
@@ -47,7 +49,8 @@ def test_stacking_recovers_the_proportions_that_made_the_rows():
 @pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])
 def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
     mixture = Mixture(
-        np.array([0.4, 0.6]), [point(Normal, -3.0, 0.2, 0.05), point(LogNormal, 1.0, 0.04, 0.05)]
+        np.array([0.4, 0.6]),
+        [point(NoisyFunction, -3.0, 0.2, 0.05), point(Exponentiated, 1.0, 0.04, 0.05)],
     )
 
     def excess(y):
@@ -56,7 +59,7 @@ def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
         )
 
     assert_allclose(
-        mixture.quantiles(np.array([level])), optimize.brentq(excess, -20, 20), rtol=1e-5
+        quantiles_of(mixture, np.array([level])), optimize.brentq(excess, -20, 20), rtol=1e-5
     )
     density = mixture.log_density(np.array([[-3.0]]), np.zeros((1, 1)))
     assert_allclose(density, np.log(0.4) + stats.norm.logpdf(0, scale=0.5))
@@ -64,6 +67,6 @@ def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
 
 @pytest.mark.parametrize("unit", [1e-12, 1.0, 1e12])
 def test_quantiles_of_members_that_agree(unit):
-    levels, member = np.linspace(0.01, 0.99, 50), point(Normal, 2 * unit, unit**2)
-    pooled = Mixture(np.array([0.3, 0.7]), [member, member]).quantiles(levels)
-    assert_allclose(pooled, member.quantiles(levels))
+    levels, member = np.linspace(0.01, 0.99, 50), point(NoisyFunction, 2 * unit, unit**2)
+    pooled = quantiles_of(Mixture(np.array([0.3, 0.7]), [member, member]), levels)
+    assert_allclose(pooled, stats.norm.ppf(levels, 2 * unit, unit)[None, None])

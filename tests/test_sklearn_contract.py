@@ -13,7 +13,15 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
+from skbayesbp import (
+    BayesianBasisClassifier,
+    BayesianBasisRegressor,
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    RestartEnsemble,
+)
+from skbayesbp.likelihoods import Gaussian
 
 from support import noisy_surface
 
@@ -28,13 +36,30 @@ POOLS = [
         EvidenceSearch(small, {"hidden_layer_sizes": [(), (3,)]}, n_restarts=1),
     )
 ]
-ESTIMATORS = NETWORKS + POOLS
+ESTIMATORS = [*NETWORKS, *POOLS, BayesianBasisRegressor(), BayesianBasisClassifier()]
+# Between them, these have every option.
+OPTIONS = [
+    BayesianMLPRegressor(2, noise="heteroscedastic", prior="entropic", direct_connections=True),
+    BayesianMLPRegressor((), noise="laplace", prior="weight_elimination", prune="diagonal"),
+    BayesianMLPRegressor(2, noise=Gaussian(integrate_scale=True), curvature="exact"),
+    BayesianMLPClassifier(3, activation=("sine", "tanh"), output="normalized", prune="wald"),
+    BayesianBasisRegressor("legendre", noise="student_t", prior="smoothness"),
+    BayesianBasisClassifier("conjunctions", prior="integrated", prune="chi2"),
+]
 
 
 # Some checks use weights that are not counts, which rightly draws our warning.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @parametrize_with_checks(ESTIMATORS + LINEAR)
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+# On the checks' random labels, these options rightly report a collapse or a saddle.
+@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
+@pytest.mark.filterwarnings("ignore:With its scale integrated out", "ignore:The exact Hessian")
+@parametrize_with_checks(OPTIONS)
+def test_estimator_checks_with_options(estimator, check):
     check(estimator)
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, _base
+from skbayesbp import BayesianBasisRegressor, BayesianMLPClassifier, BayesianMLPRegressor, _base
 
 from support import noisy_plane
 
@@ -14,7 +14,11 @@ LABELS = np.arange(20) % 2
 BOTH = pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
 SHARED = {
     "hidden_layer_sizes": [0, (4, -1), (2.5,), "wide", None],
-    "activation": ["swish", ["tanh"]],
+    "activation": ["swish", ["tanh", "swish"], ()],
+    "direct_connections": ["yes"],
+    "prune": [True],
+    "prune_by": ["layers"],
+    "prune_confidence": [99],
     "prior": ["lasso", None],
     "prior_precision": [0, -1, np.nan, np.inf, "auto", [1, 2, 3]],
     "prior_strength_init": [0, None],
@@ -32,10 +36,12 @@ SHARED = {
 OWN = {
     BayesianMLPRegressor: {
         "noise_std": [0, -1, np.nan, [1, 2]],
+        "noise": ["cauchy", None],
         "noise_init": [-1],
         "target_transform": ["sqrt"],
     },
     BayesianMLPClassifier: {
+        "output": ["linear"],
         "class_weight": ["even", {0: -1}, {"0": 2}],
         "covariance_scale": [0, "auto"],
     },
@@ -112,6 +118,24 @@ def test_data_that_would_be_misread(inputs, targets, message):
         BayesianMLPRegressor().fit(inputs, targets)
 
 
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (BayesianMLPRegressor(noise="laplace", curvature="exact"), "noise='student_t'"),
+        (BayesianMLPRegressor(noise="student_t", target_transform="log"), "no mean"),
+        (BayesianMLPRegressor(noise="heteroscedastic", noise_std=1), "noise_std=None"),
+        (BayesianMLPRegressor(noise="heteroscedastic", prior_precision=[1, 2]), "one number"),
+        (BayesianMLPRegressor(prior="entropic"), "works with the classifiers"),
+        (BayesianMLPClassifier(prior="smoothness"), "works with BayesianBasis"),
+        (BayesianMLPClassifier(prior="integrated", prior_precision=1), "prior_precision=None"),
+        (BayesianBasisRegressor(prior="smoothness", prune="wald"), "prune=None"),
+    ],
+)
+def test_parts_that_do_not_go_together_are_refused_with_those_that_do(model, message):
+    with pytest.raises(ValueError, match=f"A model with .*{message}"):
+        model.fit(X, LABELS + 1)
+
+
 def test_log_target_must_be_positive():
     with pytest.raises(ValueError, match=f"needs y > 0, but {np.sum(Y <= 0)} values"):
         BayesianMLPRegressor(target_transform="log").fit(X, Y)
@@ -147,7 +171,7 @@ def test_a_failed_or_interrupted_fit_changes_nothing(estimator, monkeypatch):
     fresh, fitted = estimator(()), estimator(()).fit(X, LABELS)
     state, before = dict(vars(fitted)), fitted.predict_std(X)
     frame = pd.DataFrame(X[:, :2], columns=["a", "b"])
-    monkeypatch.setattr(_base, "_importances", interrupt)
+    monkeypatch.setattr(_base, "importances", interrupt)
     for model in (fresh, fitted):
         with pytest.raises(ValueError, match="sample_weight"):
             model.fit(frame, LABELS, -LABELS)

@@ -17,6 +17,7 @@ class RootCurvature(ABC):
     """
 
     log_determinant: float
+    diagonal: Floats
     inverse_diagonal: Floats
 
     @abstractmethod

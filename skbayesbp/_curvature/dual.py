@@ -31,6 +31,7 @@ class DualCurvature(RootCurvature):
     whitened: Array  # W, (r, k)
     mixing: Array  # M, (r, r), upper triangular
     log_determinant: float
+    diagonal: Floats
     inverse_diagonal: Floats
 
     @classmethod
@@ -48,7 +49,8 @@ class DualCurvature(RootCurvature):
         # For a weight that the data fix, this difference is at the level of rounding.
         undetermined = xp.clip(1 - ones @ (whitened * whitened), min=xp.finfo(ones.dtype).eps)
         inverse_diagonal = to_numpy(undetermined / precision)
-        return cls(prior_std, whitened, mixing, float(log_determinant), inverse_diagonal)
+        diagonal = to_numpy(precision * (1 + ones @ (scaled * scaled)))
+        return cls(prior_std, whitened, mixing, float(log_determinant), diagonal, inverse_diagonal)
 
     def project(self, gradients: Array) -> Array:
         scaled = moved_to(self.whitened, gradients) * self.prior_std

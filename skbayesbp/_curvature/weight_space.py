@@ -24,6 +24,7 @@ class WeightSpaceCurvature(RootCurvature):
 
     root: Array
     log_determinant: float
+    diagonal: Floats
     inverse_diagonal: Floats
 
     @classmethod
@@ -33,9 +34,16 @@ class WeightSpaceCurvature(RootCurvature):
         hessian = xp.zeros((size, size), dtype=precision.dtype, device=precision.device)
         for jacobian in jacobians:
             hessian = jacobian.add_gram(hessian)
-        root = invert_upper(upper_cholesky(add_diagonal(hessian, precision)))
+        return cls.of_matrix(add_diagonal(hessian, precision))
+
+    @classmethod
+    def of_matrix(cls, hessian: Array) -> "WeightSpaceCurvature":
+        """Factor a positive definite matrix. Reads its upper triangle, and may overwrite it."""
+        xp = namespace(hessian)
+        diagonal = to_numpy(xp.linalg.diagonal(hessian)).copy()
+        root = invert_upper(upper_cholesky(hessian))
         log_determinant = -2 * float(xp.sum(xp.log(xp.linalg.diagonal(root))))
-        return cls(root, log_determinant, to_numpy(xp.vecdot(root, root)))
+        return cls(root, log_determinant, diagonal, to_numpy(xp.vecdot(root, root)))
 
     def project(self, gradients: Array) -> Array:
         return moved_to(gradients, times_upper(moved_to(self.root, gradients), self.root))

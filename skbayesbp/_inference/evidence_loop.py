@@ -42,11 +42,23 @@ class Outcome(Enum):
 class Round:
     """A record of one round. It holds no curvature, so a history stays small."""
 
-    objective: Objective
+    noise_variance: Floats  # of each target, as a mean over the rows
+    precisions: list[float]  # of the prior's groups
+    n_weights: int
     log_evidence: float
     mean_held_out_log_density: float
     effective_n_params: float
     score: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    max_rounds: int
+    tol: float  # in nats per row
+    # Whether a round descends on a few of each row's completions. It is scored on all.
+    redraw: bool = False
+    on_round: Callable[[int, Round], None] | None = None
+    movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
 
 
 @dataclass(frozen=True)
@@ -59,28 +71,19 @@ class Training:
     outcome: Outcome
 
 
-def train(
-    objective: Objective,
-    weights: Floats,
-    *,
-    max_rounds: int,
-    tol: float,
-    redraw: bool = False,
-    on_round: Callable[[int, Round], None] | None = None,
-) -> Training:
-    """Train from `weights`, until gains fall below `tol` nats per row.
+def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training:
+    """Train from `weights`, until gains fall below the schedule's tolerance.
 
-    With `redraw`, each round descends on a few of each row's completions, and is scored on all.
     Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
     """
-    search = _Search(Minimum(objective, weights), redraw, on_round)
+    search = _Search(Minimum(objective, weights), schedule)
     try:
-        outcome = search.run(max_rounds, tol)
+        outcome = search.run()
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
         outcome = Outcome.LOST_PRECISION
-    minimum, final_outcome = _finish(search.best, max_rounds, tol, redraw)
+    minimum, final_outcome = finish(search.best, schedule)
     if outcome is Outcome.SETTLED:
         outcome = final_outcome
     return Training(minimum, search.rounds, search.chosen, outcome)
@@ -89,17 +92,15 @@ def train(
 class _Search:
     """The rounds played so far, and the best of them."""
 
-    def __init__(
-        self, start: Minimum, redraw: bool, on_round: Callable[[int, Round], None] | None
-    ) -> None:
+    def __init__(self, start: Minimum, schedule: Schedule) -> None:
         self.best = start
-        self.redraw = redraw
-        self.on_round = on_round
+        self.schedule = schedule
         self.rounds: list[Round] = []
         self.chosen = 0
 
-    def run(self, max_rounds: int, tol: float) -> Outcome:
+    def run(self) -> Outcome:
         """Play until no kind of move gains `tol` on the best round."""
+        max_rounds, tol = self.schedule.max_rounds, self.schedule.tol
         self._play(self.best, self.best.objective)
         # The updates are sound for a linear model.
         moves = [None] if self.best.objective.network.is_linear else [None, _TIGHTENING]
@@ -120,51 +121,68 @@ class _Search:
 
     def _play(self, start: Minimum, objective: Objective) -> tuple[Minimum, float]:
         """Train one round; return its minimum, and its score's lead over the best before it."""
-        minimum, _ = _improve(start, objective, self.redraw, ftol=1e-5)
+        minimum, _ = _improve(start, objective, self.schedule, ftol=1e-5)
         record = _record(minimum)
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
             self.best, self.chosen = minimum, len(self.rounds)
         self.rounds.append(record)
-        if self.on_round:
-            self.on_round(len(self.rounds), record)
+        if self.schedule.on_round:
+            self.schedule.on_round(len(self.rounds), record)
         return minimum, gain
 
 
 def _improve(
-    start: Minimum, objective: Objective, redraw: bool, ftol: float
+    start: Minimum, objective: Objective, schedule: Schedule, ftol: float
 ) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats of cost that this gained."""
     check_deadline()
-    is_linear = objective.network.is_linear  # then it is cheap to reach the true minimum
-    data = start.redrawn_data() if redraw and not is_linear else objective.data
+    is_linear = objective.network.is_linear  # then it is cheap to use all the completions
+    data = start.data_to_descend_on(redraw=schedule.redraw and not is_linear)
     trained = replace(objective, data=data)
-    weights, gain = descend(trained, start.weights, start.curvature, _STEPS_PER_ROUND, ftol)
+    weights, gain = descend(
+        trained, start.weights, start.curvature, _STEPS_PER_ROUND, ftol, schedule.movable
+    )
     if data is not objective.data:
         gain = objective.cost(start.weights) - objective.cost(weights)
     if not is_linear:
         objective = objective.sharpened(objective.best_sharpening(weights))
-    return Minimum(objective, weights), gain
+    minimum = Minimum(objective, weights)
+    if objective.likelihood.is_integrated:
+        minimum = Minimum(replace(objective, likelihood=minimum.next_likelihood()), weights)
+    return minimum, gain
 
 
-def _record(minimum: Minimum) -> Round:
-    loo = minimum.mean_held_out_log_density
+def score_of(minimum: Minimum) -> float:
+    """Return what rounds are chosen by, in nats per row."""
     evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.data.total_count
     # A linear model's evidence needs no second opinion.
     loo_share = 0.0 if minimum.objective.network.is_linear else _LOO_SHARE
-    score = loo_share * loo + (1 - loo_share) * evidence
+    score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
     if not np.isfinite(score):
         raise FloatingPointError("the evidence is not finite")
-    return Round(minimum.objective, minimum.log_evidence, loo, minimum.effective_n_params, score)
+    return score
 
 
-def _finish(minimum: Minimum, max_passes: int, tol: float, redraw: bool) -> tuple[Minimum, Outcome]:
-    """Train on with the hyperparameters fixed, until a pass gains under `tol` per row."""
-    for _ in range(max_passes):
+def _record(minimum: Minimum) -> Round:
+    return Round(
+        minimum.mean_noise_variance(),
+        list(minimum.objective.prior.group_precisions(minimum.weights).values()),
+        len(minimum.weights),
+        minimum.log_evidence,
+        minimum.mean_held_out_log_density,
+        minimum.effective_n_params,
+        score_of(minimum),
+    )
+
+
+def finish(minimum: Minimum, schedule: Schedule) -> tuple[Minimum, Outcome]:
+    """Train on with the hyperparameters fixed, until a pass gains less than the tolerance."""
+    for _ in range(schedule.max_rounds):
         try:
-            minimum, gain = _improve(minimum, minimum.objective, redraw, ftol=1e-9)
+            minimum, gain = _improve(minimum, minimum.objective, schedule, ftol=1e-9)
         except NUMERICAL_FAILURES:
             return minimum, Outcome.LOST_PRECISION
-        if gain <= tol * minimum.objective.data.total_count:
+        if gain <= schedule.tol * minimum.objective.data.total_count:
             return minimum, Outcome.SETTLED
     return minimum, Outcome.STILL_IMPROVING

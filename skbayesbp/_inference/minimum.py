@@ -10,13 +10,17 @@ from skbayesbp._data import Dataset
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate
-from skbayesbp._interfaces import Likelihood
+from skbayesbp._interfaces import Likelihood, OutputMoments
+from skbayesbp._networks import log_equivalent_minima
 
 # Equal rows are usually one record, repeated or reweighted, so they are held out together.
 # With more copies than this on average, they are independent observations of a few discrete
 # values, and holding out all of them would make a good fit look hopeless.
 _MOST_MEAN_COPIES = 4.0
 _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
+# Hidden units adapt to a row too, so it moves the fit about this much more than it would move
+# the linearised network. Noise that ignored this would follow the training errors.
+_HIDDEN_LEVERAGE = 1.5
 
 
 class Minimum:
@@ -40,13 +44,13 @@ class Minimum:
 
     @property
     def effective_n_params(self) -> float:
-        precision = self.objective.prior.precision_diagonal()
+        precision = self.objective.prior.precision_diagonal(self.weights)
         return max(float(np.sum(1 - precision * self.curvature.inverse_diagonal)), 0.0)
 
     def evidence_terms(self) -> dict[str, float]:
         """Return the parts of the log evidence with the hyperparameters integrated out."""
         objective, weights = self.objective, self.weights
-        prior_energy, _ = objective.prior.energy_and_gradient(weights)
+        prior_energy = objective.prior_energy(weights)
         volume = objective.prior.log_hyperparameter_volume(weights, self.curvature)
         volume += objective.likelihood.log_hyperparameter_volume(
             concatenate([fit.moments_for_noise(discounted=True) for fit in self._fits])
@@ -57,27 +61,42 @@ class Minimum:
             "prior": -prior_energy,
             "posterior_volume": self._log_posterior_volume,
             "hyperparameters": self.log_hyperprior + volume,
-            "symmetry": objective.network.log_equivalent_minima(weights, variances),
+            "symmetry": log_equivalent_minima(objective.network, weights, variances),
         }
 
     def next_objective(self, tightening: float | None = None) -> Objective:
         """Return the objective with its hyperparameters re-estimated here."""
-        moments = concatenate([fit.moments_for_noise() for fit in self._fits])
-        return replace(
-            self.objective,
-            likelihood=self.objective.likelihood.updated(moments),
-            prior=self.objective.prior.updated(self.weights, self.curvature, tightening),
-        )
+        prior = self.objective.prior.updated(self.weights, self.curvature, tightening)
+        return replace(self.objective, likelihood=self.next_likelihood(), prior=prior)
 
-    def redrawn_data(self) -> Dataset:
-        """Return the rows with a few completions each, drawn by how well they explain y."""
+    def next_likelihood(self) -> Likelihood:
+        return self.objective.likelihood.updated(self._output_moments())
+
+    def data_to_descend_on(self, *, redraw: bool) -> Dataset:
+        """Return the rows for the next descent; the objective's own, if they need no change.
+
+        With `redraw`, each keeps a few completions, drawn by how well they explain y. If the
+        network predicts the noise, the rows carry their outputs' variance.
+        """
         data = self.objective.data
-        n_incomplete = sum(len(rows) for rows in data.blocks if rows.n_completions > 1)
-        if not n_incomplete:
-            return data
-        n_kept = _REDRAWS_PER_ROW * len(data) // n_incomplete
-        pairs = zip(self._fits, data.blocks, strict=True)
-        return Dataset(tuple(fit.redrawn_rows(rows, n_kept) for fit, rows in pairs))
+        if redraw and (n_incomplete := sum(len(b) for b in data.blocks if b.n_completions > 1)):
+            n_kept = _REDRAWS_PER_ROW * len(data) // n_incomplete
+            pairs = zip(self._fits, data.blocks, strict=True)
+            data = Dataset(tuple(fit.redrawn_rows(rows, n_kept) for fit, rows in pairs))
+        if self.objective.likelihood.n_noise_outputs:
+            pairs = zip(self._fits, data.blocks, strict=True)
+            factor = 1.0 if self.objective.network.is_linear else _HIDDEN_LEVERAGE
+            data = Dataset(tuple(fit.with_output_variance(rows, factor) for fit, rows in pairs))
+        return data
+
+    def mean_noise_variance(self) -> Floats:
+        return self.objective.likelihood.mean_noise_variance(self._output_moments())
+
+    def gain_of_varying_noise(self) -> float:
+        return self.objective.likelihood.gain_over_constant(self._output_moments())
+
+    def _output_moments(self) -> OutputMoments:
+        return concatenate([fit.moments_for_noise() for fit in self._fits])
 
     @cached_property
     def predictive_likelihood(self) -> Likelihood:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp
 
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._inference.predictive import Distribution
 from skbayesbp._segments import Segments
-
-_NO_SIGN_CHANGE = -1  # a status of find_root
 
 
 def blend(weights: Floats, values: Iterable[Floats]) -> Floats:
@@ -55,13 +52,12 @@ class Mixture:
     def cdf(self, values: Floats, cells: Integers) -> Floats:
         return blend(self.weights, (member.cdf(values, cells) for member in self.members))
 
-    def quantiles(self, levels: Floats) -> Floats:
-        # The mixture's quantile lies between the lowest and the highest of its members'.
-        low = high = self.members[0].quantiles(levels)
+    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
+        low, high = self.members[0].brackets(levels)
         for member in self.members[1:]:
-            own = member.quantiles(levels)
-            low, high = np.minimum(low, own), np.maximum(high, own)
-        return _invert_cdf(self, levels, low, high)
+            own_low, own_high = member.brackets(levels)
+            low, high = np.minimum(low, own_low), np.maximum(high, own_high)
+        return low, high
 
 
 @dataclass(frozen=True)
@@ -95,9 +91,9 @@ class OverCompletions:
         below = self.completions.cdf(segments.repeat(values.ravel()), inner_cells)
         return segments.mean(below).reshape(values.shape)
 
-    def quantiles(self, levels: Floats) -> Floats:
-        own, reduce = self.completions.quantiles(levels), self.segments.reduce
-        return _invert_cdf(self, levels, reduce(np.minimum, own), reduce(np.maximum, own))
+    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
+        low, high = self.completions.brackets(levels)
+        return self.segments.reduce(np.minimum, low), self.segments.reduce(np.maximum, high)
 
     @cached_property
     def _n_targets(self) -> int:
@@ -106,16 +102,3 @@ class OverCompletions:
 
 def over_completions(completions: Distribution, segments: Segments) -> Distribution:
     return completions if segments.is_trivial else OverCompletions(completions, segments)
-
-
-def _invert_cdf(distribution: Distribution, levels: Floats, low: Floats, high: Floats) -> Floats:
-    """Return the (n, m, n_levels) quantiles that lie between `low` and `high`."""
-
-    def excess(values: Floats, cells: Floats, levels: Floats) -> Floats:
-        return distribution.cdf(values, cells.astype(np.intp)) - levels
-
-    cells = np.arange(low[..., 0].size).reshape(*low.shape[:2], 1)
-    found = find_root(excess, (low, high), args=(cells, levels), tolerances={"fatol": 1e-14})
-    # Rounding can put the root just outside the bracket; it is then the nearer end.
-    nearer_end = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
-    return np.asarray(np.where(found.status == _NO_SIGN_CHANGE, nearer_end, found.x))

@@ -29,20 +29,44 @@ class Objective:
     data: Dataset
 
     def cost(self, weights: Floats) -> float:
-        energies = (self._misfit(forward, chunk)[0] for forward, chunk in self._passes(weights))
-        return self.prior.energy_and_gradient(weights)[0] + sum(energies)
+        costs = (self.output_cost(each.outputs, rows)[0] for each, rows in self._passes(weights))
+        return self.prior.energy_and_gradient(weights)[0] + sum(costs)
 
     def cost_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         cost, gradient = self.prior.energy_and_gradient(weights)
         for forward, chunk in self._passes(weights):
-            energy, output_gradient = self._misfit(forward, chunk)
-            cost += energy
+            own_cost, output_gradient = self.output_cost(forward.outputs, chunk)
+            cost += own_cost
             gradient += forward.weight_gradient(output_gradient)
         return cost, gradient
 
+    def prior_energy(self, weights: Floats) -> float:
+        energy, _ = self.prior.energy_and_gradient(weights)
+        if self.prior.entropy_weight:
+            energy += sum(
+                self.entropy_cost(f.outputs, rows)[0] for f, rows in self._passes(weights)
+            )
+        return energy
+
+    def output_cost(self, outputs: Array, rows: Rows) -> tuple[float, Array]:
+        """Return the part of the cost that some rows' outputs decide, and its gradient in them."""
+        energy, gradient = energy_and_gradient(self.likelihood, outputs, rows)
+        if not self.prior.entropy_weight:
+            return energy, gradient
+        entropy, entropy_gradient = self.entropy_cost(outputs, rows)
+        return energy + entropy, gradient + entropy_gradient
+
+    def entropy_cost(self, outputs: Array, rows: Rows) -> tuple[float, Array]:
+        """Return the same for an entropic prior alone."""
+        if not self.prior.entropy_weight:
+            return 0.0, 0.0
+        entropies, gradient = self.likelihood.entropy_and_gradient(outputs)
+        shares = rows.completion_counts * (self.prior.entropy_weight / self.data.total_count)
+        return float(shares[:, 0] @ entropies[:, 0]), shares * gradient
+
     def curvature(self, weights: Floats) -> Curvature:
         """Return the Fisher information plus the prior's precision."""
-        precision = moved_to(self.data.first_input, self.prior.precision_diagonal())
+        precision = moved_to(self.data.first_input, self.prior.precision_diagonal(weights))
         rank = len(self.data) * self.network.n_outputs
         return gauss_newton(self._fisher_jacobians(weights), precision, rank)
 
@@ -69,11 +93,9 @@ class Objective:
             return self
         return replace(self, likelihood=likelihood, prior=prior)
 
-    def _misfit(self, forward: ForwardPass, chunk: Rows) -> tuple[float, Array]:
-        return energy_and_gradient(self.likelihood, forward.outputs, chunk)
-
     def _passes(self, weights: Floats) -> Iterator[tuple[ForwardPass, Rows]]:
-        return ((self.network.forward(weights, c.inputs), c) for c in self._small_chunks)
+        matrices = self.network.placed(weights, self.data.first_input)
+        return ((self.network.forward(matrices, c.inputs), c) for c in self._small_chunks)
 
     @cached_property
     def _small_chunks(self) -> list[Rows]:

@@ -6,10 +6,13 @@ from typing import Protocol
 
 import numpy as np
 from scipy import special
+from scipy.optimize.elementwise import find_root
 
 from skbayesbp._backend import Floats, Integers
+from skbayesbp._normal_mixture import NoiseMixture
 from skbayesbp._segments import Segments
-from skbayesbp.likelihoods._gaussian import log_normal_density
+
+_NO_SIGN_CHANGE = -1  # a status of find_root
 
 
 class Distribution(Protocol):
@@ -26,73 +29,103 @@ class Distribution(Protocol):
     def log_density(self, y: Floats, y_std: Floats) -> Floats:
         """Return the (n,) joint log density of (n, m) targets with measurement errors."""
 
-    def quantiles(self, levels: Floats) -> Floats:
-        """Return (n, m, n_levels) quantiles."""
-
     def cdf(self, values: Floats, cells: Integers) -> Floats:
         """Return the probability below each value, at its flat index into (n, m)."""
 
+    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
+        """Return (n, m, n_levels) values below and above the quantiles."""
+
+
+def quantiles_of(distribution: Distribution, levels: Floats) -> Floats:
+    """Return (n, m, n_levels) quantiles."""
+    low, high = distribution.brackets(levels)
+    if np.array_equal(low, high):
+        return low
+
+    def excess(values: Floats, cells: Floats, levels: Floats) -> Floats:
+        return distribution.cdf(values, cells.astype(np.intp)) - levels
+
+    cells = np.arange(low[..., 0].size).reshape(*low.shape[:2], 1)
+    found = find_root(excess, (low, high), args=(cells, levels), tolerances={"fatol": 1e-14})
+    # Rounding can put the root just outside the bracket; it is then the nearer end.
+    nearer_end = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
+    return np.asarray(np.where(found.status == _NO_SIGN_CHANGE, nearer_end, found.x))
+
 
 @dataclass(frozen=True)
-class Normal:
-    """A `Distribution`: an uncertain function plus Gaussian noise."""
+class NoisyFunction:
+    """A `Distribution`: a Gaussian function, plus noise."""
 
     location: Floats  # (n, m)
     covariance: Floats  # (n, m, m), of the function
-    noise_variance: Floats  # (m,)
+    noise: NoiseMixture
 
     @classmethod
     def warp(cls, y: Floats) -> tuple[Floats, Floats]:
-        """Return `y` on the scale where the noise is Gaussian, and the slope of that map."""
+        """Return `y` on the scale where the noise adds, and the slope of that map."""
         return y, np.ones_like(y)
+
+    @classmethod
+    def unwarp(cls, values: Floats) -> Floats:
+        return values
 
     @property
     def mean(self) -> Floats:
-        return self.location
+        return self.location + self.noise.mean
 
     @property
     def variance_parts(self) -> dict[str, Floats]:
-        zeros = np.zeros_like(self.location)
-        aleatoric = zeros + self.noise_variance
-        return {"aleatoric": aleatoric, "within": self._function_variance, "between": zeros}
+        within = self._function_variance
+        return {
+            "aleatoric": self.noise.variance,
+            "within": within,
+            "between": np.zeros_like(within),
+        }
 
     def log_density(self, y: Floats, y_std: Floats) -> Floats:
-        noise = self.noise_variance + y_std**2
-        total = self.covariance + noise[..., None] * np.eye(len(self.noise_variance))
-        return log_normal_density(y - self.location, total)
+        return self.noise.log_density(y - self.location, self.covariance, y_std**2)
 
     def cdf(self, values: Floats, cells: Integers) -> Floats:
-        scores = (values - self.location.ravel()[cells]) / self._total_std.ravel()[cells]
-        return np.asarray(special.ndtr(scores))
+        cell = np.divmod(cells, self.location.shape[1])
+        errors, own_variance = values - self.location[cell], self._function_variance[cell]
+        below = np.zeros_like(errors)
+        for weight, shifts, variances in self._components():
+            below += weight * special.ndtr(
+                (errors - shifts[cell]) / np.sqrt(own_variance + variances[cell])
+            )
+        return below
 
-    def quantiles(self, levels: Floats) -> Floats:
-        scores: Floats = special.ndtri(levels)
-        return self.location[..., None] + self._total_std[..., None] * scores
-
-    @classmethod
-    def observe(
-        cls, functions: Floats, noise_variance: Floats, normal_draws: Floats | None
-    ) -> Floats:
-        """Turn sampled functions into targets; with no draws, into the targets' means."""
-        if normal_draws is None:
-            return functions
-        return functions + np.sqrt(noise_variance)[:, None] * normal_draws
+    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
+        # A mixture's quantile lies between the lowest and the highest of its components'.
+        low, high = np.full((2, *self.location.shape, len(levels)), np.inf)
+        high *= -1
+        for _, shifts, variances in self._components():
+            std = np.sqrt(self._function_variance + variances)
+            own = (self.location + shifts)[..., None] + std[..., None] * special.ndtri(levels)
+            low, high = np.minimum(low, own), np.maximum(high, own)
+        return self.unwarp(low), self.unwarp(high)
 
     def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
         """Return the (n, n, m) covariances of different rows, from their completions' factors."""
         return _inner_products(segments.mean(factors))
 
-    @property
+    def mean_given(self, functions: Floats) -> Floats:
+        """Turn (n, m, s) sampled functions into the targets' means."""
+        return functions + self.noise.mean[..., None]
+
+    def _components(self) -> "zip[tuple[float, Floats, Floats]]":
+        shifts, variances = (
+            np.moveaxis(a, -1, 0) for a in (self.noise.shifts, self.noise.variances)
+        )
+        return zip(self.noise.weights, shifts, variances, strict=True)
+
+    @cached_property
     def _function_variance(self) -> Floats:
         return np.diagonal(self.covariance, axis1=1, axis2=2).copy()
 
-    @cached_property
-    def _total_std(self) -> Floats:
-        return np.sqrt(self._function_variance + self.noise_variance)
 
-
-class LogNormal(Normal):
-    """Targets whose logarithm is `Normal`."""
+class Exponentiated(NoisyFunction):
+    """Targets whose logarithm is a `NoisyFunction`."""
 
     @classmethod
     def warp(cls, y: Floats) -> tuple[Floats, Floats]:
@@ -103,14 +136,19 @@ class LogNormal(Normal):
             )
         return np.log(y), 1 / y
 
+    @classmethod
+    def unwarp(cls, values: Floats) -> Floats:
+        return np.exp(values)
+
     @property
     def mean(self) -> Floats:
-        return np.asarray(np.exp(self.location + self._total_std**2 / 2))
+        return np.exp(self.location + self._function_variance / 2 + self._log_noise_moment(1))
 
     @property
     def variance_parts(self) -> dict[str, Floats]:
         within = self.mean**2 * np.expm1(self._function_variance)
-        aleatoric = (self.mean**2 + within) * np.expm1(self.noise_variance)
+        relative = np.expm1(self._log_noise_moment(2) - 2 * self._log_noise_moment(1))
+        aleatoric = (self.mean**2 + within) * relative
         return {"aleatoric": aleatoric, "within": within, "between": np.zeros_like(within)}
 
     def log_density(self, y: Floats, y_std: Floats) -> Floats:
@@ -122,22 +160,19 @@ class LogNormal(Normal):
         logs = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
         return super().cdf(logs, cells)
 
-    def quantiles(self, levels: Floats) -> Floats:
-        return np.exp(super().quantiles(levels))
-
-    @classmethod
-    def observe(
-        cls, functions: Floats, noise_variance: Floats, normal_draws: Floats | None
-    ) -> Floats:
-        if normal_draws is None:
-            return np.asarray(np.exp(functions + noise_variance[:, None] / 2))
-        return np.exp(super().observe(functions, noise_variance, normal_draws))
-
     def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
         # Exact for complete rows; with gaps, to first order in the function's covariance.
         mean = segments.mean(self.mean)
         tilted = segments.mean(self.mean[..., None] * factors) / mean[..., None]
         return np.asarray(mean[:, None] * mean * np.expm1(_inner_products(tilted)))
+
+    def mean_given(self, functions: Floats) -> Floats:
+        return np.exp(functions + self._log_noise_moment(1)[..., None])
+
+    def _log_noise_moment(self, power: int) -> Floats:
+        noise = self.noise
+        logs = noise.log_weights + power * noise.shifts + power**2 * noise.variances / 2
+        return np.asarray(np.logaddexp.reduce(logs, axis=-1))
 
 
 def _inner_products(factors: Floats) -> Floats:

@@ -96,6 +96,11 @@ class RowFits:
         inputs = xp.take(rows.inputs, xp.asarray(positions, device=rows.inputs.device), axis=0)
         return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
 
+    def with_output_variance(self, rows: Rows, factor: float) -> Rows:
+        variance = factor * np.diagonal(self.covariance, axis1=1, axis2=2) * self.observed_share**2
+        targets = replace(rows.targets, output_variance=moved_to(rows.inputs, variance))
+        return replace(rows, targets=targets)
+
     def _resample(self, n_kept: int) -> tuple[Integers, Floats]:
         """Draw completions by responsibility, with the weights that keep the mixture unbiased."""
         # Systematic draws along the outputs represent the errors well, even when they are few.

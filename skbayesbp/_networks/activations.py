@@ -1,8 +1,15 @@
 """Hidden units: each gives its value and its first two derivatives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
 
-from skbayesbp._backend import Array, namespace
+import numpy as np
+
+from skbayesbp._backend import Array, Integers, moved_to, namespace
+
+_LARGEST_EXPONENT = 20.0
 
 
 class Activation(ABC):
@@ -10,6 +17,10 @@ class Activation(ABC):
 
     # Whether negating a unit's weights can leave both the function and the prior unchanged.
     has_sign_symmetry = False
+    # Where the units' weights start, relative to their typical size: at most, in the first layer,
+    # and in any later one.
+    sharpest_start = inf
+    gain_when_stacked = 1.0
 
     @abstractmethod
     def value_and_slope(self, drive: Array) -> tuple[Array, Array]: ...
@@ -17,6 +28,14 @@ class Activation(ABC):
     @abstractmethod
     def bend(self, drive: Array, value: Array) -> Array:
         """Return the second derivative."""
+
+    def kinds(self, width: int) -> list[tuple["Activation", Integers]]:
+        """Return each kind of unit in a layer, with the positions that have it."""
+        return [(self, np.arange(width))]
+
+    def of_units(self, units: Integers) -> "Activation":
+        """Return the activation of a layer that keeps only `units`."""
+        return self
 
 
 class Tanh(Activation):
@@ -74,6 +93,87 @@ class Gaussian(Activation):
         return (4 * drive * drive - 2) * value
 
 
+class Identity(Activation):
+    has_sign_symmetry = True
+    sharpest_start = 1.0
+
+    def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        return drive, namespace(drive).ones_like(drive)
+
+    def bend(self, drive: Array, value: Array) -> Array:
+        return namespace(drive).zeros_like(drive)
+
+
+class Exponential(Activation):
+    """exp(a), continued as a straight line from far up, so that no trial step overflows."""
+
+    sharpest_start = 1.0
+    gain_when_stacked = 0.2
+
+    def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        xp = namespace(drive)
+        capped = xp.clip(drive, max=_LARGEST_EXPONENT)
+        slope = xp.exp(capped)
+        return slope * (1 + (drive - capped)), slope
+
+    def bend(self, drive: Array, value: Array) -> Array:
+        return value * namespace(drive).astype(drive < _LARGEST_EXPONENT, drive.dtype)
+
+
+class Sine(Activation):
+    has_sign_symmetry = True
+
+    def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        xp = namespace(drive)
+        return xp.sin(drive), xp.cos(drive)
+
+    def bend(self, drive: Array, value: Array) -> Array:
+        return -value
+
+
+class Cosine(Sine):
+    def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        sine, cosine = super().value_and_slope(drive)
+        return cosine, -sine
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed(Activation):
+    """A layer whose units differ in kind."""
+
+    choices: tuple[Activation, ...]
+    choice: Integers  # of each unit
+
+    sharpest_start = 1.0
+    gain_when_stacked = 0.5
+
+    def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        values, slopes = zip(*(each.value_and_slope(drive) for each in self.choices), strict=True)
+        return self._chosen(values), self._chosen(slopes)
+
+    def bend(self, drive: Array, value: Array) -> Array:
+        bends = [each.bend(drive, each.value_and_slope(drive)[0]) for each in self.choices]
+        return self._chosen(bends)
+
+    def kinds(self, width: int) -> list[tuple[Activation, Integers]]:
+        return [(each, np.flatnonzero(self.choice == i)) for i, each in enumerate(self.choices)]
+
+    def of_units(self, units: Integers) -> "Mixed":
+        return Mixed(self.choices, self.choice[units])
+
+    def _chosen(self, arrays: Sequence[Array]) -> Array:
+        return sum(each * moved_to(each, 1.0 * (self.choice == i)) for i, each in enumerate(arrays))
+
+
+def layer_activation(names: Sequence[str], width: int) -> Activation:
+    """Return a layer whose units take `names` in turn."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) == 1:
+        return ACTIVATIONS[distinct[0]]
+    choice = np.resize([distinct.index(name) for name in names], width)
+    return Mixed(tuple(ACTIVATIONS[name] for name in distinct), choice)
+
+
 def _logistic(drive: Array) -> Array:
     xp = namespace(drive)
     return 1 / (1 + xp.exp(xp.minimum(-drive, 700.0)))  # exp overflows at 710
@@ -85,4 +185,8 @@ ACTIVATIONS: dict[str, Activation] = {
     "relu": Relu(),
     "smooth_relu": SmoothRelu(),
     "gaussian": Gaussian(),
+    "identity": Identity(),
+    "exponential": Exponential(),
+    "sine": Sine(),
+    "cosine": Cosine(),
 }

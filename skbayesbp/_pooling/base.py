@@ -79,6 +79,7 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
         )
         self.effective_n_params_ = float(self.weights_ @ [m.effective_n_params_ for m in fitted])
         self._row_counts = fitted[0]._row_counts
+        self._is_normalized = all(member._is_normalized for member in fitted)
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
             if hasattr(self.estimators_[0], name):
                 setattr(self, name, getattr(self.estimators_[0], name))
@@ -109,22 +110,26 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
             )
         return blend(self.weights_, (last_step(m).feature_importances_ for m in self.estimators_))
 
-    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, order: int = 1
+    ) -> Any:
         """Predict from the pool; see `BayesianMLPRegressor.predict` or the classifier's."""
-        if not (return_std or return_cov):
+        if not (return_std or return_cov or order != 1):
             return self._pool.predict(X)
         if is_classifier(self):
-            raise ValueError("return_std and return_cov are for regressors; use predict_std.")
-        return self._pool.predict(X, return_std, return_cov)
+            raise ValueError(
+                "return_std, return_cov and order are for regressors; use predict_std."
+            )
+        return self._pool.predict(X, return_std, return_cov, order=order)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return a classifier's accuracy, or a regressor's coefficient of determination."""
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
-    def predict_std(self, X: ArrayLike, kind: str = "total") -> Any:
+    def predict_std(self, X: ArrayLike, kind: str = "total", **order: int) -> Any:
         """See `BayesianMLPRegressor.predict_std` or `BayesianMLPClassifier.predict_std`."""
-        return self._pool.predict_std(X, kind)
+        return self._pool.predict_std(X, kind, **order)
 
     def log_predictive_density(self, X: ArrayLike, y: ArrayLike, **errors: ArrayLike) -> Any:
         """Return each row's log density under the mixture. A regressor also takes `y_std`."""

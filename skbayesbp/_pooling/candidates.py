@@ -1,6 +1,6 @@
 """The settings that a search tries, and what their fits have shown."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,8 +31,7 @@ class Candidate:
 
     @property
     def has_one_minimum(self) -> bool:
-        sizes = network_of(self.estimator).hidden_layer_sizes
-        return isinstance(sizes, Sized) and not len(sizes)
+        return bool(network_of(self.estimator)._has_one_minimum)
 
     @property
     def fits(self) -> list[Attempt]:

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from skbayesbp._pooling.wrappers import network_of, preprocessing_steps
+from skbayesbp.priors._resolve import PRIORS
 
 
 def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
@@ -20,6 +21,7 @@ def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
             "and the other a probability."
         )
 
+    check_normalized(models)
     class_weights = [getattr(network_of(model), "class_weight", None) for model in models]
     if others := [weight for weight in class_weights if weight != class_weights[0]]:
         raise ValueError(
@@ -38,6 +40,17 @@ def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
                 f"sees y, as {step!r} does: what it learns from y is not charged to the "
                 "evidence. Give all candidates the same preprocessing, choose it by "
                 "cross-validation, or let prior='ard' select the inputs."
+            )
+
+
+def check_normalized(models: Sequence[Any]) -> None:
+    for given in (network_of(model).prior for model in models):
+        # An invalid prior is reported when its candidate fails.
+        prior = PRIORS.get(given) if isinstance(given, str) else given
+        if not getattr(prior, "is_normalized", True):
+            raise ValueError(
+                f"Evidences are not comparable under {prior!r}, which cannot be normalised. "
+                "Use RestartEnsemble, or choose among such models by cross-validation."
             )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from skbayesbp._architectures import FixedBasis
 from skbayesbp._pooling.candidates import Candidate, favourites, fit_candidates
+from skbayesbp._pooling.comparability import check_normalized
 from skbayesbp._pooling.fitting import Fitter
-from skbayesbp._pooling.wrappers import PoolsNetworks, last_step, layers, network_of
+from skbayesbp._pooling.wrappers import best_network, layers, network_of
 
 _STAGES = (
     [(), (4,), (8,)],
@@ -33,6 +35,12 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
     def leader() -> Candidate:
         return max(candidates, key=lambda candidate: candidate.merit)
 
+    check_normalized([estimator])
+    if isinstance(network, FixedBasis):
+        try_once(list(_bases(network)), "Bases")
+        fitter.raise_if_nothing_fitted()
+        return candidates
+
     try_once([{"hidden_layer_sizes": sizes} for sizes in _STAGES[0]], "Sizes 1")
     fitter.raise_if_nothing_fitted()
     for number, stage in enumerate(_STAGES[1:], start=2):
@@ -49,13 +57,22 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
 
 
 def _suits(hidden: tuple[int, ...], fitted: Candidate) -> bool:
-    member = fitted.best_fit.fitted
-    while isinstance(member, PoolsNetworks):
-        member = last_step(member.estimators_[0])
+    member = best_network(fitted.best_fit.model)
     n_rows = member._row_counts.sum()
-    network = member._posterior.network
+    network = member._checkpoint.network
     n_weights = replace(network, sizes=(network.sizes[0], *hidden, network.n_outputs)).n_weights
     return bool(sum(hidden) * _FEWEST_ROWS_PER_UNIT <= n_rows and n_weights <= _MOST_WEIGHTS)
+
+
+def _bases(network: Any) -> Iterator[dict[str, str]]:
+    """Try the named bases and two priors, unless the user has chosen them."""
+    default = type(network)()
+    bases: list[dict[str, str]] = [{}]
+    if isinstance(network.basis, str) and network.basis == default.basis:
+        bases = [{"basis": name} for name in ("radial", "spline", "legendre", "polynomial")]
+    yield from bases
+    if network.prior == default.prior and network.prior_precision is None and not network.prune:
+        yield from (basis | {"prior": prior} for prior in ("ard", "smoothness") for basis in bases)
 
 
 def _variations(network: Any, sizes: tuple[int, ...]) -> Iterator[dict[str, str]]:

@@ -30,17 +30,15 @@ class RegressionPool(_Pool, RegressionMethods):
     def _mean(self, X: ArrayLike) -> Floats:
         return blend(self.weights, (member._mean(x) for member, x in self._each(X)))
 
-    def _distribution(self, X: ArrayLike) -> Mixture:
-        return Mixture(self.weights, [member._distribution(x) for member, x in self._each(X)])
+    def _distribution(self, X: ArrayLike, order: int = 1) -> Mixture:
+        members = [member._distribution(x, order) for member, x in self._each(X)]
+        return Mixture(self.weights, members)
 
     def _covariance(self, X: ArrayLike) -> Floats:
-        centre = self._mean(X)
-
-        def around_centre(member: Any, x: Any) -> Any:
-            offset = member._mean(x) - centre
-            return member._covariance(x) + offset[:, None] * offset
-
-        return blend(self.weights, (around_centre(*pair) for pair in self._each(X)))
+        means = [member._mean(x) for member, x in self._each(X)]
+        offsets = np.array(means) - blend(self.weights, means)
+        within = blend(self.weights, (member._covariance(x) for member, x in self._each(X)))
+        return within + blend(self.weights, (offset[:, None] * offset for offset in offsets))
 
     def _sample(
         self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
@@ -73,6 +71,9 @@ class ClassificationPool(_Pool, ClassificationMethods):
     def _log_proba(self, X: ArrayLike) -> Floats:
         logs = (member._log_proba(x) for member, x in self._each(X))
         return np.minimum(blend_logs(self.weights, logs), 0.0)
+
+    def _expanded_proba(self, X: ArrayLike) -> Floats:
+        return blend(self.weights, (member._expanded_proba(x) for member, x in self._each(X)))
 
     def _spread(self, X: ArrayLike) -> ClassSpread:
         own = [member._spread(x) for member, x in self._each(X)]

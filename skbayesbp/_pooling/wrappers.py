@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skbayesbp._base import BaseBayesianMLP
+from skbayesbp._base import BaseBayesianModel
 
 
 class PoolsNetworks(ABC):
@@ -29,7 +29,7 @@ def layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield from layers(last, f"{prefix}{name}__")
     elif isinstance(model, PoolsNetworks):
         yield from layers(model.estimator, f"{prefix}estimator__")
-    elif not isinstance(model, BaseBayesianMLP):
+    elif not isinstance(model, BaseBayesianModel):
         raise TypeError(
             f"Expected an estimator from skbayesbp, or a Pipeline that ends in one; got {model!r}."
         )
@@ -45,6 +45,14 @@ def last_step(model: Any) -> Any:
     """Return the estimator at the end of any Pipelines, which holds the fitted attributes."""
     ours = [layer for _, layer in layers(model) if not isinstance(layer, Pipeline)]
     return ours[0]
+
+
+def best_network(model: Any) -> Any:
+    """Return a fitted model's network; in a pool, the one of highest evidence."""
+    model = last_step(model)
+    while isinstance(model, PoolsNetworks):
+        model = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
+    return model
 
 
 def preprocessing_steps(model: Any) -> list[Any]:

@@ -117,8 +117,8 @@ def warn_of_near_duplicates(column: Column, levels: Sequence[Any]) -> None:
         spellings[_plain_spelling(level)].append(level)
     if alike := [group for group in spellings.values() if len(group) > 1]:
         warnings.warn(
-            f"{column} has levels that differ only in case, spaces or encoding, such as {alike[0]}. "
-            "They are kept apart. To merge them, apply .str.strip().str.lower() to the column.",
+            f"{column} has levels that differ only in case, spaces or encoding, such as "
+            f"{alike[0]}. They are kept apart. To merge them, apply .str.strip().str.lower().",
             UserWarning,
             stacklevel=2,
         )

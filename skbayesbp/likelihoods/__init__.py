@@ -1,6 +1,8 @@
-"""Likelihoods: normalised densities of the targets, given a network's raw outputs."""
+"""Models of the noise in real targets, for a regressor's `noise` parameter."""
 
-from skbayesbp.likelihoods._categorical import Categorical
+from skbayesbp.likelihoods._additive import AdditiveNoise
 from skbayesbp.likelihoods._gaussian import Gaussian
+from skbayesbp.likelihoods._heavy_tailed import Laplace, StudentT
+from skbayesbp.likelihoods._heteroscedastic import Heteroscedastic
 
-__all__ = ["Categorical", "Gaussian"]
+__all__ = ["AdditiveNoise", "Gaussian", "Heteroscedastic", "Laplace", "StudentT"]

@@ -10,45 +10,48 @@ from skbayesbp._backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._data import Targets, row_slices
 from skbayesbp._interfaces import Likelihood, OutputMoments
 
+OUTPUTS = {"softmax": False, "normalized": True}
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 
 
 @dataclass(frozen=True)
-class Categorical:
-    """Targets are one-hot rows. With two classes, the first one's logit is pinned at 0.
+class Categorical(Likelihood):
+    """Targets are one-hot rows. With two classes, the first one's output is pinned at 0.
 
-    With more, each class keeps a logit, so that the prior treats them all alike.
-
-    Parameters
-    ----------
-    nodes : ndarray of shape (n_nodes, n_outputs)
-        Points that stand for a standard normal in averages over the posterior. They are
-        fixed, so that a row's probabilities do not depend on its batch.
-    node_weights : ndarray of shape (n_nodes,)
-        Their weights, which sum to one.
-    covariance_scale : float
-        What the logits' covariance is multiplied by in those averages.
-    calibrates : bool
-        Whether `calibrated` may change `covariance_scale`.
+    With more, each class keeps an output, so that the prior treats them all alike.
     """
 
+    # (n_nodes, n_outputs) points that stand for a standard normal in averages over the
+    # posterior. They are fixed, so that a row's probabilities do not depend on its batch.
     nodes: Floats
     node_weights: Floats
-    covariance_scale: float = 1.0
-    calibrates: bool = False
+    covariance_scale: float = 1.0  # what the outputs' covariance is multiplied by there
+    calibrates: bool = False  # whether `calibrated` may change that
+    # Whether the probabilities are u / sum(u), with u the smooth ReLU of the outputs. That is
+    # the softmax of their inverse hyperbolic sines.
+    is_normalized: bool = False
 
     @classmethod
-    def for_classes(cls, n_classes: int, covariance_scale: float | None = 1.0) -> "Categorical":
+    def for_classes(
+        cls, n_classes: int, covariance_scale: float | None = 1.0, output: str = "softmax"
+    ) -> "Categorical":
         """Build the likelihood, with few enough nodes to score every round of training.
 
         A `covariance_scale` of None is set by leave-one-out.
         """
         rule = _normal_rule(1 if n_classes == 2 else n_classes, fine=False)
-        return cls(*rule, covariance_scale or 1.0, calibrates=covariance_scale is None)
+        return cls(*rule, covariance_scale or 1.0, covariance_scale is None, OUTPUTS[output])
 
     def refined(self) -> "Categorical":
         """Return the same likelihood with enough nodes to predict with."""
         nodes, node_weights = _normal_rule(self.n_outputs, fine=True)
+        return replace(self, nodes=nodes, node_weights=node_weights)
+
+    def expanded(self) -> "Categorical":
+        """Return the likelihood whose averages are Taylor series, cut after the second order."""
+        step, size = 1e-3, self.n_outputs
+        nodes = step * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+        node_weights = np.append(1 - size / step**2, np.full(2 * size, 0.5 / step**2))
         return replace(self, nodes=nodes, node_weights=node_weights)
 
     @property
@@ -56,32 +59,27 @@ class Categorical:
         return int(self.nodes.shape[1])
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
-        log_proba = _log_softmax(outputs.T).T
+        log_proba = self._log_proba_at(outputs)
         gradient = namespace(outputs).exp(log_proba) - targets.values
-        return -row_sums(targets.values * log_proba), gradient[:, -self.n_outputs :]
+        return -row_sums(targets.values * log_proba), self._in_outputs(gradient, outputs)
 
     def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
         xp = namespace(outputs)
-        proba = xp.exp(_log_softmax(outputs.T).T)
+        proba = xp.exp(self._log_proba_at(outputs))
         if self.n_outputs == 1:
-            return xp.sqrt(proba[:, :1] * proba[:, 1:])[:, :, None]
-        # Row c is sqrt(p_c) times the gradient of log p_c.
-        gradients = moved_to(outputs, np.eye(self.n_outputs)) - proba[:, None, :]
-        return xp.sqrt(proba)[:, :, None] * gradients
+            factor = xp.sqrt(proba[:, :1] * proba[:, 1:])[:, :, None]
+        else:  # row c is sqrt(p_c) times the gradient of log p_c
+            gradients = moved_to(outputs, np.eye(self.n_outputs)) - proba[:, None, :]
+            factor = xp.sqrt(proba)[:, :, None] * gradients
+        return self._in_outputs(factor, outputs[:, None, :])
 
-    def updated(self, fit: OutputMoments) -> "Categorical":
-        return self
+    def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
+        log_proba = self._log_proba_at(outputs)
+        proba = namespace(outputs).exp(log_proba)
+        entropy = -row_sums(proba * log_proba)
+        return entropy, self._in_outputs(-proba * (log_proba + entropy), outputs)
 
-    def sharpened(self, factor: float, targets: Targets) -> None:
-        return None
-
-    def log_hyperprior(self) -> float:
-        return 0.0
-
-    def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
-        return 0.0
-
-    def calibrated(self, held_out_score: Callable[[Likelihood], float]) -> "Categorical":
+    def calibrated(self, held_out_score: Callable[["Categorical"], float]) -> "Categorical":
         # Where classes separate, the true posterior stops short at the boundary. A Gaussian
         # spreads over both sides of it, and makes the probabilities underconfident.
         if not self.calibrates:
@@ -101,7 +99,7 @@ class Categorical:
             [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)]
         )
         # Where a probability underflows, the mean logits still give its order of magnitude.
-        log_proba: Floats = _log_softmax(mean.T).T
+        log_proba: Floats = self._log_proba_at(mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
 
@@ -111,8 +109,19 @@ class Categorical:
             scaled = self.covariance_scale * covariance[rows]
             rounding = 1e-13 * np.trace(scaled, axis1=1, axis2=2)[:, None, None]
             root = np.linalg.cholesky(scaled + rounding * np.eye(self.n_outputs))
-            proba = np.exp(_below_peak(mean[rows, :, None] + root @ self.nodes.T))
+            proba = np.exp(_below_peak(self._logits(mean[rows, :, None] + root @ self.nodes.T)))
             yield proba / proba.sum(axis=1, keepdims=True)
+
+    def _logits(self, outputs: Array) -> Array:
+        return namespace(outputs).asinh(outputs) if self.is_normalized else outputs
+
+    def _log_proba_at(self, outputs: Array) -> Array:
+        return _log_softmax(self._logits(outputs).T).T
+
+    def _in_outputs(self, in_logits: Array, outputs: Array) -> Array:
+        """Apply the chain rule to derivatives that have a last axis of classes."""
+        free = in_logits[..., -self.n_outputs :]
+        return free * (1 + outputs * outputs) ** -0.5 if self.is_normalized else free
 
 
 def _normal_rule(n_dimensions: int, *, fine: bool) -> tuple[Floats, Floats]:

@@ -1,38 +1,50 @@
 """Gaussian noise, with one level per output."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skbayesbp._backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._data import Targets
-from skbayesbp._interfaces import Likelihood, OutputMoments
+from skbayesbp._interfaces import OutputMoments
+from skbayesbp._normal_mixture import NoiseMixture
 from skbayesbp._quadrature import log_width
-
-# One round may not cut the noise variance further: the linearisation would not hold.
-_LARGEST_STEP = 10.0
+from skbayesbp.likelihoods._noise import LARGEST_STEP, ConstantNoise, NoiseFamily, enough_rows
 
 
 @dataclass(frozen=True)
-class Gaussian:
-    """Independent Gaussian noise, added in variance to any known measurement error.
+class Gaussian(NoiseFamily):
+    """Gaussian noise, with one level per output.
 
     Parameters
     ----------
-    variance : ndarray of shape (n_outputs,)
-        The variance of the noise.
-    variance_range : ndarray of shape (n_outputs, 2) or None
-        The ends of a log-uniform hyperprior on the variance. None holds it fixed.
+    integrate_scale : bool, default=False
+        Whether to integrate the noise level out before training the weights, as Buntine and
+        Weigend do, and not after. The variance is then SSE / (N - 2), which makes no
+        allowance for the fitted weights: use it only with far more rows than weights.
+
+    Examples
+    --------
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.likelihoods import Gaussian
+    >>> model = BayesianMLPRegressor((), noise=Gaussian(integrate_scale=True))
     """
 
-    variance: Floats
-    variance_range: Floats | None = None
+    integrate_scale: bool = False
 
     @property
-    def n_outputs(self) -> int:
-        return len(self.variance)
+    def _traits(self) -> set[str]:
+        return {"noise with no level to set"} if self.integrate_scale else set()
 
+    def _start(
+        self, variance: Floats, variance_range: Floats | None, n_rows: float
+    ) -> "GaussianLikelihood":
+        inflation = enough_rows(n_rows, 2) / (n_rows - 2) if self.integrate_scale else None
+        return GaussianLikelihood(variance, variance_range, inflation)
+
+
+@dataclass(frozen=True)
+class GaussianLikelihood(ConstantNoise):
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         xp = namespace(outputs)
         variance = self._row_variance(targets)
@@ -44,27 +56,22 @@ class Gaussian:
         root = namespace(outputs).ones_like(outputs) * self._row_variance(targets) ** -0.5
         return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
 
-    def updated(self, fit: OutputMoments) -> "Gaussian":
+    def updated(self, fit: OutputMoments) -> "GaussianLikelihood":
         if self.variance_range is None:
             return self
         # Without known errors this is MacKay's variance = SSE / (N - gamma).
         squares, freedom = self._squares_and_freedom(fit)
         total = self._row_variance(fit.targets)
         factor = (squares / total**2).sum(axis=0) / (freedom / total).sum(axis=0)
-        variance = self.variance * np.maximum(factor, 1 / _LARGEST_STEP)
+        variance = self.variance * np.maximum(factor, 0 if self.is_integrated else 1 / LARGEST_STEP)
         return replace(self, variance=np.clip(variance, *self.variance_range.T))
 
-    def sharpened(self, factor: float, targets: Targets) -> "Gaussian | None":
-        if self.variance_range is None or targets.known_variance is not None:
+    def sharpened(self, factor: float, targets: Targets) -> "GaussianLikelihood | None":
+        if self.variance_range is None or self.is_integrated or targets.known_variance is not None:
             return None
         variance, (low, high) = self.variance / factor, self.variance_range.T
         allowed = ((low <= variance) & (variance <= high)).all()
         return replace(self, variance=variance) if allowed else None
-
-    def log_hyperprior(self) -> float:
-        if self.variance_range is None:
-            return 0.0
-        return -float(np.log(np.diff(np.log(self.variance_range))).sum())
 
     def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
         if self.variance_range is None:
@@ -77,12 +84,9 @@ class Gaussian:
         )
         return sum(_log_noise_width(*column) for column in columns)
 
-    def calibrated(self, held_out_score: Callable[[Likelihood], float]) -> "Gaussian":
-        return self
-
-    def log_predictive_density(self, fit: OutputMoments) -> Floats:
-        noise = self._row_variance(fit.targets)[..., None] * np.eye(self.n_outputs)
-        return log_normal_density(fit.targets.values - fit.mean, fit.covariance + noise)
+    def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
+        variances = self._predictive_variance[:, None]
+        return NoiseMixture.constant(np.zeros(1), np.zeros(1), variances, len(mean))
 
     def _row_variance(self, targets: Targets) -> Array:
         variance = moved_to(targets.values, self.variance)
@@ -90,22 +94,11 @@ class Gaussian:
 
     def _squares_and_freedom(self, fit: OutputMoments) -> tuple[Floats, Floats]:
         """Return each row's share of the squared error, and of N - gamma."""
-        mean, covariance, targets = fit
-        leverage = np.diagonal(covariance, axis1=1, axis2=2) / self._row_variance(targets)
+        mean, _, targets = fit
+        leverage = self._function_variance(fit) / self._row_variance(targets)
         # Counts below 1 can make gamma exceed N.
         freedom = targets.counts * np.maximum(1 - leverage, 1e-6)
         return targets.counts * (targets.values - mean) ** 2, freedom
-
-
-def log_normal_density(errors: Floats, covariance: Floats) -> Floats:
-    """Return the log density of (n, m) `errors` under (n, m, m) covariances."""
-    if errors.shape[1] == 1:  # LAPACK is slow on many tiny matrices
-        variance = covariance[:, 0, 0]
-        return np.asarray(-(errors[:, 0] ** 2 / variance + np.log(2 * np.pi * variance)) / 2)
-    lower = np.linalg.cholesky(covariance)
-    scores = np.linalg.solve(lower, errors[..., None])[..., 0]
-    scales = np.diagonal(lower, axis1=1, axis2=2)
-    return np.asarray(-(scores**2 / 2 + np.log(np.sqrt(2 * np.pi) * scales)).sum(axis=1))
 
 
 def _log_noise_width(

@@ -1,12 +1,13 @@
 """Weight decay on one network: a Gaussian whose weights share precisions by group."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._interfaces import Curvature
+from skbayesbp._interfaces import Curvature, Prior
 from skbayesbp._quadrature import gaussian_log_width, log_width
 from skbayesbp.priors._hyperpriors import Hyperprior
 
@@ -18,7 +19,7 @@ _PROBED_DIRECTIONS = 64
 
 
 @dataclass(frozen=True)
-class GroupedGaussian:
+class GroupedGaussian(Prior):
     """The prior of a network's weights, at the current precisions."""
 
     group: Integers  # of each weight
@@ -27,21 +28,49 @@ class GroupedGaussian:
     typical_variance: Floats  # of each group: the hyperprior's unit
     precision: Floats  # of each group
     hyperprior: Hyperprior | None  # None holds the precisions fixed
+    held: frozenset[str] = frozenset()
+    entropy_weight: float = 0.0
+    leads_to: Callable[["GroupedGaussian"], Prior] | None = None
 
     def energy_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
-        gradient = self.precision_diagonal() * weights
+        gradient = self.precision[self.group] * weights
         return float(weights @ gradient) / 2 + self._log_normaliser, gradient
 
     @cached_property
     def _log_normaliser(self) -> float:
         return float(np.bincount(self.group) @ np.log(2 * np.pi / self.precision)) / 2
 
-    def precision_diagonal(self) -> Floats:
+    def precision_diagonal(self, weights: Floats) -> Floats:
         return self.precision[self.group]
+
+    def restricted(self, kept: Integers) -> "GroupedGaussian":
+        left, group = np.unique(self.group[kept], return_inverse=True)
+        layers = [np.flatnonzero(np.isin(left, groups)) for groups in self.layers]
+        return replace(
+            self,
+            group=group,
+            names=tuple(self.names[index] for index in left),
+            layers=[groups for groups in layers if len(groups)],
+            typical_variance=self.typical_variance[left],
+            precision=self.precision[left],
+        )
+
+    def group_precisions(self, weights: Floats) -> dict[str, float]:
+        return dict(zip(self.names, self.precision.tolist(), strict=True))
+
+    def inheriting(self, precisions: dict[str, float]) -> "GroupedGaussian":
+        pairs = zip(self.names, self.precision, strict=True)
+        return self.with_precision(np.array([precisions.get(name, own) for name, own in pairs]))
+
+    def holding(self, groups: Collection[str]) -> "GroupedGaussian":
+        return replace(self, held=frozenset(groups))
+
+    def successor(self) -> Prior | None:
+        return None if self.leads_to is None else self.leads_to(self)
 
     def n_determined(self, curvature: Curvature) -> Floats:
         """Return gamma, the number of weights in each group that the data determine."""
-        shares = 1 - self.precision_diagonal() * curvature.inverse_diagonal
+        shares = 1 - self.precision[self.group] * curvature.inverse_diagonal
         return np.maximum(np.bincount(self.group, shares), 0.0)
 
     def updated(
@@ -55,9 +84,10 @@ class GroupedGaussian:
         )
         steps = np.log(best / (self.precision * self.typical_variance))
         steps = steps.clip(-_LARGEST_LOG_STEP, _LARGEST_LOG_STEP)
-        if tightening is not None:
+        if tightening is not None and self.layers:
             by_layer = np.array([steps[groups].mean() for groups in self.layers])
             steps += max(np.log(tightening) - by_layer.sum(), 0.0) / len(by_layer)
+        steps[[name in self.held for name in self.names]] = 0.0
         return self.with_precision(self.precision * np.exp(steps))
 
     def sharpened(self, factor: float) -> "GroupedGaussian | None":

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from skbayesbp._backend import Floats
 from skbayesbp._data import WeightLayout
+from skbayesbp.priors._family import PriorFamily
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._hyperpriors import HalfCauchy, Hyperprior
 
@@ -28,7 +29,7 @@ GROUPINGS: dict[str, Callable[[WeightLayout], Names]] = {
 
 
 @dataclass(frozen=True)
-class WeightDecay:
+class WeightDecay(PriorFamily):
     """A zero-mean Gaussian prior, with one precision for each group of weights.
 
     Parameters
@@ -57,14 +58,13 @@ class WeightDecay:
                 f"hyperprior must be HalfCauchy() or LogUniform(); got {self.hyperprior!r}."
             )
 
-    def start(
+    def _start(
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None
     ) -> GroupedGaussian:
-        """Return the prior of one network, at `strength` times its typical precisions."""
         labels = GROUPINGS[self.groups](layout).tolist()
         position = {name: index for index, name in enumerate(dict.fromkeys(labels))}
         group, names = np.array([position[label] for label in labels]), list(position)
-        variances = np.where(layout.is_bias, 1.0, 1 / layout.fan_in)
+        variances = layout.typical_variance
         typical = np.bincount(group, variances) / np.bincount(group)
         layers = [
             np.unique(group[(layout.layer == layer) & ~layout.is_bias])
@@ -80,14 +80,3 @@ class WeightDecay:
                 f"each of the {len(names)} groups {names}."
             )
         return replace(prior, precision=fixed_precision * np.ones(len(names)), hyperprior=None)
-
-
-def resolve_prior(prior: object) -> WeightDecay:
-    """Return the prior that an estimator's `prior` parameter names."""
-    if isinstance(prior, WeightDecay):
-        return prior
-    if isinstance(prior, str) and prior in GROUPINGS:
-        return WeightDecay(prior)
-    raise ValueError(
-        f"prior must be one of {list(GROUPINGS)} or a skbayesbp.priors.WeightDecay; got {prior!r}."
-    )

@@ -1,4 +1,4 @@
-"""Diagnostics of fitted models."""
+"""Check the evidence against held-out rows."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,8 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._pooling.wrappers import PoolsNetworks, last_step
 from skbayesbp.metrics import neg_log_predictive_density
-
-__all__ = ["evidence_vs_test_error"]
 
 
 def evidence_vs_test_error(
@@ -68,6 +66,8 @@ def evidence_vs_test_error(
             "Evidences are not comparable: the models were fitted to different numbers of rows, "
             "or with different sample or class weights."
         )
+    if not all(each._is_normalized for each in fitted):
+        raise ValueError("Evidences are not comparable under a prior that cannot be normalised.")
     evidences = np.array([each.log_evidence_ for each in fitted])
     correlation = float(spearmanr(evidences, errors).statistic)
     return Bunch(log_evidence=evidences, test_error=errors, rank_correlation=correlation)

@@ -1,0 +1,74 @@
+"""The exact Hessian of the cost, in place of the Fisher information."""
+
+import numpy as np
+
+from skbayesbp._backend import Floats, to_numpy
+from skbayesbp._curvature.weight_space import WeightSpaceCurvature
+from skbayesbp._data import Rows
+from skbayesbp._differences import row_slopes
+from skbayesbp._inference.completed import RowQuadratic
+from skbayesbp._inference.objective import Objective
+from skbayesbp._interfaces import Curvature
+from skbayesbp._networks import ForwardPass
+
+_ROWS = ((0, 1), (0, 1))  # sums over the rows, and over the units or outputs of each
+
+
+def exact_curvature(objective: Objective, weights: Floats) -> tuple[Curvature, int]:
+    """Return the factored Hessian, and the number of its eigenvalues that were not positive.
+
+    If there are any, the weights are not at a strict minimum. Measured against the prior's
+    precision, the curvature is then raised to the prior's wherever it falls short.
+    """
+    std = objective.prior.precision_diagonal(weights) ** -0.5
+    scale = np.outer(std, std)
+    sizes, axes = np.linalg.eigh(exact_hessian(objective, weights) * scale)
+    n_indefinite = int(np.sum(sizes <= len(sizes) * np.finfo(float).eps * sizes[-1]))
+    if n_indefinite:
+        sizes = np.maximum(sizes, 1.0)
+    return WeightSpaceCurvature.of_matrix((axes * sizes) @ axes.T / scale), n_indefinite
+
+
+def exact_hessian(objective: Objective, weights: Floats) -> Floats:
+    network, data = objective.network, objective.data.map(to_numpy)
+    hessian = objective.prior.hessian(weights)
+    pulls = np.zeros((network.n_outputs, len(weights)))  # of the likelihood, output by output
+    for chunk in data.chunks(network.n_units * network.n_entries):
+        forward = network.forward(weights, chunk.inputs)
+        jacobian = forward.jacobian().dense().reshape(len(chunk.inputs), network.n_outputs, -1)
+        _, gradient = objective.output_cost(forward.outputs, chunk)
+        hessian += _through_outputs(objective, forward, chunk, jacobian)
+        bending = np.tensordot(forward.drive_jacobian(), forward.hessian_factor(gradient), _ROWS)
+        hessian += bending + bending.T
+        pulls += np.einsum("nm,nmk->mk", gradient, jacobian)
+    if objective.likelihood.is_integrated:  # the noise level follows the weights
+        hessian -= 2 / data.total_count * pulls.T @ pulls
+    return np.asarray((hessian + hessian.T) / 2)
+
+
+def _through_outputs(
+    objective: Objective, forward: ForwardPass, rows: Rows, jacobian: Floats
+) -> Floats:
+    """Return the Hessian that a network with no second derivatives would have.
+
+    For a row with gaps, it is its completions' mean Hessian, less their gradients' covariance.
+    """
+    likelihood, counts = objective.likelihood, rows.targets.counts
+    responsibilities = RowQuadratic.at(likelihood, forward.outputs, rows).responsibilities
+    shares = (counts * responsibilities).reshape(-1, 1)
+
+    def own_gradient(outputs: Floats) -> Floats:
+        return np.asarray(likelihood.energy_and_gradient(outputs, rows.repeated_targets)[1])
+
+    def total_gradient(outputs: Floats) -> Floats:
+        return np.asarray(shares * own_gradient(outputs) + objective.entropy_cost(outputs, rows)[1])
+
+    bends = row_slopes(total_gradient, forward.outputs)
+    hessian = np.tensordot(jacobian, bends @ jacobian, _ROWS)
+    if rows.n_completions > 1:
+        gradients = (own_gradient(forward.outputs)[:, None] @ jacobian).reshape(
+            *responsibilities.shape, -1
+        )
+        spread = (gradients - responsibilities[:, None] @ gradients).reshape(len(shares), -1)
+        hessian -= spread.T @ (shares * spread)
+    return np.asarray(hessian)

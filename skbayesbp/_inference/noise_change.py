@@ -1,0 +1,70 @@
+"""Go on from a fit under constant Gaussian noise, to another kind of noise.
+
+A network's evidence differs more between minima than between kinds of noise that fit about
+equally well. So unless the new noise clearly matters, the fit stays at the Gaussian minimum,
+where the two evidences differ by the noise alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from skbayesbp._backend import Floats
+from skbayesbp._inference.checkpoint import Checkpoint
+from skbayesbp._inference.evidence_loop import Schedule, Training, train
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.objective import Objective
+from skbayesbp._interfaces import Prior
+from skbayesbp._networks import MLP
+
+_CLEAR_GAIN = 10.0  # nats of likelihood
+
+
+def change_noise(
+    gaussian: Training,
+    objective: Objective,
+    start: Floats,
+    schedule: Schedule,
+    prior_for: Callable[[MLP], Prior],
+) -> Training:
+    """Train under the noise of `objective`; `gaussian` was trained on its network from `start`."""
+    last = Checkpoint.of(gaussian)
+    likelihood, levels = objective.likelihood.after(last.likelihood)
+    sizes = (*last.network.sizes[:-1], likelihood.n_outputs)
+    network = replace(last.network, sizes=sizes, n_noise_outputs=len(levels))
+    fresh = Objective(network, likelihood, prior_for(network), objective.data)
+    continued = replace(fresh, prior=fresh.prior.inheriting(last.precisions))
+
+    def widened(weights: Floats, constants: Floats) -> Floats:
+        n_old = last.network.n_outputs
+        change = np.eye(n_old, likelihood.n_outputs), np.append(np.zeros(n_old), constants)
+        return last.network.rescaled(weights, None, change)
+
+    weights = widened(last.weights, levels)
+    if network.is_linear:
+        return train(continued, weights, schedule)
+
+    def at_same_minimum(movable: Floats | None) -> Training:
+        held = replace(continued, prior=continued.prior.holding(last.precisions))
+        training = train(held, weights, replace(schedule, movable=movable))
+        minimum = training.minimum
+        freed = replace(minimum.objective, prior=minimum.objective.prior.holding(()))
+        return replace(training, minimum=Minimum(freed, minimum.weights))
+
+    if len(levels):
+        begin = (continued, weights) if last.is_alive else (fresh, widened(start, levels))
+        free = train(*begin, schedule)
+        if free.minimum.gain_of_varying_noise() > _CLEAR_GAIN:
+            return free
+        return at_same_minimum(movable=1 - widened(np.ones_like(start), 0 * levels))
+
+    paired = at_same_minimum(movable=None)
+    if _log_evidence(paired) <= _log_evidence(gaussian):
+        return paired
+    afresh = train(objective, start, schedule)  # outliers may have spoiled the Gaussian fit
+    return max(paired, afresh, key=_log_evidence)
+
+
+def _log_evidence(training: Training) -> float:
+    return sum(training.minimum.evidence_terms().values())

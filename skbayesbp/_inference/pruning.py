@@ -1,0 +1,79 @@
+"""Prune in steps: a test proposes weights, and the rest are retrained and rescored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skbayesbp._backend import Floats, Integers
+from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Training, score_of
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.pruning_tests import TESTS
+from skbayesbp._interfaces import CollapseError
+from skbayesbp._networks.surgery import single_weights, whole_units, without
+
+TARGETS = {
+    "both": (whole_units, single_weights),
+    "units": (whole_units,),
+    "weights": (single_weights,),
+}
+_SMALLEST_STEP = 0.04  # of the sets that are left; less is not worth a retraining
+
+
+@dataclass(frozen=True)
+class Pruning:
+    test: str
+    by: str
+    confidence: float
+
+    def apply(
+        self, training: Training, retrain: Callable[[Objective, Floats], Training], tol: float
+    ) -> Training:
+        """Go on while the test finds something, and the score stays within `tol` of its best.
+
+        The tests trust a quadratic far from its minimum, and the chi-squared limits are
+        lenient. So a step that costs too much is tried again at half the size.
+        """
+        best_score = score_of(training.minimum)
+        for sets_of in TARGETS[self.by]:
+            most = np.iinfo(np.intp).max
+            while most:
+                minimum = training.minimum
+                sets, covariance = (
+                    sets_of(minimum.objective.network),
+                    minimum.curvature.dense_inverse(),
+                )
+                proposed = TESTS[self.test](minimum.weights, covariance, sets, self.confidence)[
+                    :most
+                ]
+                if not proposed:
+                    break
+                trial = _try_without(minimum, covariance, np.concatenate(proposed), retrain)
+                if trial is not None and (score := score_of(trial.minimum)) > best_score - tol:
+                    training, best_score = trial, max(score, best_score)
+                else:
+                    most = (
+                        len(proposed) // 2 if len(proposed) > 2 * _SMALLEST_STEP * len(sets) else 0
+                    )
+        return training
+
+
+def _try_without(
+    minimum: Minimum,
+    covariance: Floats,
+    removed: Integers,
+    retrain: Callable[[Objective, Floats], Training],
+) -> Training | None:
+    """Retrain from the weights as they are, or as the posterior would adjust them."""
+    objective, weights = minimum.objective, minimum.weights
+    try:
+        pull = np.linalg.solve(covariance[np.ix_(removed, removed)], weights[removed])
+        network, zeroed, kept = without(objective.network, weights, removed)
+        _, adjusted, _ = without(
+            objective.network, weights - covariance[:, removed] @ pull, removed
+        )
+        smaller = replace(objective, network=network, prior=objective.prior.restricted(kept))
+        return retrain(smaller, min(zeroed, adjusted, key=smaller.cost))
+    except (*NUMERICAL_FAILURES, CollapseError):
+        return None  # the larger network stands

@@ -1,0 +1,92 @@
+"""One fitted network's predictions of real targets, from a table to the user's units."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skbayesbp._backend import Floats
+from skbayesbp._base import BaseBayesianModel
+from skbayesbp._differences import row_slopes
+from skbayesbp._inference.mixture import over_completions
+from skbayesbp._inference.predictive import Distribution, NoisyFunction
+from skbayesbp._regression_methods import RegressionMethods
+from skbayesbp._scaling import Scaling
+from skbayesbp.likelihoods._noise import NoiseLikelihood
+
+
+class RegressionHooks(RegressionMethods, BaseBayesianModel):
+    _family: type[NoisyFunction]
+    _target_scaling: Scaling
+    _likelihood: NoiseLikelihood
+
+    def _mean(self, X: ArrayLike) -> Floats:
+        values = self._read(X)
+        return self._intake.average(values, self._mean_at)
+
+    def _distribution(self, X: ArrayLike, order: int = 1) -> Distribution:
+        values, posterior = self._read(X), self._posterior
+        expansion = posterior.moments if order == 1 else posterior.second_order_moments
+        moments, segments = self._intake.evaluate(values, expansion)
+        return over_completions(self._given(*moments), segments)
+
+    def _covariance(self, X: ArrayLike) -> Floats:
+        def moments_and_factors(inputs: Floats) -> tuple[Floats, ...]:
+            return *self._posterior.moments(inputs), self._posterior.factors(inputs)
+
+        values = self._read(X)
+        (*moments, factors), segments = self._intake.evaluate(values, moments_and_factors)
+        each = self._given(*moments)
+        factors = factors[:, self._own] * self._target_scaling.scale[:, None]
+        covariance = each.covariance_between_rows(factors, segments)
+        variance = sum(over_completions(each, segments).variance_parts.values())
+        covariance[np.diag_indices(len(covariance))] = variance
+        return covariance
+
+    def _sample(
+        self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
+    ) -> Floats:
+        values = self._read(X)
+        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
+        samples = []
+        for inputs, segments in self._intake.chunks(values):
+            each = self._given(*self._posterior.moments(inputs))
+            functions = self._posterior.sample(inputs, draws)[:, self._own]
+            functions = self._target_scaling.undo(functions.mT).mT
+            if noise:
+                observed = each.unwarp(functions + each.noise.draw(random, n_samples))
+                chosen = segments.choose(random.uniform(size=(len(segments.sizes), n_samples)))
+                samples.append(np.take_along_axis(observed, chosen[:, None, :], axis=0))
+            else:
+                samples.append(segments.mean(each.mean_given(functions)))
+        return np.concatenate(samples)
+
+    def _gradient(self, X: ArrayLike) -> Floats:
+        def slopes(inputs: Floats) -> Floats:
+            if self._family is not NoisyFunction:  # whose mean moves with the error bar too
+                return row_slopes(self._mean_at, inputs)
+            gradient = self._posterior.mean_gradient(inputs)[:, self._own]
+            return gradient * self._target_scaling.scale[:, None]
+
+        values = self._read(X)
+        return self._intake.encoding.column_slopes(self._intake.average(values, slopes))
+
+    def _mean_at(self, inputs: Floats) -> Floats:
+        if self._family is not NoisyFunction:
+            return self._given(*self._posterior.moments(inputs)).mean
+        mean = self._posterior.mean(inputs)
+        # Skewed noise has a mean, which is the same at every row.
+        offset = self._likelihood.noise(mean[:1], np.zeros((1, *mean.shape[1:] * 2))).mean
+        return self._target_scaling.undo(mean[:, self._own] + offset)
+
+    def _given(self, mean: Floats, covariance: Floats) -> NoisyFunction:
+        """Return the targets' distribution, given the moments of the raw outputs."""
+        scaling, own = self._target_scaling, self._own
+        return self._family(
+            scaling.undo(mean[:, own]),
+            covariance[:, own, own] * np.outer(scaling.scale, scaling.scale),
+            self._likelihood.noise(mean, covariance).scaled(scaling.scale),
+        )
+
+    @property
+    def _own(self) -> slice:
+        """The raw outputs that predict the targets."""
+        return slice(self._likelihood.n_targets)

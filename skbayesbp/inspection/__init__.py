@@ -1,0 +1,12 @@
+"""Diagnostics of fitted models."""
+
+from skbayesbp.inspection._criteria import information_criteria
+from skbayesbp.inspection._evidence_check import evidence_vs_test_error
+from skbayesbp.inspection._generalization import estimate_generalization, second_order_proba
+
+__all__ = [
+    "estimate_generalization",
+    "evidence_vs_test_error",
+    "information_criteria",
+    "second_order_proba",
+]

@@ -1,0 +1,73 @@
+"""The cruder relatives of the evidence."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+from skbayesbp._pooling.wrappers import best_network
+from skbayesbp._validation import check_positive
+
+
+def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
+    """Score a fit by BIC, description length and message length, beside the evidence.
+
+    All are costs in nats, so lower is better. They count every weight, and are crude unless
+    there are far more rows than weights. Choose models by the evidence.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model, or a Pipeline that ends in one. An ensemble or a search stands for
+        its member of highest evidence.
+    precision : float, default=1.0
+        The volume of the cell that all the targets together are recorded to, for `mml`.
+
+    Returns
+    -------
+    criteria : sklearn.utils.Bunch
+        With L and P minus the logs of the likelihood and the prior, k weights and N rows:
+        `neg_log_evidence`; `bic`, L + (k/2) log N, which is half the usual figure; `schwarz`,
+        that plus P; `mdl`, `bic` plus (k/2) log k; and `mml`, from the Fisher information.
+        The last is NaN, with a warning, if the data leave some weight undetermined.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.inspection import information_criteria
+    >>> model = BayesianMLPRegressor(()).fit(*load_diabetes(return_X_y=True))
+    >>> list(information_criteria(model))
+    ['neg_log_evidence', 'bic', 'schwarz', 'mdl', 'mml']
+    """
+    check_positive(precision, "precision")
+    check_is_fitted(estimator)
+    model = best_network(estimator)
+    misfit, prior = (-model.evidence_terms_[name] for name in ("likelihood", "prior"))
+    k = len(model._posterior.weights)
+    bic = misfit + k * np.log(model._row_counts.sum()) / 2
+    coding = (_log_det_fisher(model) - k * np.log(2 * np.pi)) / 2 - np.log(precision)
+    return Bunch(
+        neg_log_evidence=-model.log_evidence_,
+        bic=float(bic),
+        schwarz=float(bic + prior),
+        mdl=float(bic + k * np.log(k) / 2),
+        mml=float(misfit + prior + coding),
+    )
+
+
+def _log_det_fisher(model: Any) -> float:
+    """The posterior's precision, less the prior's, is H (I - C A)."""
+    curvature, root = model._posterior.curvature, np.sqrt(model._prior_diagonal)
+    shares = 1 - np.linalg.eigvalsh(curvature.dense_inverse() * np.outer(root, root))
+    if shares.min() < 1e-9:
+        warnings.warn(
+            "mml is undefined, because the Fisher information is singular: the data do not "
+            "determine every weight. Prune the network, or use a smaller one.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+        return np.nan
+    return float(curvature.log_determinant + np.log(shares).sum())
