@@ -9,8 +9,9 @@ from sklearn.utils import check_random_state
 
 from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianModel, Structure
-from skbayesbp._data import Dataset, row_slices
+from skbayesbp._data import Dataset, LazyInputs, Rows
 from skbayesbp._encoding import Encoding
+from skbayesbp._memory import require_memory, working_memory
 from skbayesbp._networks import ACTIVATIONS, MLP, layer_activation
 from skbayesbp._validation import check_flag, check_layer_sizes, check_option
 from skbayesbp.bases._features import Basis, Design, Features, Sample, terms_layout
@@ -69,17 +70,22 @@ class FixedBasis(BaseBayesianModel):
         inputs, _ = data.sample(_MOST_SAMPLED_ROWS)
         sample = Sample(inputs, encoding.is_numeric, encoding.layout())
         features = _resolve_basis(self.basis)._fit(sample, check_random_state(self.random_state))
-        penalty = resolve_prior(self.prior)._penalty_matrix(features.roughness)
+        n_terms = len(features.layout.names)
+
+        def roughness() -> Floats:
+            what = f"A smoothness prior on {n_terms:,} terms"
+            require_memory(6 * (n_terms * n_outputs) ** 2, what, "Use a smaller basis.")
+            return features.roughness()
+
+        penalty = resolve_prior(self.prior)._penalty_matrix(roughness)
         design = Design.of(features, penalty, inputs[:: max(len(inputs) // 1000, 1)])
-        n_terms = len(design.layout.names)
 
-        def expanded(inputs: Floats) -> Floats:
-            values = np.empty((len(inputs), n_terms))
-            for rows in row_slices(*values.shape):
-                values[rows] = design(inputs[rows])
-            return values
+        def expanded(rows: Rows) -> Rows:
+            lazy = LazyInputs(lambda part: design(rows.inputs[part, :]))
+            shape = len(rows) * rows.n_completions, n_terms
+            return replace(rows, inputs=lazy.held_if_within(shape, working_memory() / 2))
 
-        blocks = tuple(replace(rows, inputs=expanded(rows.inputs)) for rows in data.blocks)
+        blocks = tuple(map(expanded, data.blocks))
         return Structure(MLP((n_terms, n_outputs)), design.layout, Dataset(blocks), design)
 
 

@@ -2,39 +2,74 @@
 
 Whatever grows with the rows or with the square of the weights stays in the namespace of
 the inputs. Weight vectors, hyperparameters and per-row results are NumPy arrays.
+
+Arrays with a few columns and many rows are kept column-major, so that elementwise loops
+run along the long axis.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cholesky, lapack
-from threadpoolctl import threadpool_limits
 
 Array: TypeAlias = Any  # of any array API namespace
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 
 _PIVOT_MARGIN = 30  # rounding errors
-_FEWEST_WEIGHTS_FOR_THREADS = 3000
+_SYRK = {4: blas.ssyrk, 8: blas.dsyrk}
+_TRMM = {4: blas.strmm, 8: blas.dtrmm}
+_TRMV = {4: blas.strmv, 8: blas.dtrmv}
+
+
+def _is_tensor(array: Array) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
 def namespace(array: Array) -> Any:
     """Return the array API namespace that `array` belongs to."""
-    return np if isinstance(array, np.ndarray) else array.__array_namespace__()
+    if isinstance(array, np.ndarray):
+        return np
+    return (
+        import_module("array_api_compat.torch")
+        if _is_tensor(array)
+        else array.__array_namespace__()
+    )
 
 
 def to_numpy(array: Array) -> Floats:
-    """Return `array` as a NumPy array."""
-    return np.asarray(array if isinstance(array, np.ndarray) else np.from_dlpack(array), float)
+    """Return `array` as a NumPy array of float64."""
+    if not isinstance(array, np.ndarray):
+        array = array.cpu().numpy() if _is_tensor(array) else np.from_dlpack(array)
+    return np.asarray(array, float)
 
 
 def moved_to(reference: Array, array: Array) -> Array:
-    """Return `array` in the namespace and on the device of `reference`."""
+    """Return `array` in the namespace, on the device and in the precision of `reference`."""
     if isinstance(reference, np.ndarray):
-        return to_numpy(array)
-    return namespace(reference).asarray(array, device=reference.device)
+        return np.asarray(
+            array if isinstance(array, np.ndarray) else to_numpy(array), reference.dtype
+        )
+    if isinstance(array, np.ndarray) and not (array.flags.writeable and array.flags.forc):
+        array = array.copy()  # torch shares memory, and takes neither kind of view
+    return namespace(reference).asarray(array, dtype=reference.dtype, device=reference.device)
+
+
+def single(array: Array) -> Array:
+    """Return `array` in float32, and a matrix in column-major order."""
+    if isinstance(array, np.ndarray):
+        return array.astype(np.float32, order="F")
+    xp = namespace(array)
+    return xp.astype(array, xp.float32)
+
+
+def take(array: Array, indices: Integers, axis: int) -> Array:
+    xp = namespace(array)
+    return xp.take(array, xp.asarray(indices, device=array.device), axis=axis)
 
 
 def row_sums(values: Array) -> Array:
@@ -44,24 +79,44 @@ def row_sums(values: Array) -> Array:
     return values @ namespace(values).ones_like(values[:1, :]).T
 
 
-def blas_threads_for(n_weights: int) -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread while a small network trains.
+def weighted_sum(counts: Array, values: Array) -> float:
+    """Sum the products of two (n, 1) columns, in float64 whatever they are held in."""
+    xp = namespace(values)
+    return float(xp.sum(counts * values, dtype=xp.float64))
 
-    NumPy and SciPy each bring a pool of threads. On small matrices the two pools spin
-    against each other, which can make a fit several times slower.
-    """
-    if n_weights >= _FEWEST_WEIGHTS_FOR_THREADS:
-        return nullcontext()
-    limit: AbstractContextManager[Any] = threadpool_limits(1, user_api="blas")
-    return limit
+
+def row_products(left: Array, right: Array) -> Array:
+    """Return ``left @ right.mT`` for (n, m, k) arrays, of which BLAS is slow to take many."""
+    if isinstance(left, np.ndarray) and left.shape[1] < 4:
+        return np.einsum("nak,nbk->nab", left, right)
+    return left @ right.mT
+
+
+def outer_products(pairs: Sequence[tuple[Array, Array]]) -> Array:
+    """Return each row's flat outer product of every pair of (n, p), (n, q) arrays, side by side."""
+    first = pairs[0][0]
+    xp, n_rows = namespace(first), first.shape[0]
+    if xp is not np:
+        blocks = [xp.reshape(u[:, :, None] * v[:, None, :], (n_rows, -1)) for u, v in pairs]
+        return xp.concat(blocks, axis=1)
+    result = np.empty((sum(u.shape[1] * v.shape[1] for u, v in pairs), n_rows), first.dtype)
+    start = 0
+    for u, v in pairs:
+        block = result[start : start + u.shape[1] * v.shape[1]].reshape(u.shape[1], -1, n_rows)
+        np.multiply(np.ascontiguousarray(u.T)[:, None], np.ascontiguousarray(v.T), out=block)
+        start += u.shape[1] * v.shape[1]
+    return result.T
 
 
 def add_gram(total: Array, rows: Array) -> Array:
     """Add ``rows.T @ rows`` to the upper triangle of `total`, which may be overwritten."""
-    if isinstance(total, np.ndarray):
-        # Transposes hand BLAS the column-major layout it wants, without a copy.
-        return blas.dsyrk(1.0, rows.T, beta=1.0, c=total.T, lower=1, overwrite_c=1).T
-    return total + rows.T @ rows
+    if not isinstance(total, np.ndarray):
+        total += rows.T @ rows
+        return total
+    # Transposes hand BLAS the column-major layout it wants, without a copy.
+    columns, trans = (rows, 1) if rows.flags.f_contiguous else (rows.T, 0)
+    syrk = _SYRK[total.itemsize]
+    return syrk(1.0, columns, beta=1.0, c=total.T, trans=trans, lower=1, overwrite_c=1).T
 
 
 def add_diagonal(matrix: Array, diagonal: Array) -> Array:
@@ -80,24 +135,52 @@ def upper_cholesky(matrix: Array) -> Array:
     if isinstance(matrix, np.ndarray):
         upper = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False).T
     else:
-        upper = xp.linalg.cholesky(xp.triu(matrix) + xp.triu(matrix, k=1).T, upper=True)
+        upper = batched_cholesky(xp.triu(matrix) + xp.triu(matrix, k=1).T).T
     # LAPACK accepts any positive pivot, even one that is nothing but rounding error.
     if not xp.all(xp.linalg.diagonal(upper) ** 2 > rounding):
         raise np.linalg.LinAlgError("a pivot of the Cholesky factor is lost in rounding")
     return upper
 
 
+def batched_cholesky(matrices: Array) -> Array:
+    """Return lower factors, and fail with NumPy's error in every namespace."""
+    if not _is_tensor(matrices):
+        return namespace(matrices).linalg.cholesky(matrices)
+    lower, failures = sys.modules["torch"].linalg.cholesky_ex(matrices)
+    if failures.any():
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return lower
+
+
 def invert_upper(upper: Array) -> Array:
-    """Invert an upper triangular matrix with a positive diagonal; may overwrite it."""
+    """Invert upper triangular matrices with a positive diagonal; may overwrite them."""
     if isinstance(upper, np.ndarray):
+        if upper.ndim > 2:
+            return np.stack([invert_upper(each) for each in upper])
         return lapack.dtrtri(upper.T, lower=1, overwrite_c=1)[0].T
-    return namespace(upper).linalg.inv(upper)
+    if not _is_tensor(upper):
+        return namespace(upper).linalg.inv(upper)
+    identity = namespace(upper).eye(upper.shape[-1], dtype=upper.dtype, device=upper.device)
+    return sys.modules["torch"].linalg.solve_triangular(upper, identity, upper=True)
 
 
-def times_upper(rows: Array, upper: Array, *, transpose: bool = False) -> Array:
+def upper_times_transpose(upper: Array) -> Array:
+    """Return ``upper @ upper.T``."""
+    if not isinstance(upper, np.ndarray):
+        return upper @ upper.T
+    lower = lapack.dlauum(upper.T, lower=1)[0]
+    return lower + np.tril(lower, -1).T
+
+
+def times_upper(
+    rows: Array, upper: Array, *, transpose: bool = False, overwrite: bool = False
+) -> Array:
     """Return ``rows @ upper``, or ``rows @ upper.T``, for a vector or a matrix of rows."""
     if not isinstance(upper, np.ndarray):
         return rows @ (upper.T if transpose else upper)
     if rows.ndim == 1:
-        return blas.dtrmv(upper.T, rows, lower=1, trans=transpose)
-    return blas.dtrmm(1.0, upper.T, rows.T, lower=1, trans_a=transpose).T
+        return _TRMV[upper.itemsize](upper.T, rows, lower=1, trans=transpose)
+    trmm = _TRMM[upper.itemsize]
+    if rows.flags.f_contiguous:
+        return trmm(1.0, upper.T, rows, 1, lower=1, trans_a=not transpose, overwrite_b=overwrite)
+    return trmm(1.0, upper.T, rows.T, lower=1, trans_a=transpose, overwrite_b=overwrite).T

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -14,9 +15,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp import _reporting
-from skbayesbp._backend import Floats, blas_threads_for
+from skbayesbp._backend import Floats, moved_to, to_numpy
 from skbayesbp._compatibility import check_compatible
+from skbayesbp._curvature import LAYERWISE
+from skbayesbp._curvature_choice import CURVATURES, choose_curvature
 from skbayesbp._data import Affine, Dataset, InputLayout, Targets
+from skbayesbp._devices import reference_on
 from skbayesbp._encoding import Encoding
 from skbayesbp._importances import importances
 from skbayesbp._inference.checkpoint import Checkpoint
@@ -31,6 +35,8 @@ from skbayesbp._interfaces import Likelihood, Prior
 from skbayesbp._merging import MergedRows
 from skbayesbp._networks import MLP
 from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table
+from skbayesbp._tables.cells import Cells
+from skbayesbp._threads import blas_threads_for
 from skbayesbp._validation import (
     Seed,
     check_flag,
@@ -73,6 +79,7 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
     max_iter: int
     tol: float
     warm_start: bool
+    device: str
     random_state: Seed
     verbose: int
 
@@ -86,6 +93,7 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> utils.Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.completer is not None
         return tags
 
@@ -102,12 +110,13 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
             check_positive(getattr(self, name), name)
         for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
             check_flag(getattr(self, name), name)
-        check_option(self.curvature, "curvature", ("auto", "gauss_newton", "exact"))
+        check_option(self.curvature, "curvature", CURVATURES)
         check_option(self.prune, "prune", (None, *TESTS))
         check_option(self.prune_by, "prune_by", TARGETS)
         check_positive(self.prune_confidence, "prune_confidence", below=1)
         utils.check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         utils.check_scalar(self.verbose, "verbose", Integral, min_val=0)
+        reference_on(self.device)
         check_compatible(self._traits())
 
     def _traits(self) -> set[str]:
@@ -115,6 +124,7 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
         fixed = self._fixed_precision
         traits = {
             "the exact Hessian": self.curvature == "exact",
+            "a layerwise curvature": self.curvature in LAYERWISE,
             "pruning": self.prune is not None,
             "a fixed prior_precision": fixed is not None,
             "a prior_precision for each group": fixed is not None and fixed.size > 1,
@@ -139,23 +149,28 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
         utils.check_consistent_length(table, targets)
         return table, targets
 
-    def _read_training_table(self, table: Table, weights: Floats) -> tuple[Schema, Floats]:
+    def _read_training_table(self, table: Table, weights: Floats) -> tuple[Schema, Cells]:
         self.completer_, schema, values = read_training_table(
             table, weights, self.completer, self.categorical_features
         )
         return schema, values
 
-    def _read(self, X: ArrayLike) -> Floats:
+    def _read(self, X: ArrayLike) -> Cells:
         """Return the cells of rows to predict at."""
         check_is_fitted(self)
         table = as_table(X)
         validate_data(self, table, reset=False, skip_check_array=True)
         return self._intake.read(table)
 
+    @property
+    def _placed_posterior(self) -> GaussianPosterior:
+        """The fitted state is plain NumPy, and goes to the device for each prediction."""
+        return self._posterior.on(reference_on(self.device))
+
     def _fit_network(
         self,
         schema: Schema,
-        values: Floats,
+        values: Cells,
         merged: MergedRows,
         targets: Targets,
         likelihood: Likelihood,
@@ -179,11 +194,11 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
             encoding, data, likelihood.n_outputs - likelihood.n_noise_outputs
         )
         procedure = self._procedure(structure.inputs, float(merged.counts @ log_jacobians), data)
-        prior, weights = self._start(structure, procedure, encoding, output_change)
+        objective = self._objective(structure, likelihood, procedure)
+        objective, weights = self._start(objective, structure.inputs, encoding, output_change)
 
         with blas_threads_for(structure.network.n_weights):
             try:
-                objective = Objective(structure.network, likelihood, prior, structure.data)
                 result = procedure.run(objective, weights)
             except NUMERICAL_FAILURES as error:
                 raise ValueError(
@@ -213,15 +228,36 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
             is_exact=self.curvature == "exact",
         )
 
+    def _objective(
+        self, structure: Structure, likelihood: Likelihood, procedure: Procedure
+    ) -> Objective:
+        network, reference = structure.network, reference_on(self.device)
+        self.curvature_ = choose_curvature(
+            self.curvature,
+            replace(network, sizes=(*network.sizes[:-1], likelihood.n_outputs)),
+            len(structure.data),
+            prunes=self.prune is not None,
+            reference=reference,
+        )
+        if self.verbose:
+            print(f"Training {network.n_weights} weights with curvature={self.curvature_!r}.")
+        return Objective(
+            network,
+            likelihood,
+            procedure.prior_for(network),
+            structure.data.map(partial(moved_to, reference)),
+            form=self.curvature_ if self.curvature_ in LAYERWISE else "gauss_newton",
+            may_round=not network.is_linear,
+        )
+
     def _start(
         self,
-        structure: Structure,
-        procedure: Procedure,
+        objective: Objective,
+        inputs: InputLayout,
         encoding: Encoding,
         output_change: Affine | None,
-    ) -> tuple[Prior, Floats]:
-        network = structure.network
-        prior = procedure.prior_for(network)
+    ) -> tuple[Objective, Floats]:
+        network = objective.network
         if self._resumes:
             last, new = ((n.sizes[1:], n.is_direct) for n in (self._checkpoint.network, network))
             if last != new:
@@ -232,21 +268,20 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
                 )
         if not self._inherits:
             random = utils.check_random_state(self.random_state)
-            return prior, network.initial_weights(network.layout(structure.inputs), random)
+            return objective, network.initial_weights(network.layout(inputs), random)
         output_change = output_change or (np.eye(network.n_outputs), np.zeros(network.n_outputs))
         input_change, checkpoint = encoding.map_to(self._intake.encoding), self._checkpoint
         weights = checkpoint.network.rescaled(checkpoint.weights, input_change, output_change)
-        return prior.inheriting(checkpoint.precisions), weights
+        return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights
 
     def _store_posterior(self, result: Result, structure: Structure) -> None:
         minimum, design = result.training.minimum, structure.design
-        self._posterior = replace(
-            minimum.posterior, curvature=result.curvature.on_host(), features=design
+        self._posterior = GaussianPosterior(
+            minimum.objective.network, minimum.weights, result.curvature.map(to_numpy), design
         )
         self._checkpoint = result.checkpoint
         self._prior_diagonal = minimum.objective.prior.precision_diagonal(minimum.weights)
         self._is_normalized = resolve_prior(self.prior).is_normalized
-        self.curvature_ = "exact" if self.curvature == "exact" else "gauss_newton"
         self.input_names_ = np.array(structure.inputs.names, dtype=object)
         mixing = None if design is None else design.mixing
         self.__dict__.update(_reporting.weight_attributes(self._posterior, mixing))

@@ -64,6 +64,7 @@ class BayesianBasisRegressor(RegressionTask, FixedBasis):
         standardize: bool = True,
         max_iter: int = 100,
         tol: float = 5e-3,
+        device: str = "cpu",
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -82,6 +83,7 @@ class BayesianBasisRegressor(RegressionTask, FixedBasis):
         self.standardize = standardize
         self.max_iter = max_iter
         self.tol = tol
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -133,6 +135,7 @@ class BayesianBasisClassifier(ClassificationTask, FixedBasis):
         standardize: bool = True,
         max_iter: int = 100,
         tol: float = 5e-3,
+        device: str = "cpu",
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -151,5 +154,6 @@ class BayesianBasisClassifier(ClassificationTask, FixedBasis):
         self.standardize = standardize
         self.max_iter = max_iter
         self.tol = tol
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianModel
 from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
 from skbayesbp._data import Targets
+from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._labels import class_weights
 from skbayesbp._merging import merge_rows
 from skbayesbp._validation import all_or_nothing, check_option, check_positive, check_sample_weight
@@ -96,9 +98,9 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
         return self._intake.average(values, expanded)
 
     def _log_proba(self, X: ArrayLike) -> Floats:
-        values = self._read(X)
+        values, posterior = self._read(X), self._placed_posterior
         logs = [
-            segments.log_mean(self._likelihood.log_proba(*self._posterior.moments(inputs)))
+            segments.log_mean(self._likelihood.log_proba(*posterior.moments(inputs)))
             for inputs, segments in self._intake.chunks(values)
         ]
         return np.minimum(np.concatenate(logs), 0.0)
@@ -107,16 +109,18 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
         values = self._read(X)
         # A row's completions are taken to move together with the weights. Whatever else
         # they differ in is aleatoric.
-        (proba, std, information), segments = self._intake.evaluate(values, self._spread_at)
+        (proba, std, information), segments = self._intake.evaluate(
+            values, partial(self._spread_at, self._placed_posterior)
+        )
         proba, std, information = map(segments.mean, (proba, std, information))
         return ClassSpread(
             proba, std**2, np.zeros_like(proba), entr(proba).sum(axis=1) - information
         )
 
-    def _spread_at(self, inputs: Floats) -> tuple[Floats, ...]:
+    def _spread_at(self, posterior: GaussianPosterior, inputs: Floats) -> tuple[Floats, ...]:
         """Return the probabilities, their deviations, and the entropy due to the weights."""
         weights, chunks = self._likelihood.node_weights, []
-        for draws in self._likelihood.proba_at_nodes(*self._posterior.moments(inputs)):
+        for draws in self._likelihood.proba_at_nodes(*posterior.moments(inputs)):
             proba = draws @ weights
             variance = (draws - proba[..., None]) ** 2 @ weights
             information = entr(proba).sum(axis=1) - entr(draws).sum(axis=1) @ weights

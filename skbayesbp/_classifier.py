@@ -48,9 +48,11 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
     prior_strength_init : float, default=0.3
         Where the precisions start, relative to those of the initial weights. A weak start
         finds finer structure; a strong one overfits less.
-    curvature : {"auto", "gauss_newton", "exact"}, default="auto"
-        The precision of the Gaussian posterior: the full Gauss-Newton matrix, or the Hessian
-        itself, which warns if it is not positive definite.
+    curvature : str, default="auto"
+        The precision of the Gaussian posterior: the full "gauss_newton" matrix; the "exact"
+        Hessian, which warns if it is not positive definite; or, for large networks, the
+        "kronecker", per-unit "block" or "diagonal" approximation. "auto" takes the first while
+        it is quick and fits in scikit-learn's `working_memory`, and then "kronecker".
     prune : {None, "diagonal", "chi2", "wald"}, default=None
         The test by which weights are removed. The rest are then retrained and rescored, for
         as long as that costs less than `tol`.
@@ -80,6 +82,9 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
     warm_start : bool, default=False
         Whether to start from the weights and hyperparameters of the last fit. The
         posterior describes only the rows given to the new fit.
+    device : {"cpu", "cuda", "cuda:N", "torch:cpu"}, default="cpu"
+        Where to fit and predict: with NumPy, or with PyTorch on a GPU or on the CPU. A fitted
+        model holds only NumPy arrays, and can be moved by `set_params`.
     random_state : int, RandomState instance or None, default=None
         Seeds the initial weights.
     verbose : int, default=0
@@ -173,6 +178,7 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
         max_iter: int = 100,
         tol: float = 5e-3,
         warm_start: bool = False,
+        device: str = "cpu",
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -197,5 +203,6 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose

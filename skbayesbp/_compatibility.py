@@ -56,6 +56,12 @@ RULES = [
         "It works with BayesianBasisRegressor and BayesianBasisClassifier.",
     ),
     Rule(
+        "pruning",
+        "a layerwise curvature",
+        False,
+        "Its tests need the full matrix. Use curvature='auto', 'gauss_newton' or 'exact'.",
+    ),
+    Rule(
         "a smoothness prior",
         "pruning",
         False,

@@ -3,23 +3,62 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._backend import Array, Floats, Integers, namespace, to_numpy
+from skbayesbp._backend import Array, Floats, Integers, namespace, single, to_numpy
 
 Affine = tuple[Floats, Floats]  # the matrix and the shift of ``rows @ matrix + shift``
 
 # Large enough for BLAS to run at full speed, and small beside any machine's memory.
 _VALUES_PER_CHUNK = 2**20
+# A GPU has no cache to stay in, and pays for every launch.
+_VALUES_PER_DEVICE_CHUNK = 2**25
 
 
 def row_slices(n_rows: int, values_per_row: int, budget: int = _VALUES_PER_CHUNK) -> list[slice]:
     """Cut `n_rows` into slices that hold about `budget` values each."""
     step = max(1, budget // values_per_row)
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def chunk_budget(reference: Array, on_host: int) -> int:
+    return on_host if isinstance(reference, np.ndarray) else _VALUES_PER_DEVICE_CHUNK
+
+
+def cut_matrices(flat: Array, shapes: Sequence[tuple[int, int]]) -> list[Array]:
+    """Cut the last axis into matrices, as views where the namespace can."""
+    xp, matrices, start = namespace(flat), [], 0
+    for height, width in shapes:
+        own = flat[..., start : start + height * width]
+        matrices.append(xp.reshape(own, (*flat.shape[:-1], height, width)))
+        start += height * width
+    return matrices
+
+
+class LazyInputs:
+    """Stands in for an array of inputs that is too large to hold, and makes them by the chunk."""
+
+    def __init__(self, make: Callable[[slice], Array]) -> None:
+        self.make = make
+
+    def __getitem__(self, index: tuple[slice, slice]) -> Array:
+        return self.make(index[0])
+
+    def held_if_within(self, shape: tuple[int, int], n_bytes: float) -> "Floats | LazyInputs":
+        """Make all the inputs now, if they take no more than `n_bytes`."""
+        if 8 * shape[0] * shape[1] > n_bytes:
+            return self
+        inputs = np.empty(shape, order="F")
+        for rows in row_slices(*shape):
+            inputs[rows] = self.make(rows)
+        return inputs
+
+    def map(self, function: Callable[[Array], Array]) -> "LazyInputs":
+        return LazyInputs(lambda rows: function(self.make(rows)))
 
 
 @dataclass(frozen=True)
@@ -82,7 +121,9 @@ class Rows:
     def map(self, function: Callable[[Array], Array]) -> "Rows":
         """Apply `function` to each array."""
         log_weights = None if self.log_weights is None else function(self.log_weights)
-        return Rows(function(self.inputs), self.targets.map(function), log_weights)
+        is_lazy = isinstance(self.inputs, LazyInputs)
+        inputs = self.inputs.map(function) if is_lazy else function(self.inputs)
+        return Rows(inputs, self.targets.map(function), log_weights)
 
     def __getitem__(self, rows: slice) -> "Rows":
         c = self.n_completions
@@ -111,6 +152,10 @@ class Dataset:
         return float(self.counts.sum())
 
     @property
+    def is_lazy(self) -> bool:
+        return any(isinstance(rows.inputs, LazyInputs) for rows in self.blocks)
+
+    @cached_property
     def first_input(self) -> Array:
         """One row, which shows the namespace and the device."""
         return self.blocks[0].inputs[:1, :]
@@ -118,9 +163,27 @@ class Dataset:
     def map(self, function: Callable[[Array], Array]) -> "Dataset":
         return Dataset(tuple(rows.map(function) for rows in self.blocks))
 
+    @cached_property
+    def rounded(self) -> "Dataset":
+        return self.map(single)
+
+    def head(self, share: float) -> "Dataset":
+        """Return that share of each block, whose order is as good as random."""
+
+        def first_rows(rows: Rows) -> Rows:
+            n_rows = ceil(share * len(rows))
+            log_weights = None if rows.log_weights is None else rows.log_weights[:n_rows, :]
+            inputs = rows.inputs
+            if not isinstance(inputs, LazyInputs):
+                inputs = inputs[: n_rows * rows.n_completions, :]
+            return Rows(inputs, rows.targets.map(lambda array: array[:n_rows, :]), log_weights)
+
+        return Dataset(tuple(map(first_rows, self.blocks)))
+
     def sample(self, n_rows: int) -> tuple[Floats, Floats]:
         """Return the inputs of about `n_rows` rows of each block, with weights that sum to one."""
         inputs, weights = [], []
+        n_rows = max(min(n_rows, _VALUES_PER_CHUNK // self.first_input.shape[1]), 64)
         for block in self.blocks:  # whose order is as good as random
             rows = block[0 : min(len(block), max(n_rows // block.n_completions, n_rows // 16))]
             inputs.append(to_numpy(rows.inputs))
@@ -129,6 +192,7 @@ class Dataset:
 
     def chunks(self, values_per_input: int, budget: int = _VALUES_PER_CHUNK) -> Iterator[Rows]:
         """Yield views of consecutive rows; see `row_slices`."""
+        budget = chunk_budget(self.first_input, budget)
         for rows in self.blocks:
             for part in row_slices(len(rows), values_per_input * rows.n_completions, budget):
                 yield rows[part]

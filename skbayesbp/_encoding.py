@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._data import Affine, InputLayout
 from skbayesbp._merging import MergedRows
-from skbayesbp._scaling import Scaling, column_moments
+from skbayesbp._scaling import Scaling
 from skbayesbp._tables import Schema
+from skbayesbp._tables.cells import Cells, ColumnStatistics
 
 _NUMBER, _INDICATOR = -1, -2  # in place of a level
 # Indicators start nearly switched off, since most gaps say nothing about the target.
@@ -31,28 +32,25 @@ class Encoding:
     def learn(
         cls,
         schema: Schema,
-        values: Floats,
+        values: Cells,
         merged: MergedRows,
         *,
         standardize: bool,
         indicators: bool,
     ) -> "Encoding":
-        mean, std = column_moments(values, merged.counts, merged.index)
+        statistics = ColumnStatistics.of(values, merged.counts, merged.index, schema.n_levels)
         inputs, gaps = [], []  # (column, level, offset, scale)
         for j, n_levels in enumerate(schema.n_levels):
-            cells = values[merged.index, j]
-            seen = ~np.isnan(cells)
             if n_levels:
-                totals = np.bincount(cells[seen].astype(int), merged.counts[seen], n_levels)
-                shares = totals / (totals.sum() or 1.0)
+                shares = statistics.level_shares[j]
                 # Any two levels lie 2 apart, as in a balanced binary column once standardised.
                 # Standardising each dummy would let the rarest levels have the largest effects.
                 levels, scale = ([1], 0.5) if n_levels == 2 else (range(n_levels), 0.5**0.5)
                 inputs += [(j, level, shares[level], scale) for level in levels]
             else:  # a constant column has no unit to go by, so it always maps to zero
-                inputs.append((j, _NUMBER, mean[j], std[j] or np.inf))
-            if indicators and seen.any() and not seen.all():
-                gaps.append((j, _INDICATOR, np.average(~seen, weights=merged.counts), 0.5))
+                inputs.append((j, _NUMBER, statistics.mean[j], statistics.std[j] or np.inf))
+            if indicators and 0 < statistics.missing_share[j] < 1:
+                gaps.append((j, _INDICATOR, statistics.missing_share[j], 0.5))
         column, level, offset, scales = map(np.array, zip(*inputs, *gaps, strict=True))
         scaling = Scaling(offset, scales) if standardize else Scaling.identity(len(column))
         return cls(schema, column, level, scaling)

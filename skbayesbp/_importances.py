@@ -20,8 +20,8 @@ def importances(posterior: GaussianPosterior, data: Dataset, column: Integers) -
     offsets = (inputs - weights @ inputs) * np.sqrt(weights)[:, None]
     effects = np.zeros(column.max() + 1)
     for index in range(len(effects)):
-        own = column == index
-        own_slopes = slopes[..., own].reshape(-1, own.sum())
+        own = np.flatnonzero(column == index)
+        own_slopes = slopes[..., own].reshape(-1, len(own))
         square = np.sum((own_slopes.T @ own_slopes) * (offsets[:, own].T @ offsets[:, own]))
         effects[index] = np.sqrt(max(square, 0.0))
     return np.asarray(effects / effects.sum() if effects.any() else effects)

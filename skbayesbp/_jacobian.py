@@ -1,142 +1,77 @@
 """Derivatives of a network's outputs in its weights, kept in factored form."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from skbayesbp._backend import Array, Integers, add_gram, namespace, times_upper
-from skbayesbp._data import row_slices
-
-# With fewer directions per row, one syrk over the dense Jacobian is faster.
-_FEWEST_DIRECTIONS_TO_PAIR = 4
-_COLUMNS_PER_BLOCK = 64
+from skbayesbp._backend import Array, Integers, namespace, outer_products, take
 
 
 @dataclass(frozen=True)
-class DenseJacobian:
-    """Gradients of c directions in output space, at each of n rows."""
-
-    values: Array  # (n * c, k)
-
-    def dense(self) -> Array:
-        return self.values
-
-    def add_gram(self, total: Array) -> Array:
-        return add_gram(total, self.values)
-
-    def times_upper(self, upper: Array) -> Array:
-        return times_upper(self.values, upper)
-
-
-@dataclass(frozen=True)
-class LayeredJacobian:
-    """The same gradients, as the factors that back-propagation gives.
+class Jacobian:
+    """Gradients of c directions in output space, at each of n rows.
 
     In layer l, the gradient in the weight from unit i to unit j is
-    ``inputs[l][row, i] * sensitivities[l][row, direction, j]``.
+    ``inputs[l][row, i] * sensitivities[l][row, direction, j]``. If rows have gaps, the first
+    axis runs over their completions, and a row's gradient is a weighted mean of those.
     """
 
     inputs: list[Array]  # (n, fan_in + 1) per layer
     sensitivities: list[Array]  # (n, c, fan_out) per layer
     kept: Integers | None = None  # the weights that are not pruned
-
-    def dense(self) -> Array:
-        """Return the (n * c, k) matrix."""
-        xp = namespace(self.inputs[0])
-        n_rows, n_directions, _ = self.sensitivities[0].shape
-        blocks = [
-            xp.reshape(a[:, None, :, None] * d[:, :, None, :], (n_rows * n_directions, -1))
-            for a, d in zip(self.inputs, self.sensitivities, strict=True)
-        ]
-        return self._joined(blocks)
-
-    def summed(self, n_together: int) -> "Jacobian":
-        """Add up each run of `n_together` rows."""
-        if n_together == 1:
-            return self
-        xp = namespace(self.inputs[0])
-        blocks = []
-        for a, d in zip(self.inputs, self.sensitivities, strict=True):
-            runs = xp.reshape(a, (-1, 1, n_together, a.shape[1]))
-            by_direction = xp.permute_dims(
-                xp.reshape(d, (-1, n_together, *d.shape[1:])), (0, 2, 1, 3)
-            )
-            blocks.append(xp.reshape(runs.mT @ by_direction, (runs.shape[0] * d.shape[1], -1)))
-        return DenseJacobian(self._joined(blocks))
-
-    def values_per_row(self) -> int:
-        """Return how many values `add_gram` holds in memory for each row."""
-        n_directions = self.sensitivities[0].shape[1]
-        if not self._pairs_directions:
-            return int(n_directions * self._starts()[-1])
-        widest = max(d.shape[2] for d in self.sensitivities)
-        return int(widest * max(widest, n_directions) + max(a.shape[1] for a in self.inputs))
-
-    def add_gram(self, total: Array) -> Array:
-        """Add J'J to the upper triangle of `total`, which may be overwritten."""
-        if not self._pairs_directions:
-            return add_gram(total, self.dense())
-        for first in range(len(self.inputs)):
-            for second in range(first, len(self.inputs)):
-                self._add_layer_pair(total, first, second)
-        return total
-
-    def times_upper(self, upper: Array) -> Array:
-        """Return the (n * c, k) product with an upper triangular matrix."""
-        if not self._pairs_directions:
-            return times_upper(self.dense(), upper)
-        xp = namespace(upper)
-        blocks = row_slices(upper.shape[1], 1, _COLUMNS_PER_BLOCK)
-        products = [self._times_top(upper[:, block], block.stop) for block in blocks]
-        return xp.reshape(xp.concat(products, axis=2), (-1, upper.shape[1]))
+    shares: Array | None = None  # (rows, completions), which sum to one in each row
 
     @property
-    def _pairs_directions(self) -> bool:
-        return self.kept is None and self.sensitivities[0].shape[1] >= _FEWEST_DIRECTIONS_TO_PAIR
+    def n_directions(self) -> int:
+        return int(self.sensitivities[0].shape[1])
 
-    def _joined(self, blocks: list[Array]) -> Array:
-        xp = namespace(blocks[0])
-        dense = xp.concat(blocks, axis=1)
-        if self.kept is None:
-            return dense
-        return xp.take(dense, xp.asarray(self.kept, device=dense.device), axis=1)
+    @property
+    def is_plain(self) -> bool:
+        """Whether every gradient is just the outer products of the factors."""
+        return self.kept is None and self.shares is None
 
-    def _times_top(self, columns: Array, n_nonzero: int) -> Array:
-        """Multiply by (k, q) `columns` that are zero below their first `n_nonzero` rows."""
-        # Summing over a layer's inputs comes first, because all directions share it.
-        xp = namespace(columns)
-        product = 0.0
-        for start, a, d in zip(self._starts(), self.inputs, self.sensitivities, strict=False):
-            fan_out = d.shape[2]
-            n_inputs = min(a.shape[1], -((start - n_nonzero) // fan_out))
-            if n_inputs > 0:
-                by_input = xp.reshape(
-                    columns[start : start + n_inputs * fan_out, :], (n_inputs, -1)
-                )
-                by_unit = xp.reshape(a[:, :n_inputs] @ by_input, (a.shape[0], fan_out, -1))
-                product = product + d @ by_unit
-        return product
+    def layers(self) -> list[tuple[Array, Array]]:
+        """Return the factors; with gaps, their means, whose product is only near the gradient."""
+        pairs = list(zip(self.inputs, self.sensitivities, strict=True))
+        if self.shares is None:
+            return pairs
+        xp, shares = namespace(self.shares), self.shares
 
-    def _starts(self) -> list[int]:
-        starts = [0]
-        for a, d in zip(self.inputs, self.sensitivities, strict=True):
-            starts.append(starts[-1] + a.shape[1] * d.shape[2])
-        return starts
+        def mean(values: Array) -> Array:
+            runs = xp.reshape(values, (*shares.shape, -1))
+            return xp.reshape(shares[:, None, :] @ runs, (-1, *values.shape[1:]))
 
-    def _add_layer_pair(self, total: Array, first: int, second: int) -> None:
-        # Directions share a row's inputs, so they can be summed out before the costly
-        # product: ten classes then cost the same as one.
-        xp = namespace(total)
-        starts = self._starts()
-        left, right = self.inputs[first], self.inputs[second]
-        pairs = self.sensitivities[first].mT @ self.sensitivities[second]
-        n_rows, height, width = pairs.shape
-        pairs = xp.reshape(pairs, (n_rows, -1))
-        for unit in range(left.shape[1]):
-            skipped = unit if first == second else 0  # below the diagonal
-            sums = (right[:, skipped:] * left[:, unit : unit + 1]).T @ pairs
-            block = xp.permute_dims(xp.reshape(sums, (-1, height, width)), (1, 0, 2))
-            top = starts[first] + unit * height
-            columns = slice(starts[second] + skipped * width, starts[second + 1])
-            total[top : top + height, columns] += xp.reshape(block, (height, -1))
+        return [(mean(a), mean(d)) for a, d in pairs]
 
+    def map(self, function: Callable[[Array], Array]) -> "Jacobian":
+        """Apply `function` to each array."""
+        return replace(
+            self,
+            inputs=list(map(function, self.inputs)),
+            sensitivities=list(map(function, self.sensitivities)),
+            shares=None if self.shares is None else function(self.shares),
+        )
 
-Jacobian = DenseJacobian | LayeredJacobian
+    def dense(self) -> Array:
+        """Return the (rows * c, k) matrix, as a new array."""
+        xp, c = namespace(self.inputs[0]), self.n_directions
+        pairs = zip(self.inputs, self.sensitivities, strict=True)
+        if self.shares is None:
+            dense = outer_products(
+                [
+                    (xp.repeat(a.T, c, axis=1).T if c > 1 else a, xp.reshape(d, (-1, d.shape[2])))
+                    for a, d in pairs
+                ]
+            )
+        else:
+            dense = xp.concat([self._mean_product(a, d) for a, d in pairs], axis=1)
+        return dense if self.kept is None else take(dense.T, self.kept, axis=0).T
+
+    def _mean_product(self, inputs: Array, sensitivities: Array) -> Array:
+        assert self.shares is not None
+        xp, (n_rows, n_completions) = namespace(inputs), self.shares.shape
+        weighted = (
+            xp.reshape(inputs, (n_rows, 1, n_completions, -1)) * self.shares[:, None, :, None]
+        )
+        runs = xp.reshape(sensitivities, (n_rows, n_completions, self.n_directions, -1))
+        products = weighted.mT @ xp.permute_dims(runs, (0, 2, 1, 3))
+        return xp.reshape(products, (n_rows * self.n_directions, -1))

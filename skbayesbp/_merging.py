@@ -37,8 +37,8 @@ class MergedRows:
         return np.nan_to_num(self.spread(self.counts / n_copies))
 
 
-def merge_rows(columns: Sequence[NDArray[Any]], weights: Floats) -> MergedRows:
-    """Merge the rows that agree in all of `columns`, which are 2-D arrays of equal length."""
+def merge_rows(columns: Sequence[Any], weights: Floats) -> MergedRows:
+    """Merge the rows that agree in all of `columns`, which give 2-D arrays when indexed by row."""
 
     def bits(rows: Integers) -> NDArray[np.uint64]:
         values = np.hstack([block[rows] for block in columns], dtype=np.float64)

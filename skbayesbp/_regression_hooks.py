@@ -1,5 +1,7 @@
 """One fitted network's predictions of real targets, from a table to the user's units."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,9 @@ from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianModel
 from skbayesbp._differences import row_slopes
 from skbayesbp._inference.mixture import over_completions
+from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.predictive import Distribution, NoisyFunction
+from skbayesbp._memory import require_memory
 from skbayesbp._regression_methods import RegressionMethods
 from skbayesbp._scaling import Scaling
 from skbayesbp.likelihoods._noise import NoiseLikelihood
@@ -20,19 +24,25 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
 
     def _mean(self, X: ArrayLike) -> Floats:
         values = self._read(X)
-        return self._intake.average(values, self._mean_at)
+        return self._intake.average(values, partial(self._mean_at, self._placed_posterior))
 
     def _distribution(self, X: ArrayLike, order: int = 1) -> Distribution:
-        values, posterior = self._read(X), self._posterior
+        values, posterior = self._read(X), self._placed_posterior
         expansion = posterior.moments if order == 1 else posterior.second_order_moments
         moments, segments = self._intake.evaluate(values, expansion)
         return over_completions(self._given(*moments), segments)
 
     def _covariance(self, X: ArrayLike) -> Floats:
-        def moments_and_factors(inputs: Floats) -> tuple[Floats, ...]:
-            return *self._posterior.moments(inputs), self._posterior.factors(inputs)
+        values, posterior = self._read(X), self._placed_posterior
+        require_memory(
+            len(values) * posterior.network.n_outputs * 3 * (len(values) + len(posterior.weights)),
+            f"The covariance of {len(values):,} rows",
+            "Ask for fewer rows, for return_std, or for sample_y.",
+        )
 
-        values = self._read(X)
+        def moments_and_factors(inputs: Floats) -> tuple[Floats, ...]:
+            return *posterior.moments(inputs), posterior.factors(inputs)
+
         (*moments, factors), segments = self._intake.evaluate(values, moments_and_factors)
         each = self._given(*moments)
         factors = factors[:, self._own] * self._target_scaling.scale[:, None]
@@ -44,12 +54,17 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
     def _sample(
         self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
     ) -> Floats:
-        values = self._read(X)
-        draws = random.standard_normal((n_samples, len(self._posterior.weights)))
+        values, posterior = self._read(X), self._placed_posterior
+        require_memory(
+            3 * n_samples * (len(values) * self._likelihood.n_targets + len(posterior.weights)),
+            f"Drawing {n_samples:,} samples at {len(values):,} rows",
+            "Ask for fewer samples or rows at a time.",
+        )
+        draws = random.standard_normal((n_samples, len(posterior.weights)))
         samples = []
         for inputs, segments in self._intake.chunks(values):
-            each = self._given(*self._posterior.moments(inputs))
-            functions = self._posterior.sample(inputs, draws)[:, self._own]
+            each = self._given(*posterior.moments(inputs))
+            functions = posterior.sample(inputs, draws)[:, self._own]
             functions = self._target_scaling.undo(functions.mT).mT
             if noise:
                 observed = each.unwarp(functions + each.noise.draw(random, n_samples))
@@ -60,19 +75,20 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
         return np.concatenate(samples)
 
     def _gradient(self, X: ArrayLike) -> Floats:
+        values, posterior = self._read(X), self._placed_posterior
+
         def slopes(inputs: Floats) -> Floats:
             if self._family is not NoisyFunction:  # whose mean moves with the error bar too
-                return row_slopes(self._mean_at, inputs)
-            gradient = self._posterior.mean_gradient(inputs)[:, self._own]
+                return row_slopes(partial(self._mean_at, posterior), inputs)
+            gradient = posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self._target_scaling.scale[:, None]
 
-        values = self._read(X)
         return self._intake.encoding.column_slopes(self._intake.average(values, slopes))
 
-    def _mean_at(self, inputs: Floats) -> Floats:
+    def _mean_at(self, posterior: GaussianPosterior, inputs: Floats) -> Floats:
         if self._family is not NoisyFunction:
-            return self._given(*self._posterior.moments(inputs)).mean
-        mean = self._posterior.mean(inputs)
+            return self._given(*posterior.moments(inputs)).mean
+        mean = posterior.mean(inputs)
         # Skewed noise has a mean, which is the same at every row.
         offset = self._likelihood.noise(mean[:1], np.zeros((1, *mean.shape[1:] * 2))).mean
         return self._target_scaling.undo(mean[:, self._own] + offset)

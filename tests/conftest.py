@@ -2,3 +2,5 @@ import os
 
 # SciPy reads this on import. Without it, scikit-learn skips its array API check.
 os.environ["SCIPY_ARRAY_API"] = "1"
+# The matrices here are small, and the tests already run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,10 +1,15 @@
 """Small problems and independent references that several test files use."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
+from skbayesbp._backend import to_numpy
 from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.optimiser import descend
 from skbayesbp._networks import MLP, layer_activation
 from skbayesbp.likelihoods import AdditiveNoise
 from skbayesbp.likelihoods._categorical import Categorical
@@ -78,6 +83,22 @@ class CauchyPrior(IndependentPrior):
 
     def slope(self, weights):
         return 2 * weights / (1 + weights**2)
+
+
+def one_round(objective, weights):
+    weights, _ = descend(objective, weights, objective.curvature(weights), 5, ftol=0)
+    minimum = Minimum(objective, weights)
+    posterior, inputs = minimum.posterior, to_numpy(rows_of(objective).inputs)
+    return [
+        list(minimum.evidence_terms().values()),
+        minimum.loo_log_density(),
+        minimum.next_objective().cost_and_gradient(weights)[1],
+        posterior.mean_gradient(inputs),
+        posterior.factors(inputs) @ posterior.factors(inputs).mT,
+        replace(objective, data=minimum.data_to_descend_on(redraw=True)).cost(weights),
+        posterior.moments(inputs)[1],
+        posterior.curvature.map(to_numpy).dense_inverse(),
+    ]
 
 
 def rows_of(objective):

@@ -1,14 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._backend import upper_cholesky
 from skbayesbp._curvature.dual import DualCurvature
 from skbayesbp._curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._inference.posterior import GaussianPosterior
 
-from support import finite_differences, random_objective, rows_of
+from support import (
+    finite_differences,
+    noisy_plane,
+    noisy_surface,
+    random_objective,
+    rows_of,
+    with_gaps,
+)
 
 TASKS = ["regression", 2, 3, 6]
 
@@ -43,6 +53,7 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
         factor = objective.likelihood.fisher_factor(forward.outputs, chunk.targets)
         chunks.append(forward.jacobian(factor * np.sqrt(chunk.targets.counts)[..., None]))
     curvature = form.build(chunks, objective.prior.precision_diagonal(weights))
+    assert_allclose(curvature.diagonal, np.diag(hessian), rtol=1e-6)
 
     assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-7)
     assert_allclose(curvature.inverse_diagonal, np.diag(covariance), rtol=1e-6)
@@ -53,6 +64,84 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
     posterior = GaussianPosterior(objective.network, weights, curvature)
     _, within_rows = posterior.moments(rows_of(objective).inputs)
     assert_allclose(within_rows, jacobian @ covariance @ jacobian.mT, atol=1e-6)
+    _, rounded = replace(posterior, curvature=curvature.rounded()).moments(
+        rows_of(objective).inputs
+    )
+    assert_allclose(rounded, within_rows, atol=1e-4 * within_rows.max())
+
+
+def approximated(form, objective, weights):
+    """Return what `form` should keep of the dense matrix, built from its definition."""
+    _, hessian = dense_reference(objective, weights)
+    network, root = objective.network, objective.prior.precision_diagonal(weights) ** 0.5
+    whitened, kept = hessian / np.outer(root, root), np.zeros_like(hessian)
+    for positions in network.matrices(np.arange(len(weights))):
+        height, width = positions.shape
+        own = np.ix_(positions.ravel(), positions.ravel())
+        block = whitened[own]
+        if form == "kronecker":
+            # The inputs' axes are those of the sum over the units' own blocks.
+            by_input = np.einsum("iaja->ij", block.reshape(height, width, height, width))
+            biases = np.ix_(positions[-1], positions[-1])  # whose input is 1
+            axes = np.kron(np.linalg.eigh(by_input)[1], np.linalg.eigh(whitened[biases])[1])
+            kept[own] = (axes * np.diag(axes.T @ block @ axes)) @ axes.T
+        else:
+            inputs = np.ones((height, height)) if form == "block" else np.eye(height)
+            kept[own] = block * np.kron(inputs, np.eye(width))
+    return kept * np.outer(root, root)
+
+
+@pytest.mark.parametrize("form", ["kronecker", "block", "diagonal"])
+@pytest.mark.parametrize("task", TASKS)
+def test_layerwise_forms_equal_their_part_of_the_dense_matrix(form, task):
+    objective, weights = random_objective(task, 40)
+    jacobian, _ = dense_reference(objective, weights)
+    hessian = approximated(form, objective, weights)
+    covariance, curvature = np.linalg.inv(hessian), replace(objective, form=form).curvature(weights)
+    deviations = curvature.displace(np.eye(len(weights)))
+    assert_allclose(deviations.T @ deviations, covariance, atol=1e-6)
+    assert_allclose(curvature.dense_inverse(), covariance, atol=1e-6)
+    assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-6)
+    assert_allclose(
+        [curvature.diagonal, curvature.inverse_diagonal],
+        [np.diag(hessian), np.diag(covariance)],
+        rtol=1e-5,
+    )
+    _, within_rows = GaussianPosterior(objective.network, weights, curvature).moments(
+        rows_of(objective).inputs
+    )
+    assert_allclose(within_rows, jacobian @ covariance @ jacobian.mT, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["kronecker", "block"])
+@pytest.mark.parametrize("task", ["regression", 2])
+def test_two_forms_are_exact_for_a_linear_model_with_independent_outputs(form, task):
+    X, y = noisy_plane()
+    estimator, targets = (
+        (BayesianMLPClassifier, y > 0)
+        if task == 2
+        else (BayesianMLPRegressor, np.c_[y, X[:, 0] - y])
+    )
+    full, layerwise = (
+        estimator((), prior="ard", curvature=c).fit(X, targets) for c in ("auto", form)
+    )
+    assert_allclose(layerwise.log_evidence_, full.log_evidence_, atol=1e-4)
+    assert_allclose(layerwise.loo_log_density_, full.loo_log_density_, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["kronecker", "block", "diagonal"])
+def test_layerwise_forms_fit_gaps_and_varying_noise(form):
+    X, y = noisy_surface(700)
+    model = BayesianMLPRegressor(6, noise="heteroscedastic", curvature=form, random_state=0)
+    low, high = model.fit(with_gaps(X[:200], 0.02), y[:200]).predict_interval(X[200:]).T
+    assert model.curvature_ == form
+    assert np.mean((low < y[200:]) & (y[200:] < high)) > 0.85
+    assert np.mean(high - low) < 0.5
+
+
+def test_an_ill_conditioned_curvature_is_not_rounded():
+    curvature = WeightSpaceCurvature.of_matrix(np.array([[1, 1], [1, 1 + 1e-9]]))
+    assert curvature.rounded() is curvature
 
 
 @pytest.mark.parametrize(("n_rows", "form"), [(5, DualCurvature), (50, WeightSpaceCurvature)])

@@ -39,7 +39,9 @@ POOLS = [
 ESTIMATORS = [*NETWORKS, *POOLS, BayesianBasisRegressor(), BayesianBasisClassifier()]
 # Between them, these have every option.
 OPTIONS = [
-    BayesianMLPRegressor(2, noise="heteroscedastic", prior="entropic", direct_connections=True),
+    BayesianMLPRegressor(
+        2, curvature="kronecker", noise="heteroscedastic", prior="entropic", direct_connections=True
+    ),
     BayesianMLPRegressor((), noise="laplace", prior="weight_elimination", prune="diagonal"),
     BayesianMLPRegressor(2, noise=Gaussian(integrate_scale=True), curvature="exact"),
     BayesianMLPClassifier(3, activation=("sine", "tanh"), output="normalized", prune="wald"),

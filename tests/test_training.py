@@ -67,7 +67,7 @@ def test_verbose_prints_each_round(capsys):
     BayesianMLPRegressor(()).fit(X, y)
     assert not capsys.readouterr().out
     model = BayesianMLPRegressor((), verbose=1).fit(X, 100 * y)
-    *rounds, last = capsys.readouterr().out.splitlines()
+    _, *rounds, last = capsys.readouterr().out.splitlines()
     for line, evidence in zip(rounds, model.history_["log_evidence"], strict=True):
         assert f"{evidence:.2f}" in line
     assert last.startswith("Kept round")

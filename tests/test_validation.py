@@ -27,6 +27,7 @@ SHARED = {
     "missing_indicators": ["auto"],
     "redraw_completions": [4],
     "categorical_features": ["auto", None, ["height"], [3], [True]],
+    "device": ["gpu", None],
     "standardize": ["no"],
     "warm_start": [None],
     "max_iter": [0, 2.5],
@@ -128,6 +129,7 @@ def test_data_that_would_be_misread(inputs, targets, message):
         (BayesianMLPRegressor(prior="entropic"), "works with the classifiers"),
         (BayesianMLPClassifier(prior="smoothness"), "works with BayesianBasis"),
         (BayesianMLPClassifier(prior="integrated", prior_precision=1), "prior_precision=None"),
+        (BayesianMLPRegressor(prune="wald", curvature="block"), "full matrix"),
         (BayesianBasisRegressor(prior="smoothness", prune="wald"), "prune=None"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -71,15 +72,15 @@ def _standardised(task: str, model: BaseEstimator):
     return make_pipeline(StandardScaler(), model)
 
 
-def _network(task: str, seed: int):
+def _network(task: str, seed: int, **params):
     model = BayesianMLPRegressor if task == "regression" else BayesianMLPClassifier
-    return model(random_state=seed)
+    return model(random_state=seed, **params)
 
 
-def _laplace_torch(task: str, seed: int):
+def _laplace_torch(task: str, seed: int, budget: float = 1.0):
     from laplace_peer import LaplaceTorch
 
-    return _standardised(task, LaplaceTorch(task, seed))
+    return _standardised(task, LaplaceTorch(task, seed, budget))
 
 
 def _mlp_grid(task: str, seed: int):
@@ -136,9 +137,17 @@ class Contestant:
 REGRESSION, CLASSIFICATION = TASKS[:1], TASKS[1:]
 CONTESTANTS = {
     "skbayesbp": Contestant(_network),
+    **{
+        form: Contestant(partial(_network, curvature=form))
+        for form in ("kronecker", "block", "diagonal")
+    },
     "ensemble": Contestant(lambda task, seed: RestartEnsemble(_network(task, seed))),
     "search": Contestant(lambda task, seed: EvidenceSearch(_network(task, seed))),
     "laplace-torch": Contestant(_laplace_torch, needs="laplace"),
+    **{
+        f"laplace-torch/{n}": Contestant(partial(_laplace_torch, budget=1 / n), needs="laplace")
+        for n in (2, 4, 8)
+    },
     "mlp-grid": Contestant(_mlp_grid),
     "gaussian-process": Contestant(
         lambda task, seed: GaussianPeer(GaussianProcess()), REGRESSION, most_rows=2000

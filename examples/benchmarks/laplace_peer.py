@@ -28,7 +28,8 @@ class Batches:
 class LaplaceTorch(BaseEstimator):
     """50 tanh units trained by marginal likelihood, with Kronecker curvature."""
 
-    def __init__(self, task: str, random_state: int) -> None:
+    def __init__(self, task: str, random_state: int, budget: float = 1.0) -> None:
+        self.budget = budget  # the share of the usual epochs
         self.task = task
         self.random_state = random_state
 
@@ -37,18 +38,18 @@ class LaplaceTorch(BaseEstimator):
         torch.manual_seed(self.random_state)
         if self.task == "regression":
             targets, n_outputs = _tensor(y[:, None]), 1
-            schedule = {"n_epochs": 3000, "marglik_frequency": 50}
+            schedule = {"n_epochs": int(3000 * self.budget), "marglik_frequency": 50}
         else:
             targets, n_outputs = torch.as_tensor(y), int(y.max()) + 1
-            schedule = {"n_epochs": 1000, "marglik_frequency": 25}
+            schedule = {"n_epochs": int(1000 * self.budget), "marglik_frequency": 25}
         full_batch = len(X) <= MOST_ROWS_IN_FULL_BATCH
         batches = Batches(_tensor(X), targets, len(X) if full_batch else 512)
         if not full_batch:
             schedule = {
-                "n_epochs": 500,
+                "n_epochs": int(500 * self.budget),
                 "marglik_frequency": 20,
                 "scheduler_cls": torch.optim.lr_scheduler.CosineAnnealingLR,
-                "scheduler_kwargs": {"T_max": 500 * len(batches)},
+                "scheduler_kwargs": {"T_max": int(500 * self.budget) * len(batches)},
             }
         network = torch.nn.Sequential(
             torch.nn.Linear(X.shape[1], 50), torch.nn.Tanh(), torch.nn.Linear(50, n_outputs)

@@ -23,7 +23,7 @@ def measure(model_name: str, dataset: Dataset, split: int) -> dict[str, float]:
         model.fit(X_train, y_train)
         seconds = time.process_time() - started
         scores = score(model, X_test, y_test)
-    return scores | {"cpu_s": seconds, "peak_mb": _peak_megabytes(), "warnings": len(caught)}
+    return scores | {"cpu_s": seconds, "peak_mb": peak_megabytes(), "warnings": len(caught)}
 
 
 def _regression_scores(model, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
@@ -44,7 +44,7 @@ def _class_scores(model, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
     }
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     if sys.platform == "win32":
         return float("nan")
     import resource

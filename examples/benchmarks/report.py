@@ -17,7 +17,7 @@ def report(records: list[dict]) -> str:
         _table([r for r in records if r["task"] == task], columns | COSTS)
         for task, columns in COLUMNS.items()
     ]
-    return "\n\n".join(filter(None, [*tables, _time_ratios(records)]))
+    return "\n\n".join(filter(None, [*tables, _time_ratios(records + _soonest(records))]))
 
 
 def _table(records: list[dict], columns: dict[str, str]) -> str:
@@ -37,6 +37,20 @@ def _table(records: list[dict], columns: dict[str, str]) -> str:
             cells["nll"] += f" ± {error:{columns['nll']}}"
         rows.append([dataset, model, str(len(group)), *cells.values()])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _soonest(records: list[dict]) -> list[dict]:
+    """Of laplace-torch's budgets, take the quickest that comes within 0.02 of its best NLL."""
+    runs = defaultdict(list)
+    for record in records:
+        if record["model"].startswith("laplace-torch"):
+            runs[record["dataset"], record["split"]].append(record)
+    quickest = []
+    for own in (each for each in runs.values() if len(each) > 1):
+        best = min(record["nll"] for record in own)
+        good = min((r for r in own if r["nll"] < best + 0.02), key=lambda r: r["cpu_s"])
+        quickest.append(good | {"model": "laplace-torch, stopped at its best,"})
+    return quickest
 
 
 def _time_ratios(records: list[dict]) -> str:

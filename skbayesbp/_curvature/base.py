@@ -1,11 +1,17 @@
 """What every form of curvature derives from a square root of its inverse."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
-from skbayesbp._backend import Array, Floats
+from skbayesbp._backend import Array, Floats, namespace, row_products
 from skbayesbp._jacobian import Jacobian
+
+# Products with the root lose the square root of the condition in relative precision. Products
+# with the covariance itself lose all of it. Under this limit, float32 keeps three digits of the
+# first kind, and float64 eight of the second.
+MOST_CONDITION = 1e7
 
 
 class RootCurvature(ABC):
@@ -19,6 +25,7 @@ class RootCurvature(ABC):
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
+    is_layerwise = False  # whether it leaves out the correlations between layers
 
     @abstractmethod
     def project(self, gradients: Array) -> Array:
@@ -29,12 +36,20 @@ class RootCurvature(ABC):
         """Return ``steps @ S.T``: standard normal steps become posterior deviations."""
 
     @abstractmethod
-    def on_host(self) -> "RootCurvature":
-        """Return the same curvature in NumPy arrays."""
+    def map(self, function: Callable[[Array], Array]) -> "RootCurvature":
+        """Apply `function` to the large arrays, to move them to another device."""
 
-    def project_jacobian(self, jacobian: Jacobian) -> Array:
-        """Return `project` of the dense Jacobian."""
-        return self.project(jacobian.dense())
+    def rounded(self) -> "RootCurvature":
+        """Return the curvature in float32, if that is faster and keeps variances to 3 digits."""
+        return self
+
+    def covariance_reader(self, n_rows: int) -> Callable[[Jacobian], Array]:
+        """Return what gives the (n, c, c) covariances of Jacobians, with `n_rows` in all."""
+
+        def read(jacobian: Jacobian) -> Array:
+            return grams(self.project(jacobian.dense()), jacobian.n_directions)
+
+        return read
 
     def solve(self, gradients: Array) -> Array:
         """Return ``gradients @ inverse(H)``."""
@@ -43,3 +58,16 @@ class RootCurvature(ABC):
     def dense_inverse(self) -> Floats:
         """Return the (k, k) posterior covariance."""
         return np.asarray(self.solve(np.eye(len(self.inverse_diagonal))))
+
+    @property
+    def _condition(self) -> float:
+        """The most that correlations inflate a weight's variance; rounding errors grow with it."""
+        return float((self.diagonal * self.inverse_diagonal).max())
+
+
+def grams(projected: Array, n_directions: int) -> Array:
+    """Return the inner products within each run of `n_directions` rows."""
+    xp = namespace(projected)
+    runs = xp.reshape(projected.T, (projected.shape[1], -1, n_directions))
+    runs = xp.permute_dims(runs, (1, 2, 0))
+    return row_products(runs, runs)

@@ -1,6 +1,6 @@
 """The same Gauss-Newton curvature through an r x r kernel, for r rows and more weights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from skbayesbp._backend import (
@@ -10,11 +10,12 @@ from skbayesbp._backend import (
     invert_upper,
     moved_to,
     namespace,
+    single,
     times_upper,
     to_numpy,
     upper_cholesky,
 )
-from skbayesbp._curvature.base import RootCurvature
+from skbayesbp._curvature.base import MOST_CONDITION, RootCurvature
 from skbayesbp._jacobian import Jacobian
 
 
@@ -38,7 +39,7 @@ class DualCurvature(RootCurvature):
     def build(cls, jacobians: Iterable[Jacobian], precision: Array) -> "DualCurvature":
         xp = namespace(precision)
         prior_std = precision**-0.5
-        scaled = xp.concat([jacobian.dense() for jacobian in jacobians])
+        scaled = xp.concat([jacobian.dense().T for jacobian in jacobians], axis=1).T
         scaled *= prior_std
         ones = xp.ones_like(scaled[:, 0])
         upper = upper_cholesky(add_diagonal(scaled @ scaled.T, ones))
@@ -60,12 +61,21 @@ class DualCurvature(RootCurvature):
         shrunk = self._shrink(moved_to(self.whitened, steps), transpose=False)
         return moved_to(steps, shrunk * self.prior_std)
 
-    def on_host(self) -> "DualCurvature":
+    def map(self, function: Callable[[Array], Array]) -> "DualCurvature":
         return replace(
             self,
-            prior_std=to_numpy(self.prior_std),
-            whitened=to_numpy(self.whitened),
-            mixing=to_numpy(self.mixing),
+            prior_std=function(self.prior_std),
+            whitened=function(self.whitened),
+            mixing=function(self.mixing),
+        )
+
+    def rounded(self) -> "DualCurvature":
+        # Projecting cancels as many digits as the root of the kernel's largest eigenvalue has.
+        trace = self.diagonal @ to_numpy(self.prior_std) ** 2
+        return (
+            self
+            if trace > MOST_CONDITION
+            else self.map(lambda array: single(array.T).T if array.ndim > 1 else single(array))
         )
 
     def _shrink(self, rows: Array, *, transpose: bool) -> Array:

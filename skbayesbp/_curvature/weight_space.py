@@ -1,20 +1,24 @@
 """Gauss-Newton curvature as a k x k triangle, for more rows than weights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from skbayesbp._backend import (
     Array,
     Floats,
     add_diagonal,
+    add_gram,
     invert_upper,
     moved_to,
     namespace,
+    single,
     times_upper,
     to_numpy,
     upper_cholesky,
+    upper_times_transpose,
 )
-from skbayesbp._curvature.base import RootCurvature
+from skbayesbp._curvature.base import MOST_CONDITION, RootCurvature, grams
+from skbayesbp._curvature.paired import LayerPair, suits_pairing
 from skbayesbp._jacobian import Jacobian
 
 
@@ -26,14 +30,23 @@ class WeightSpaceCurvature(RootCurvature):
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
+    full_root: Array | None = None  # if `root` is rounded
 
     @classmethod
     def build(cls, jacobians: Iterable[Jacobian], precision: Array) -> "WeightSpaceCurvature":
-        xp = namespace(precision)
-        size = precision.shape[0]
+        xp, size = namespace(precision), precision.shape[0]
         hessian = xp.zeros((size, size), dtype=precision.dtype, device=precision.device)
+        pairs: list[LayerPair] = []
+        packed: dict[int, Array] = {}
         for jacobian in jacobians:
-            hessian = jacobian.add_gram(hessian)
+            if not suits_pairing(jacobian):
+                hessian = add_gram(hessian, jacobian.dense())
+                continue
+            pairs = pairs or LayerPair.all_of(jacobian)
+            for index, pair in enumerate(pairs):
+                packed[index] = pair.packed_gram(jacobian) + packed.get(index, 0.0)
+        for index, pair in enumerate(pairs):
+            hessian[pair.place] += pair.unpacked(packed.pop(index))
         return cls.of_matrix(add_diagonal(hessian, precision))
 
     @classmethod
@@ -48,11 +61,32 @@ class WeightSpaceCurvature(RootCurvature):
     def project(self, gradients: Array) -> Array:
         return moved_to(gradients, times_upper(moved_to(self.root, gradients), self.root))
 
-    def project_jacobian(self, jacobian: Jacobian) -> Array:
-        return jacobian.times_upper(self.root)
-
     def displace(self, steps: Array) -> Array:
         return moved_to(steps, times_upper(moved_to(self.root, steps), self.root, transpose=True))
 
-    def on_host(self) -> "WeightSpaceCurvature":
-        return replace(self, root=to_numpy(self.root))
+    def map(self, function: Callable[[Array], Array]) -> "WeightSpaceCurvature":
+        return replace(self, root=function(self.root))
+
+    def rounded(self) -> "WeightSpaceCurvature":
+        if self._condition > MOST_CONDITION:
+            return self
+        return replace(self, root=single(self.root.T).T, full_root=self.root)
+
+    def covariance_reader(self, n_rows: int) -> Callable[[Jacobian], Array]:
+        forms: list[tuple[LayerPair, Array]] = []
+
+        def read(jacobian: Jacobian) -> Array:
+            # Pairing needs the covariance itself, which only enough rows pay for.
+            is_enough = 3 * n_rows * jacobian.n_directions > len(self.diagonal)
+            if not (suits_pairing(jacobian) and is_enough and self._condition < MOST_CONDITION):
+                dense = jacobian.map(lambda array: moved_to(self.root, array)).dense()
+                return grams(times_upper(dense, self.root, overwrite=True), jacobian.n_directions)
+            if not forms:
+                covariance = upper_times_transpose(
+                    self.root if self.full_root is None else self.full_root
+                )
+                forms.extend((p, p.packed_form(covariance)) for p in LayerPair.all_of(jacobian))
+            half: Array = sum(pair.half_covariance(jacobian, form) for pair, form in forms)
+            return half + half.mT
+
+        return read

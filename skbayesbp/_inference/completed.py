@@ -1,10 +1,8 @@
 """The likelihood of rows with gaps: a mixture over their completions, for any likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from skbayesbp._backend import Array, moved_to, namespace, row_sums
+from skbayesbp._backend import Array, namespace, row_sums, weighted_sum
 from skbayesbp._data import Rows
 from skbayesbp._interfaces import Likelihood
 from skbayesbp._jacobian import Jacobian
@@ -19,7 +17,7 @@ def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> t
     if rows.log_weights is not None:
         energies, responsibilities = _mix(energies, rows.log_weights)
         shares = xp.reshape(counts * responsibilities, (-1, 1))
-    return float(counts[:, 0] @ energies[:, 0]), shares * gradient
+    return weighted_sum(counts, energies), shares * gradient
 
 
 def _mix(energies: Array, log_weights: Array) -> tuple[Array, Array]:
@@ -75,9 +73,6 @@ class RowQuadratic:
         n_completions = self.responsibilities.shape[1]
         if n_completions == 1:
             return forward.jacobian(directions)
-        xp, n_outputs = namespace(self.gradient), self.gradient.shape[1]
-        if directions is None:
-            directions = moved_to(self.gradient, np.eye(n_outputs)[None])
-        weighted = self.responsibilities[:, :, None, None] * directions[:, None, :, :]
-        flat = xp.reshape(weighted, (-1, *directions.shape[1:]))
-        return forward.jacobian(flat).summed(n_completions)
+        if directions is not None:
+            directions = namespace(directions).repeat(directions, n_completions, axis=0)
+        return replace(forward.jacobian(directions), shares=self.responsibilities)

@@ -21,11 +21,14 @@ from skbayesbp._inference.optimiser import descend
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
 _STEPS_PER_ROUND = 50
+_FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
+_HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
 _PATIENCE = 2  # rounds without a gain that end a run
 _TIGHTENING = 6.0  # per round, in the product of the layers' precisions
 # The round of highest evidence often underfits. Leave-one-out errs the other way, so a
 # network's rounds are scored by both.
 _LOO_SHARE = 0.5
+_PLENTY_PER_WEIGHT, _FEWEST_COUNTED, _COARSE_SHARE = 100, 300, 0.25
 # Scores this close differ by rounding alone, which must not decide between rounds.
 _TIE = 1e-10
 
@@ -76,9 +79,21 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
 
     Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
     """
+    is_plentiful = len(objective.data) > _PLENTY_PER_WEIGHT * max(len(weights), _FEWEST_COUNTED)
+    if is_plentiful and not objective.network.is_linear:
+        # The hyperparameters hardly move once rows are plentiful, so a share of them finds both
+        # those and the minimum. The updates are then sound, as they are for a linear model.
+        coarse = train(
+            replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule
+        )
+        objective, weights = (
+            replace(coarse.minimum.objective, data=objective.data),
+            coarse.minimum.weights,
+        )
+        del coarse
     search = _Search(Minimum(objective, weights), schedule)
     try:
-        outcome = search.run()
+        outcome = search.run(tightens=not (is_plentiful or objective.network.is_linear))
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
@@ -98,12 +113,11 @@ class _Search:
         self.rounds: list[Round] = []
         self.chosen = 0
 
-    def run(self) -> Outcome:
+    def run(self, *, tightens: bool) -> Outcome:
         """Play until no kind of move gains `tol` on the best round."""
         max_rounds, tol = self.schedule.max_rounds, self.schedule.tol
         self._play(self.best, self.best.objective)
-        # The updates are sound for a linear model.
-        moves = [None] if self.best.objective.network.is_linear else [None, _TIGHTENING]
+        moves = [None, _TIGHTENING] if tightens else [None]
         next_moves, exhausted_moves = cycle(moves), 0
         while exhausted_moves < len(moves):
             tightening, latest, idle_rounds = next(next_moves), self.best, 0
@@ -133,18 +147,29 @@ class _Search:
 
 
 def _improve(
-    start: Minimum, objective: Objective, schedule: Schedule, ftol: float
+    start: Minimum, objective: Objective, schedule: Schedule, ftol: float, n_descents: int = 1
 ) -> tuple[Minimum, float]:
-    """Train under `objective`; return the result, and the nats of cost that this gained."""
-    check_deadline()
+    """Train under `objective`; return the result, and the nats that the last descent gained."""
     is_linear = objective.network.is_linear  # then it is cheap to use all the completions
     data = start.data_to_descend_on(redraw=schedule.redraw and not is_linear)
-    trained = replace(objective, data=data)
-    weights, gain = descend(
-        trained, start.weights, start.curvature, _STEPS_PER_ROUND, ftol, schedule.movable
-    )
-    if data is not objective.data:
-        gain = objective.cost(start.weights) - objective.cost(weights)
+    trained, curvature = replace(objective, data=data), start.quick_curvature
+    least_gain = schedule.tol * data.total_count
+    if objective.may_round:
+        rounded = replace(objective, data=data.rounded)
+        error = abs(rounded.cost(start.weights) - trained.cost(start.weights))
+        trained = rounded if error < _HARMLESS_ROUNDING * least_gain else trained
+
+    weights = start.weights
+    for _ in range(n_descents):
+        check_deadline()
+        before = weights
+        weights, gain = descend(
+            trained, before, curvature, _STEPS_PER_ROUND, ftol, schedule.movable
+        )
+        if data is not objective.data:
+            gain = objective.cost(before) - objective.cost(weights)
+        if gain <= least_gain:
+            break
     if not is_linear:
         objective = objective.sharpened(objective.best_sharpening(weights))
     minimum = Minimum(objective, weights)
@@ -180,7 +205,7 @@ def finish(minimum: Minimum, schedule: Schedule) -> tuple[Minimum, Outcome]:
     """Train on with the hyperparameters fixed, until a pass gains less than the tolerance."""
     for _ in range(schedule.max_rounds):
         try:
-            minimum, gain = _improve(minimum, minimum.objective, schedule, ftol=1e-9)
+            minimum, gain = _improve(minimum, minimum.objective, schedule, 1e-9, _FINAL_DESCENTS)
         except NUMERICAL_FAILURES:
             return minimum, Outcome.LOST_PRECISION
         if gain <= schedule.tol * minimum.objective.data.total_count:

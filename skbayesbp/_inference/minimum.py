@@ -10,7 +10,7 @@ from skbayesbp._data import Dataset
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate
-from skbayesbp._interfaces import Likelihood, OutputMoments
+from skbayesbp._interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._networks import log_equivalent_minima
 
 # Equal rows are usually one record, repeated or reweighted, so they are held out together.
@@ -18,6 +18,7 @@ from skbayesbp._networks import log_equivalent_minima
 # values, and holding out all of them would make a good fit look hopeless.
 _MOST_MEAN_COPIES = 4.0
 _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
+_MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
 _HIDDEN_LEVERAGE = 1.5
@@ -31,7 +32,16 @@ class Minimum:
         self.weights = weights
         self.curvature = objective.curvature(weights)
         self.cost = objective.cost(weights)
-        self.posterior = GaussianPosterior(objective.network, weights, self.curvature)
+
+    @property
+    def posterior(self) -> GaussianPosterior:
+        network, reference = self.objective.network, self.objective.data.first_input
+        return GaussianPosterior(network, self.weights, self.curvature, reference=reference)
+
+    @property
+    def quick_curvature(self) -> Curvature:
+        """Good enough to precondition a descent, and for leverages."""
+        return self.curvature.rounded() if self.objective.may_round else self.curvature
 
     @property
     def log_evidence(self) -> float:
@@ -103,14 +113,17 @@ class Minimum:
         if self.objective.network.is_linear:
             return self.objective.likelihood
 
+        data = self.objective.data
+        share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
+
         @cache
         def held_out() -> list[HeldOut]:
-            return [
-                fit.redrawn(_REDRAWS_PER_ROW).without(self._held_out_share) for fit in self._fits
-            ]
+            few = (fit.head(share).redrawn(_REDRAWS_PER_ROW) for fit in self._fits)
+            return [fit.without(self._held_out_share) for fit in few]
 
         def score(likelihood: Likelihood) -> float:
-            return float(self.objective.data.counts @ _log_densities(likelihood, held_out()))
+            counts = data.head(share).counts
+            return float(counts @ _log_densities(likelihood, held_out())) / share
 
         return self.objective.likelihood.calibrated(score)
 
@@ -143,8 +156,9 @@ class Minimum:
 
     @cached_property
     def _fits(self) -> list[RowFits]:
+        posterior = replace(self.posterior, curvature=self.quick_curvature)
         likelihood = self.objective.likelihood
-        return [RowFits.of(self.posterior, likelihood, rows) for rows in self.objective.data.blocks]
+        return [RowFits.of(posterior, likelihood, rows) for rows in self.objective.data.blocks]
 
 
 def _log_densities(likelihood: Likelihood, blocks: list[HeldOut]) -> Floats:

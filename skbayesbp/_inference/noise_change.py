@@ -33,7 +33,7 @@ def change_noise(
     likelihood, levels = objective.likelihood.after(last.likelihood)
     sizes = (*last.network.sizes[:-1], likelihood.n_outputs)
     network = replace(last.network, sizes=sizes, n_noise_outputs=len(levels))
-    fresh = Objective(network, likelihood, prior_for(network), objective.data)
+    fresh = replace(objective, network=network, likelihood=likelihood, prior=prior_for(network))
     continued = replace(fresh, prior=fresh.prior.inheriting(last.precisions))
 
     def widened(weights: Floats, constants: Floats) -> Floats:

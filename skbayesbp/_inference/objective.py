@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from skbayesbp._backend import Array, Floats, moved_to
-from skbayesbp._curvature import gauss_newton
+from skbayesbp import _curvature
+from skbayesbp._backend import Array, Floats, moved_to, weighted_sum
 from skbayesbp._data import Dataset, Rows
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._interfaces import Curvature, Likelihood, Prior
@@ -15,7 +15,7 @@ from skbayesbp._jacobian import Jacobian
 from skbayesbp._networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
-_CACHED_VALUES = 2**15
+_CACHED_VALUES = 2**16
 _PROBE = 2**-6
 
 
@@ -27,9 +27,12 @@ class Objective:
     likelihood: Likelihood
     prior: Prior
     data: Dataset
+    form: str = "gauss_newton"  # of the curvature
+    may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
 
     def cost(self, weights: Floats) -> float:
-        costs = (self.output_cost(each.outputs, rows)[0] for each, rows in self._passes(weights))
+        passes = self._passes(weights, derivatives=False)
+        costs = (self.output_cost(forward.outputs, rows)[0] for forward, rows in passes)
         return self.prior.energy_and_gradient(weights)[0] + sum(costs)
 
     def cost_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
@@ -62,13 +65,19 @@ class Objective:
             return 0.0, 0.0
         entropies, gradient = self.likelihood.entropy_and_gradient(outputs)
         shares = rows.completion_counts * (self.prior.entropy_weight / self.data.total_count)
-        return float(shares[:, 0] @ entropies[:, 0]), shares * gradient
+        return weighted_sum(shares, entropies), shares * gradient
 
     def curvature(self, weights: Floats) -> Curvature:
         """Return the Fisher information plus the prior's precision."""
         precision = moved_to(self.data.first_input, self.prior.precision_diagonal(weights))
         rank = len(self.data) * self.network.n_outputs
-        return gauss_newton(self._fisher_jacobians(weights), precision, rank)
+        return _curvature.build(
+            self.form,
+            partial(self._fisher_jacobians, weights),
+            precision,
+            self.network.shapes,
+            rank,
+        )
 
     def best_sharpening(self, weights: Floats) -> float:
         """Return the factor on all precisions, of noise and prior, that the evidence favours.
@@ -93,18 +102,25 @@ class Objective:
             return self
         return replace(self, likelihood=likelihood, prior=prior)
 
-    def _passes(self, weights: Floats) -> Iterator[tuple[ForwardPass, Rows]]:
+    def _passes(
+        self, weights: Floats, *, derivatives: bool = True
+    ) -> Iterator[tuple[ForwardPass, Rows]]:
         matrices = self.network.placed(weights, self.data.first_input)
-        return ((self.network.forward(matrices, c.inputs), c) for c in self._small_chunks)
+        for chunk in self._small_chunks() if self.data.is_lazy else self._held_chunks:
+            yield self.network.forward(matrices, chunk.inputs, derivatives=derivatives), chunk
 
     @cached_property
-    def _small_chunks(self) -> list[Rows]:
+    def _held_chunks(self) -> list[Rows]:
+        return list(self._small_chunks())
+
+    def _small_chunks(self) -> Iterator[Rows]:
         # Wide networks keep enough rows per chunk for the matrix products to be efficient.
-        return list(self.data.chunks(min(self.network.n_units, 128), _CACHED_VALUES))
+        per_row = max(min(self.network.n_units, 128), self.network.sizes[0] // 32)
+        return self.data.chunks(per_row, _CACHED_VALUES)
 
     def _fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
-        first_row = self.network.forward(weights, self.data.first_input).jacobian()
-        for chunk in self.data.chunks(first_row.values_per_row()):
+        is_layerwise = self.form in _curvature.LAYERWISE
+        for chunk in self.data.chunks(self.network.jacobian_size(factored=is_layerwise)):
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
             directions = quadratic.factor * chunk.targets.counts[:, :, None] ** 0.5

@@ -1,15 +1,18 @@
 """What a posterior says about each training row, with that row and without it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from math import ceil
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers, moved_to, namespace, to_numpy
+from skbayesbp._backend import Floats, Integers, moved_to, take, to_numpy
 from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._interfaces import Likelihood, OutputMoments
+
+_LEAST_SLACK = 1e-12
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,33 @@ class RowFits:
     @classmethod
     def of(cls, posterior: GaussianPosterior, likelihood: Likelihood, rows: Rows) -> "RowFits":
         parts, network = [], posterior.network
+        read = posterior.curvature.covariance_reader(len(rows))
         for chunk in Dataset((rows,)).chunks(posterior.values_per_row):
             forward = network.forward(posterior.weights, chunk.inputs)
             quadratic = RowQuadratic.at(likelihood, forward.outputs, chunk)
-            factor = posterior.project(quadratic.mean_jacobian(forward))
-            arrays = (forward.outputs, factor @ factor.mT, *vars(quadratic).values())
+            covariance = read(quadratic.mean_jacobian(forward))
+            arrays = (forward.outputs, covariance, *vars(quadratic).values())
             parts.append([to_numpy(array) for array in arrays])
         outputs, *rest = map(np.concatenate, zip(*parts, strict=True))
         log_weights = np.zeros((len(rows), 1)) if rows.log_weights is None else rows.log_weights
         outputs = outputs.reshape(len(rows), -1, network.n_outputs)
-        return cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
+        fits = cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
+        return (
+            fits._given_own_row()
+            if posterior.curvature.is_layerwise and not network.is_linear
+            else fits
+        )
+
+    def _given_own_row(self) -> "RowFits":
+        """Take the covariance as one that has not yet seen its row, and condition it on that.
+
+        Layerwise curvature counts a row's effect once in each layer, so the sum can claim a
+        leverage above 1.
+        """
+        factor = self.factor * np.sqrt(self.targets.counts)[..., None]
+        reach = factor @ self.covariance
+        gain = np.linalg.solve(np.eye(factor.shape[1]) + reach @ factor.mT, reach)
+        return replace(self, covariance=self.covariance - reach.mT @ gain)
 
     def moments_for_noise(self, *, discounted: bool = False) -> OutputMoments:
         """Return the completions as rows, each counted by its responsibility.
@@ -69,14 +89,22 @@ class RowFits:
         """Divide `share` of each row's copies out of the Gaussian of its own outputs."""
         counts = share * self.targets.counts
         factor = self.factor * np.sqrt(counts)[..., None]
-        reach = self.covariance @ factor.mT
-        leverage, axes = np.linalg.eigh(factor @ reach)
-        reach = reach @ axes
         # A leverage is below 1, but rounding hides the gap where one row fixes a weight.
-        slack = np.maximum(1 - leverage, 1e-12)
-        covariance = self.covariance + (reach / slack[:, None, :]) @ reach.mT
+        if factor.shape[1] == 1:  # LAPACK is slow on many tiny matrices
+            covariance = self.covariance / np.maximum(1 - factor**2 * self.covariance, _LEAST_SLACK)
+        else:
+            reach = self.covariance @ factor.mT
+            leverage, axes = np.linalg.eigh(factor @ reach)
+            reach = reach @ axes
+            slack = np.maximum(1 - leverage, _LEAST_SLACK)
+            covariance = self.covariance + (reach / slack[:, None, :]) @ reach.mT
         shift = (counts * self.gradient)[:, None, :] @ covariance
         return HeldOut(self._per_completion(self.outputs + shift, covariance), self.log_weights)
+
+    def head(self, share: float) -> "RowFits":
+        rows = slice(ceil(share * len(self.outputs)))
+        arrays = (getattr(self, field.name)[rows] for field in fields(self)[1:])
+        return RowFits(self.targets.map(lambda array: array[rows]), *arrays)
 
     def redrawn(self, n_kept: int) -> "RowFits":
         """Return the same rows with at most `n_kept` completions, to hold out."""
@@ -92,13 +120,12 @@ class RowFits:
             return rows
         kept, log_weights = self._resample(n_kept)
         positions = (kept + rows.n_completions * np.arange(len(rows))[:, None]).ravel()
-        xp = namespace(rows.inputs)
-        inputs = xp.take(rows.inputs, xp.asarray(positions, device=rows.inputs.device), axis=0)
+        inputs = take(rows.inputs, positions, axis=0)
         return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
 
     def with_output_variance(self, rows: Rows, factor: float) -> Rows:
         variance = factor * np.diagonal(self.covariance, axis1=1, axis2=2) * self.observed_share**2
-        targets = replace(rows.targets, output_variance=moved_to(rows.inputs, variance))
+        targets = replace(rows.targets, output_variance=moved_to(rows.targets.counts, variance))
         return replace(rows, targets=targets)
 
     def _resample(self, n_kept: int) -> tuple[Integers, Floats]:

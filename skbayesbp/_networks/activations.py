@@ -25,6 +25,9 @@ class Activation(ABC):
     @abstractmethod
     def value_and_slope(self, drive: Array) -> tuple[Array, Array]: ...
 
+    def value(self, drive: Array) -> Array:
+        return self.value_and_slope(drive)[0]
+
     @abstractmethod
     def bend(self, drive: Array, value: Array) -> Array:
         """Return the second derivative."""
@@ -63,6 +66,9 @@ class Relu(Activation):
         slope = namespace(drive).astype(drive > 0, drive.dtype)
         return drive * slope, slope
 
+    def value(self, drive: Array) -> Array:
+        return namespace(drive).clip(drive, min=0.0)
+
     def bend(self, drive: Array, value: Array) -> Array:
         return namespace(drive).zeros_like(drive)
 
@@ -71,12 +77,19 @@ class SmoothRelu(Activation):
     """The hyperbola (a + sqrt(a^2 + 1)) / 2: like softplus, with no exp or log to pay for."""
 
     def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
+        value, root = self._value_and_root(drive)
+        return value, value / root
+
+    def value(self, drive: Array) -> Array:
+        return self._value_and_root(drive)[0]
+
+    def _value_and_root(self, drive: Array) -> tuple[Array, Array]:
         root = drive * drive
         root += 1
         root **= 0.5
         value = drive + root
         value *= 0.5
-        return value, value / root
+        return value, root
 
     def bend(self, drive: Array, value: Array) -> Array:
         return 0.5 / (2 * value - drive) ** 3
@@ -152,7 +165,7 @@ class Mixed(Activation):
         return self._chosen(values), self._chosen(slopes)
 
     def bend(self, drive: Array, value: Array) -> Array:
-        bends = [each.bend(drive, each.value_and_slope(drive)[0]) for each in self.choices]
+        bends = [each.bend(drive, each.value(drive)) for each in self.choices]
         return self._chosen(bends)
 
     def kinds(self, width: int) -> list[tuple[Activation, Integers]]:
@@ -176,7 +189,7 @@ def layer_activation(names: Sequence[str], width: int) -> Activation:
 
 def _logistic(drive: Array) -> Array:
     xp = namespace(drive)
-    return 1 / (1 + xp.exp(xp.minimum(-drive, 700.0)))  # exp overflows at 710
+    return 1 / (1 + xp.exp(xp.clip(-drive, max=80.0)))  # in float32, exp overflows at 89
 
 
 ACTIVATIONS: dict[str, Activation] = {

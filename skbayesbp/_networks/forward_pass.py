@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skbayesbp._backend import Array, Floats, Integers, moved_to, namespace, to_numpy
-from skbayesbp._jacobian import LayeredJacobian
+from skbayesbp._jacobian import Jacobian
 from skbayesbp._networks.activations import Activation
 
 
@@ -35,12 +35,12 @@ class ForwardPass:
         gradient = to_numpy(xp.concat(parts[::-1]))
         return gradient if self.kept is None else gradient[self.kept]
 
-    def jacobian(self, directions: Array | None = None) -> LayeredJacobian:
+    def jacobian(self, directions: Array | None = None) -> Jacobian:
         """Differentiate along (n, c, n_outputs) `directions`; by default, each output."""
         xp = namespace(self.outputs)
         ones = xp.ones_like(self.outputs[:, :1])
-        inputs = [xp.concat([value, ones], axis=1) for value in self.values]
-        return LayeredJacobian(inputs, self._sensitivities(directions), self.kept)
+        inputs = [xp.concat([value.T, ones.T]).T for value in self.values]
+        return Jacobian(inputs, self._sensitivities(directions), self.kept)
 
     def input_jacobian(self) -> Array:
         """Return the (n, n_outputs, n_inputs) slopes of the outputs in the inputs."""
@@ -99,8 +99,8 @@ class ForwardPass:
         yield delta
         for layer in range(len(self.matrices) - 1, 0, -1):
             slope = self.slopes[layer - 1]
-            back = self.matrices[layer][: slope.shape[1], :].T
-            delta = delta * back if back.shape[0] == 1 else delta @ back
+            back = self.matrices[layer][: slope.shape[1], :]
+            delta = (back * delta.mT if back.shape[1] == 1 else back @ delta.mT).mT
             delta *= slope
             yield delta
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._backend import Array, Floats, Integers, moved_to, namespace
-from skbayesbp._data import Affine, InputLayout, WeightLayout
+from skbayesbp._data import Affine, InputLayout, WeightLayout, cut_matrices
 from skbayesbp._networks.activations import Activation
 from skbayesbp._networks.forward_pass import ForwardPass
 
@@ -56,12 +56,16 @@ class MLP:
     def is_linear(self) -> bool:
         return len(self.sizes) == 2
 
+    def jacobian_size(self, *, factored: bool) -> int:
+        """Return what one row's derivatives count for, in cutting the rows into chunks."""
+        if factored:
+            return self.sizes[0] + self.n_units * (self.n_outputs + 1)
+        # Large networks keep enough rows in a chunk to pay for each pass over the curvature.
+        return min(min(self.n_outputs, 2) * self.n_entries, max(2**11, self.n_entries // 8))
+
     def matrices(self, per_weight: NDArray[Any], pruned: Any = 0) -> list[NDArray[Any]]:
         """Return each layer's matrix; unless the network is pruned, they are views."""
-        if self.kept is not None:
-            per_weight, values = np.full(self.n_entries, pruned, per_weight.dtype), per_weight
-            per_weight[self.kept] = values
-        return self._cut(per_weight)
+        return self._cut(self._entries(per_weight, pruned))
 
     def layout(self, inputs: InputLayout) -> WeightLayout:
         """Describe the weights of a network that is not pruned."""
@@ -118,9 +122,11 @@ class MLP:
 
     def placed(self, weights: Floats, reference: Array) -> list[Array]:
         """Return the matrices in the namespace of `reference`, to use in many passes."""
-        return [moved_to(reference, matrix) for matrix in self.matrices(weights)]
+        return self._cut(moved_to(reference, self._entries(weights)))
 
-    def forward(self, weights: Floats | list[Array], inputs: Array) -> ForwardPass:
+    def forward(
+        self, weights: Floats | list[Array], inputs: Array, *, derivatives: bool = True
+    ) -> ForwardPass:
         """Evaluate the network, at a weight vector or at matrices that are already `placed`."""
         matrices = weights if isinstance(weights, list) else self.placed(weights, inputs)
         values = [inputs]
@@ -128,22 +134,29 @@ class MLP:
         slopes: list[Array] = []
         for layer, matrix in enumerate(matrices):
             if layer:
-                value, slope = self.activations[layer - 1].value_and_slope(drives[-1])
+                activation = self.activations[layer - 1]
+                if derivatives:
+                    value, slope = activation.value_and_slope(drives[-1])
+                    slopes.append(slope)
+                else:
+                    value = activation.value(drives[-1])
                 if self.is_direct and layer == len(matrices) - 1:
-                    value = namespace(value).concat([value, inputs], axis=1)
+                    value = namespace(value).concat([value.T, inputs.T]).T
                 values.append(value)
-                slopes.append(slope)
-            drive = values[-1] @ matrix[:-1, :]
+            drive = (matrix[:-1, :].T @ values[-1].T).T
             drive += matrix[-1, :]
             drives.append(drive)
         return ForwardPass(self.activations, self.kept, matrices, values, drives, slopes)
 
-    def _cut(self, per_entry: NDArray[Any]) -> list[NDArray[Any]]:
-        matrices, start = [], 0
-        for height, width in self.shapes:
-            matrices.append(per_entry[start : start + height * width].reshape(height, width))
-            start += height * width
-        return matrices
+    def _entries(self, per_weight: NDArray[Any], pruned: Any = 0) -> NDArray[Any]:
+        if self.kept is None:
+            return per_weight
+        entries = np.full(self.n_entries, pruned, per_weight.dtype)
+        entries[self.kept] = per_weight
+        return entries
+
+    def _cut(self, entries: Array) -> list[Array]:
+        return cut_matrices(entries, self.shapes)
 
     @property
     def _initial_sharpness(self) -> float:

@@ -32,7 +32,7 @@ def without(network: MLP, weights: Floats, removed: Integers) -> tuple[MLP, Floa
     hidden = range(len(network.activations))
     for layer in hidden:  # a unit that reads nothing is a constant, which the next biases absorb
         idle = np.flatnonzero((positions[layer][:-1] < 0).all(axis=0))
-        constants, _ = network.activations[layer].value_and_slope(values[layer][-1:])
+        constants = network.activations[layer].value(values[layer][-1:])
         values[layer + 1][-1] += constants[0, idle] @ values[layer + 1][idle]
         values[layer + 1][idle], positions[layer + 1][idle] = 0.0, -1
 

@@ -32,7 +32,7 @@ class SharedCompleters:
             return None
         try:
             table = as_table(self.X)
-            weights = check_weights(self.sample_weight, len(table))
+            weights = check_weights(self.sample_weight, table.shape[0])
             return FrozenEstimator(read_training_table(table, weights, completer, categorical)[0])
         except (TypeError, ValueError):
             return None  # the member meets the same error, and is reported like any that fails

@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from skbayesbp._backend import Floats, Integers
 
-Table: TypeAlias = Any  # a pandas or polars DataFrame, or a 2-D array
+Table: TypeAlias = Any  # a pandas or polars DataFrame, a 2-D array or a CSR matrix
 
 
 def _library(table: Table) -> str:
@@ -21,8 +22,8 @@ def _library(table: Table) -> str:
     return "numpy"
 
 
-def as_table(X: Any) -> Table:
-    """Return a frame as it is, and anything else as a 2-D array; neither may be empty."""
+def as_table(X: Any, *, sparse: bool = True) -> Table:
+    """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
     if _library(X) != "numpy":
         if 0 in X.shape:
             raise ValueError(
@@ -34,11 +35,13 @@ def as_table(X: Any) -> Table:
         X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # or the numbers among the text would become text
-    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return check_array(
+        X, "csr" if sparse else False, dtype=None, ensure_all_finite=False, input_name="X"
+    )
 
 
 def is_numeric_array(table: Table) -> bool:
-    return isinstance(table, np.ndarray) and table.dtype.kind in "iuf"
+    return issparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "iuf")
 
 
 def is_missing(value: Any) -> bool:
@@ -107,6 +110,10 @@ def columns_of(table: Table) -> list[Column]:
         return [Column(name, table.iloc[:, j]) for j, name in enumerate(table.columns)]
     if library == "polars":
         return [Column(series.name, series) for series in table.get_columns()]
+    if issparse(table):
+        raise ValueError(
+            "A sparse X cannot have categorical columns. Encode them as dummies first."
+        )
     return [Column(j, column) for j, column in enumerate(table.T)]
 
 

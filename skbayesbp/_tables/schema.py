@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import row_slices
 from skbayesbp._tables import mistakes
+from skbayesbp._tables.cells import Cells, LazyCells, columns_with, is_finite
 from skbayesbp._tables.columns import Column, Table, columns_of, is_numeric_array
 
 CategoricalFeatures: TypeAlias = str | Sequence[str] | ArrayLike
@@ -28,42 +28,49 @@ class Schema:
     @classmethod
     def learn(cls, table: Table, categorical: CategoricalFeatures, weights: Floats) -> "Schema":
         """Look at the rows of positive weight, and refuse columns that would be misread."""
-        columns = columns_of(table)
-        named = _named_positions(categorical, [column.name for column in columns])
-        used = weights > 0
-        levels, empty = {}, []
-        for j, column in enumerate(columns):
-            if j in named or not _holds_numbers(column):
-                levels[j] = _learn_levels(column, weights, trusted=j in named)
-                if not levels[j]:
-                    del levels[j]
-                    empty.append(j)
-            elif not is_numeric_array(table) or np.isnan(table[used.argmax(), j]):
-                numbers = column.numbers()[used]
-                numbers = numbers[np.isfinite(numbers)]
-                mistakes.warn_of_row_numbers(column, numbers)
-                if not len(numbers):
-                    empty.append(j)
-        if len(empty) == len(columns):
+        used, levels = weights > 0, {}
+        is_plain = is_numeric_array(table)
+        names: list[str | int] = (
+            list(range(table.shape[1])) if is_plain else [c.name for c in columns_of(table)]
+        )
+        named = _named_positions(categorical, names)
+        is_seen = np.ones(len(names), dtype=bool)
+        if is_plain and not named:
+            if not is_finite(table):
+                is_seen = columns_with(
+                    lambda cells: ~np.isnan(cells), LazyCells(table), np.flatnonzero(used)
+                )
+        else:
+            for j, column in enumerate(columns_of(table)):
+                if j in named or not _holds_numbers(column):
+                    levels[j] = _learn_levels(column, weights, trusted=j in named)
+                    is_seen[j] = bool(levels[j])
+                else:
+                    numbers = column.numbers()[used]
+                    is_seen[j] = not np.isnan(numbers).all()
+                    mistakes.warn_of_row_numbers(column, numbers[np.isfinite(numbers)])
+        empty = np.flatnonzero(~is_seen).tolist()
+        if not is_seen.any():
             raise ValueError("Every cell of X is missing, so there is nothing to learn from.")
         if empty:
             warnings.warn(
-                f"The columns {[columns[j].name for j in empty]} have no values, and are ignored. "
+                f"The columns {[names[j] for j in empty]} have no values, and are ignored. "
                 "Drop them to silence this warning.",
                 UserWarning,
                 stacklevel=2,
             )
-        return cls(tuple(column.name for column in columns), levels, tuple(empty))
+        return cls(tuple(names), {j: own for j, own in levels.items() if own}, tuple(empty))
 
     @property
     def n_levels(self) -> Integers:
         """Of each column; zero for a numeric one."""
         return np.array([len(self.levels.get(j, ())) for j in range(len(self.names))])
 
-    def read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Floats:
+    def read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Cells:
         """Return the cells; a numeric array is not copied. Warns of new levels in `used` rows."""
-        if is_numeric_array(table) and not self.levels and not self.empty:
-            values: Floats = table
+        if is_numeric_array(table) and not self.levels:
+            is_ready = isinstance(table, np.ndarray) and not self.empty
+            values = table if is_ready else LazyCells(table, self.empty)
         else:
             values = np.zeros(table.shape)
             unseen: dict[str | int, list[Any]] = {}
@@ -76,22 +83,15 @@ class Schema:
         self._refuse_cells(values, np.isinf, "infinity", "Replace it with NaN, or with a number.")
         return values
 
-    def refuse_gaps(self, values: Floats) -> None:
+    def refuse_gaps(self, values: Cells) -> None:
         advice = "Fill the gaps, or set completer='auto'. A level unseen in training is a gap."
         self._refuse_cells(values, np.isnan, "NaN", advice)
 
-    def _refuse_cells(self, values: Floats, is_bad: Any, what: str, advice: str) -> None:
+    def _refuse_cells(self, values: Cells, is_bad: Any, what: str, advice: str) -> None:
+        if is_finite(values):
+            return
         if bad := [self.names[j] for j in np.flatnonzero(columns_with(is_bad, values))]:
             raise ValueError(f"Input X contains {what}, in the columns {bad[:10]}. {advice}")
-
-
-def columns_with(test: Any, values: Floats) -> NDArray[np.bool_]:
-    """Return whether each column has a cell that passes `test`."""
-    found = np.zeros(values.shape[1], dtype=bool)
-    for rows in row_slices(*values.shape):
-        if (cells := test(values[rows])).any():
-            found |= cells.any(axis=0)
-    return found
 
 
 def _holds_numbers(column: Column) -> bool:

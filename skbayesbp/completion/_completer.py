@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table, with_cells
+from skbayesbp._tables.cells import Cells
 from skbayesbp._tables.columns import columns_of, gaps_of
 from skbayesbp._validation import Seed, all_or_nothing, check_option, check_weights
 from skbayesbp.completion._input_model import METHODS, InputModel
@@ -30,7 +31,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         row, through the correlations between all columns, numeric or not. "mixture" does so
         within clusters, whose number it chooses on held-out rows; it suits skewed, discrete
         and clustered data. "auto" is "mixture", or the cheaper "gaussian" if the training
-        rows have no gaps.
+        rows have no gaps, or "mean" above 1,000 numeric columns and dummies.
     n_completions : int, default=None
         The most completions of one row. Too few make a network's noise level too high. None
         means 64, or as few as 4 if there are more than about 30,000 incomplete training rows.
@@ -103,11 +104,11 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         self : MissingValueCompleter
             The fitted completer.
         """
-        table = as_table(X)
+        table = as_table(X, sparse=False)
         self._fit_table(table, check_weights(sample_weight, len(table)))
         return self
 
-    def _fit_table(self, table: Table, weights: Floats) -> Floats:
+    def _fit_table(self, table: Table, weights: Floats) -> Cells:
         """Fit, and return the cells as the schema reads them."""
         with all_or_nothing(self):
             check_option(self.method, "method", METHODS)
@@ -147,7 +148,8 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
             Observed values stay, even levels that were not
             seen in training. A column that was empty in training is filled with zeros.
         """
-        table, values = self._read(X)
+        table = as_table(X, sparse=False)
+        values = self._read(table)[:]
         filled = self._decoded(table, np.arange(len(values)), self._model.expected(values))
         # A frame's names must be those that `get_feature_names_out` reports.
         return filled if hasattr(self, "feature_names_in_") else np.asarray(filled)
@@ -170,18 +172,18 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, BaseEstimato
             position in `X` of each, in rising order, and `weights` their probabilities,
             which sum to one for each row of `X`.
         """
-        table, values = self._read(X)
+        table = as_table(X, sparse=False)
+        values = self._read(table)[:]
         completed, segments = self._model.complete(values)
         rows = segments.repeat(np.arange(len(values)))
         return Bunch(
             table=self._decoded(table, rows, completed), rows=rows, weights=segments.weights
         )
 
-    def _read(self, X: ArrayLike, used: NDArray[np.bool_] | None = None) -> tuple[Table, Floats]:
+    def _read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Cells:
         check_is_fitted(self)
-        table = as_table(X)
         validate_data(self, table, reset=False, skip_check_array=True)
-        return table, self._schema.read(table, used)
+        return self._schema.read(table, used)
 
     def _decoded(self, table: Table, rows: Integers, completed: Floats) -> Table:
         new_cells: dict[int, NDArray[Any]] = {}

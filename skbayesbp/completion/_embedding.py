@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._scaling import column_moments
+from skbayesbp._tables.cells import ColumnStatistics
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,11 @@ class Embedding:
     spread: Floats  # of each of those
 
     @classmethod
-    def of(cls, values: Floats, rows: Integers, counts: Floats, n_levels: Integers) -> "Embedding":
-        typical, spread = column_moments(values, counts, rows)
-        frequencies = []
-        for j in np.flatnonzero(n_levels):
-            seen = ~np.isnan(values[rows, j])
-            totals = np.bincount(values[rows[seen], j].astype(int), counts[seen], n_levels[j])
-            typical[j] = totals.argmax()
-            if n_levels[j] > 1:
-                frequencies.append(totals / totals.sum())
+    def of(cls, statistics: ColumnStatistics, n_levels: Integers) -> "Embedding":
+        typical, spread = statistics.mean.copy(), statistics.std
+        for j, shares in statistics.level_shares.items():
+            typical[j] = shares.argmax()
+        frequencies = [shares for shares in statistics.level_shares.values() if len(shares) > 1]
         numeric = np.flatnonzero((n_levels == 0) & (spread > 0))
         return cls(typical, np.flatnonzero(n_levels > 1), frequencies, numeric, spread[numeric])
 
@@ -44,6 +40,10 @@ class Embedding:
     @property
     def n_dummies(self) -> int:
         return sum(len(each) - 1 for each in self.frequencies)
+
+    @property
+    def size(self) -> int:
+        return self.n_dummies + len(self.numeric)
 
     def points(self, values: Floats) -> Floats:
         parts = [

@@ -9,15 +9,18 @@ from scipy.special import softmax
 
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._data import row_slices
+from skbayesbp._memory import require_memory
 from skbayesbp._merging import merge_rows
 from skbayesbp._segments import Segments
+from skbayesbp._tables.cells import Cells, ColumnStatistics
 from skbayesbp.completion._clusters import Clusters, fit_clusters
 from skbayesbp.completion._draws import GroupCompleter, fixed_uniforms
 from skbayesbp.completion._embedding import Embedding
 from skbayesbp.completion._gaussians import GapGroup, rows_by_key
 
 METHODS = ("auto", "mean", "gaussian", "mixture")
-_MOST_ROWS = 10_000  # that the clusters are fitted to
+_MOST_ROWS, _MOST_CELLS = 10_000, 2**20  # that the clusters are fitted to
+_MOST_DIMENSIONS = 1000  # for "auto" to model their correlations
 _USUAL_COMPLETIONS, _FEWEST_COMPLETIONS = 64, 4
 _MOST_COMPLETED_ROWS = 2**21
 
@@ -33,7 +36,7 @@ class InputModel:
     @classmethod
     def fit(
         cls,
-        values: Floats,
+        values: Cells,
         weights: Floats,
         n_levels: Integers,
         *,
@@ -42,13 +45,18 @@ class InputModel:
         seed: int,
     ) -> "InputModel":
         merged = merge_rows([values], weights)
-        embedding = Embedding.of(values, merged.index, merged.counts, n_levels)
-        points = embedding.points(values[merged.index[:_MOST_ROWS]])
-        if method == "mean" or not points.size:
+        statistics = ColumnStatistics.of(values, merged.counts, merged.index, n_levels)
+        embedding = Embedding.of(statistics, n_levels)
+        is_too_wide = method == "auto" and embedding.size > _MOST_DIMENSIONS
+        if method == "mean" or is_too_wide or not embedding.size:
             return cls(embedding, None, np.zeros((1, 0)))
+        advice = "Use MissingValueCompleter(method='mean'), or fewer columns and levels."
+        require_memory(8 * embedding.size**2, f"A model of {embedding.size:,} inputs", advice)
+        n_rows = int(np.clip(_MOST_CELLS // values.shape[1], _MOST_DIMENSIONS, _MOST_ROWS))
+        points = embedding.points(values[merged.index[:n_rows]])
         incomplete = np.isnan(points).any(axis=1).mean()
         several = method == "mixture" or (method == "auto" and incomplete > 0)
-        counts = merged.counts[:_MOST_ROWS]
+        counts = merged.counts[:n_rows]
         clusters = fit_clusters(embedding, points, counts, several=several, seed=seed)
         if n_completions is None:
             room = _MOST_COMPLETED_ROWS / max(incomplete * len(merged.index), 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import special, stats
@@ -11,6 +12,7 @@ from skbayesbp._data import Targets, row_slices
 from skbayesbp._interfaces import Likelihood, OutputMoments
 
 OUTPUTS = {"softmax": False, "normalized": True}
+_ROUNDING = 1e-7  # of a covariance, relative to its trace
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 
 
@@ -40,7 +42,12 @@ class Categorical(Likelihood):
         A `covariance_scale` of None is set by leave-one-out.
         """
         rule = _normal_rule(1 if n_classes == 2 else n_classes, fine=False)
-        return cls(*rule, covariance_scale or 1.0, covariance_scale is None, OUTPUTS[output])
+        nodes, weights = (
+            cast(Floats, each.astype(np.float32)) for each in rule
+        )  # the rule is far coarser
+        return cls(
+            nodes, weights, covariance_scale or 1.0, covariance_scale is None, OUTPUTS[output]
+        )
 
     def refined(self) -> "Categorical":
         """Return the same likelihood with enough nodes to predict with."""
@@ -59,9 +66,14 @@ class Categorical(Likelihood):
         return int(self.nodes.shape[1])
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
-        log_proba = self._log_proba_at(outputs)
-        gradient = namespace(outputs).exp(log_proba) - targets.values
-        return -row_sums(targets.values * log_proba), self._in_outputs(gradient, outputs)
+        xp = namespace(outputs)
+        shifted, labels = _below_peak(self._logits(outputs).T), targets.values.T
+        gradient = xp.exp(shifted)
+        total = xp.sum(gradient, axis=0)
+        energies = xp.log(total) - xp.sum(labels * shifted, axis=0)
+        gradient /= total
+        gradient -= labels
+        return energies[:, None], self._in_outputs(gradient.T, outputs)
 
     def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
         xp = namespace(outputs)
@@ -85,10 +97,13 @@ class Categorical(Likelihood):
         if not self.calibrates:
             return self
         # A uniform prior on the scale: each halving has to earn log(2) nats.
-        return max(
-            (replace(self, covariance_scale=scale) for scale in _COVARIANCE_SCALES),
-            key=lambda each: held_out_score(each) + np.log(each.covariance_scale),
-        )
+        best, best_score = self, -np.inf
+        for scale in _COVARIANCE_SCALES[::-1]:  # the score has a single peak
+            trial = replace(self, covariance_scale=scale)
+            if (score := held_out_score(trial) + np.log(scale)) <= best_score:
+                break
+            best, best_score = trial, score
+        return best
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         return np.asarray(np.vecdot(self.log_proba(fit.mean, fit.covariance), fit.targets.values))
@@ -96,7 +111,7 @@ class Categorical(Likelihood):
     def log_proba(self, mean: Floats, covariance: Floats) -> Floats:
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
         proba = np.concatenate(
-            [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)]
+            [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
         )
         # Where a probability underflows, the mean logits still give its order of magnitude.
         log_proba: Floats = self._log_proba_at(mean)
@@ -105,12 +120,20 @@ class Categorical(Likelihood):
 
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
-        for rows in row_slices(len(mean), self.nodes.size, budget=2**15):
-            scaled = self.covariance_scale * covariance[rows]
-            rounding = 1e-13 * np.trace(scaled, axis1=1, axis2=2)[:, None, None]
-            root = np.linalg.cholesky(scaled + rounding * np.eye(self.n_outputs))
-            proba = np.exp(_below_peak(self._logits(mean[rows, :, None] + root @ self.nodes.T)))
-            yield proba / proba.sum(axis=1, keepdims=True)
+        covariance = self.covariance_scale * covariance
+        if self.n_outputs == 1:
+            roots = np.sqrt(covariance)
+        else:
+            rounding = _ROUNDING * np.trace(covariance, axis1=1, axis2=2)[:, None, None]
+            roots = np.linalg.cholesky(covariance + rounding * np.eye(self.n_outputs))
+        affine = np.concatenate([roots, mean[..., None]], axis=2).astype(self.nodes.dtype)
+        nodes = np.vstack([self.nodes.T, np.ones(len(self.nodes), self.nodes.dtype)])
+        for rows in row_slices(len(mean), self.nodes.size, budget=2**16):
+            outputs = affine[rows].reshape(-1, len(nodes)) @ nodes
+            proba = _below_peak(self._logits(outputs.reshape(-1, self.n_outputs, len(self.nodes))))
+            np.exp(proba, out=proba)
+            proba /= proba.sum(axis=1, keepdims=True)
+            yield proba
 
     def _logits(self, outputs: Array) -> Array:
         return namespace(outputs).asinh(outputs) if self.is_normalized else outputs

@@ -139,7 +139,7 @@ class VaryingNoise(NoiseLikelihood):
     def _variance(self, outputs: Array, known: Array | None = None) -> tuple[Array, Array]:
         """Return the total variance, and the slope of its log root in the outputs."""
         xp = namespace(outputs)
-        share = 1 / (1 + xp.exp(xp.clip(2 * (_CEILING - outputs), max=700.0)))
+        share = 1 / (1 + xp.exp(xp.clip(2 * (_CEILING - outputs), max=80.0)))
         own = share * moved_to(outputs, self._most_variance)
         total = own + moved_to(outputs, self._least_variance)
         total = total if known is None else total + known
