@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from skbayesbp import BayesianMLPRegressor, EvidenceSearch
-from skbayesbp.inspection import evidence_vs_test_error
+from skbayesbp.plot import EvidenceErrorDisplay
 
 NOISE = 0.05
 WIDTHS = [6, 8, 10, 12, 16, 20]
@@ -42,14 +42,15 @@ def plot_evidence(n_seeds):
             )
             for seed, width in enumerate(widths)
         ]
-        found = evidence_vs_test_error(fits, *test, scoring=lambda *a: -relative_error(*a))
+        found = EvidenceErrorDisplay.from_estimator(
+            fits, *test, scoring=lambda *a: -relative_error(*a), ax=axes
+        )
         print(f"{title}: rank correlation of evidence and error {found.rank_correlation:.2f}")
         by_width.plot(widths, found.log_evidence, ".", color=colour, label=title)
-        axes.plot(found.log_evidence, found.test_error, ".", color=colour)
-        axes.set(title=title, xlabel="Log evidence", ylabel="Test error / noise")
+        axes.set(title=title, ylabel="Test error / noise")
     by_width.set(title="Occam's hill", xlabel="Hidden units", ylabel="Log evidence")
     by_width.legend()
-    figure.savefig("robot_arm.png", dpi=120)
+    figure.savefig("robot_arm.png", dpi=90)
     print("Saved robot_arm.png")
 
 

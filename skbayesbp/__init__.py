@@ -1,6 +1,6 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
-from skbayesbp import bases, inspection, likelihoods, metrics, priors
+from skbayesbp import bases, inspection, likelihoods, metrics, plot, priors
 from skbayesbp._basis_estimators import BayesianBasisClassifier, BayesianBasisRegressor
 from skbayesbp._classifier import BayesianMLPClassifier
 from skbayesbp._ensemble import RestartEnsemble
@@ -21,5 +21,6 @@ __all__ = [
     "inspection",
     "likelihoods",
     "metrics",
+    "plot",
     "priors",
 ]

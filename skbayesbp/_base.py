@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import utils
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp import _reporting
 from skbayesbp._backend import Floats, moved_to, to_numpy
+from skbayesbp._callbacks import FIT_CALLER, CallbackSupport, Task
 from skbayesbp._compatibility import check_compatible
 from skbayesbp._curvature import LAYERWISE
 from skbayesbp._curvature_choice import CURVATURES, choose_curvature
@@ -24,16 +24,18 @@ from skbayesbp._devices import reference_on
 from skbayesbp._encoding import Encoding
 from skbayesbp._importances import importances
 from skbayesbp._inference.checkpoint import Checkpoint
-from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Schedule
+from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Schedule, Watcher
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.procedure import Procedure, Result
 from skbayesbp._inference.pruning import TARGETS, Pruning
 from skbayesbp._inference.pruning_tests import TESTS
 from skbayesbp._intake import Completer, Intake, read_training_table
-from skbayesbp._interfaces import Likelihood, Prior
+from skbayesbp._interfaces import Curvature, Likelihood, Prior
 from skbayesbp._merging import MergedRows
 from skbayesbp._networks import MLP
+from skbayesbp._persistence import VersionedEstimator
 from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table
 from skbayesbp._tables.cells import Cells
 from skbayesbp._threads import blas_threads_for
@@ -61,7 +63,7 @@ class Structure:
     design: Design | None = None
 
 
-class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
+class BaseBayesianModel(CallbackSupport, VersionedEstimator, ABC):  # type: ignore[misc]
     """One subclass handles the targets and predicts, and another builds the `Structure`."""
 
     prior: str | PriorFamily
@@ -169,6 +171,7 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit_network(
         self,
+        task: Task,
         schema: Schema,
         values: Cells,
         merged: MergedRows,
@@ -193,9 +196,13 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
         structure = self._structure(
             encoding, data, likelihood.n_outputs - likelihood.n_noise_outputs
         )
-        procedure = self._procedure(structure.inputs, float(merged.counts @ log_jacobians), data)
+        predictor_at = partial(self._predictor_at, structure.design)
+        shift = float(np.average(log_jacobians, weights=merged.counts))
+        reporter = _reporting.RoundReporter(task, predictor_at, shift, verbose=bool(self.verbose))
+        procedure = self._procedure(structure.inputs, reporter)
         objective = self._objective(structure, likelihood, procedure)
         objective, weights = self._start(objective, structure.inputs, encoding, output_change)
+        self._intake = intake
 
         with blas_threads_for(structure.network.n_weights):
             try:
@@ -208,21 +215,20 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
             self._store_posterior(result, structure)
             self.__dict__.update(_reporting.score_attributes(result, merged, log_jacobians))
             self.feature_importances_ = importances(self._posterior, data, encoding.column)
-        self._intake, self._concerns = intake, _reporting.concerns(result, procedure.schedule)
+        self._concerns = _reporting.concerns(result, procedure.schedule)
         if self.verbose:
             print(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
         for concern in self._concerns:
-            warnings.warn(concern, ConvergenceWarning, stacklevel=3)
+            warnings.warn(concern, ConvergenceWarning, stacklevel=FIT_CALLER + 1)
         return result
 
-    def _procedure(self, inputs: InputLayout, log_jacobian: float, data: Dataset) -> Procedure:
+    def _procedure(self, inputs: InputLayout, watcher: Watcher | None) -> Procedure:
         def prior_for(network: MLP) -> Prior:
             family, layout = resolve_prior(self.prior), network.layout(inputs)
             return family._start(layout, self.prior_strength_init, self._fixed_precision)
 
-        printer = _reporting.round_printer(log_jacobian, data.total_count) if self.verbose else None
         return Procedure(
-            Schedule(self.max_iter, self.tol, self.redraw_completions, printer),
+            Schedule(self.max_iter, self.tol, self.redraw_completions, watcher),
             prior_for,
             Pruning(self.prune, self.prune_by, self.prune_confidence) if self.prune else None,
             is_exact=self.curvature == "exact",
@@ -274,11 +280,21 @@ class BaseBayesianModel(BaseEstimator, ABC):  # type: ignore[misc]
         weights = checkpoint.network.rescaled(checkpoint.weights, input_change, output_change)
         return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights
 
+    def _predictor_at(
+        self, design: Design | None, minimum: Minimum, curvature: Curvature | None = None
+    ) -> dict[str, Any]:
+        """Return the attributes that make predictions those of `minimum`."""
+        on_host = (curvature or minimum.curvature).map(to_numpy)
+        return {
+            "_posterior": GaussianPosterior(
+                minimum.objective.network, minimum.weights, on_host, design
+            ),
+            "_likelihood": minimum.predictive_likelihood.refined(),
+        }
+
     def _store_posterior(self, result: Result, structure: Structure) -> None:
         minimum, design = result.training.minimum, structure.design
-        self._posterior = GaussianPosterior(
-            minimum.objective.network, minimum.weights, result.curvature.map(to_numpy), design
-        )
+        self.__dict__.update(self._predictor_at(design, minimum, result.curvature))
         self._checkpoint = result.checkpoint
         self._prior_diagonal = minimum.objective.prior.precision_diagonal(minimum.weights)
         self._is_normalized = resolve_prior(self.prior).is_normalized

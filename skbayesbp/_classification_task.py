@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianModel
+from skbayesbp._callbacks import Task, with_callbacks
 from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
 from skbayesbp._data import Targets
 from skbayesbp._inference.posterior import GaussianPosterior
@@ -28,7 +29,9 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
     class_weight: Mapping[Any, float] | str | None
     covariance_scale: float | None
     output: str
+    _likelihood: Categorical
 
+    @with_callbacks
     def fit(
         self: Fitted, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Fitted:
@@ -50,6 +53,7 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
         self : estimator
             The fitted estimator.
         """
+        task = Task.begin(self, X, y, sample_weight)
         with all_or_nothing(self):
             self._check_parameters()
             check_option(self.output, "output", OUTPUTS)
@@ -70,19 +74,18 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
             codes = codes[merged.index]
             merged = replace(merged, counts=merged.counts * factors[codes])
             one_hot = (codes[:, None] == np.arange(len(classes))).astype(np.float64)
+            self.classes_ = classes
 
-            result = self._fit_network(
+            self._fit_network(
+                task,
                 schema,
                 values,
                 merged,
                 Targets(one_hot, merged.counts[:, None]),
                 Categorical.for_classes(len(classes), self.covariance_scale, self.output),
             )
-            likelihood = result.training.minimum.predictive_likelihood
-            assert isinstance(likelihood, Categorical)
-            self._likelihood = likelihood.refined()
-            self.classes_ = classes
-            self.covariance_scale_ = likelihood.covariance_scale
+            self.covariance_scale_ = self._likelihood.covariance_scale
+        task.end()
         return self
 
     def _traits(self) -> set[str]:

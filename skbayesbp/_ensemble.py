@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 
+from skbayesbp._callbacks import FIT_CALLER, Task, with_callbacks
 from skbayesbp._pooling.base import BasePooledEstimator
 from skbayesbp._pooling.restarts import restart_of
 from skbayesbp._pooling.weighting import distinct_minima
@@ -79,6 +80,7 @@ class RestartEnsemble(BasePooledEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @with_callbacks
     def fit(
         self,
         X: ArrayLike,
@@ -101,8 +103,9 @@ class RestartEnsemble(BasePooledEstimator):
         self : RestartEnsemble
             The fitted ensemble.
         """
+        task = Task.begin(self, X, y, sample_weight)
         with all_or_nothing(self):
-            fitter, seed = self._start(X, y, sample_weight, y_std)
+            fitter, seed = self._start(task, X, y, sample_weight, y_std)
             restarts = [restart_of(self.estimator, n, seed) for n in range(self.n_restarts)]
             attempts = fitter.fit(restarts, "Restarts")
             fitter.raise_if_nothing_fitted()
@@ -111,7 +114,8 @@ class RestartEnsemble(BasePooledEstimator):
                     f"{len(errors)} of {len(attempts)} restarts failed and were left out. "
                     f"The first error was {errors[0]!r}",
                     FitFailedWarning,
-                    stacklevel=2,
+                    stacklevel=FIT_CALLER,
                 )
             self._store_pool(distinct_minima([a for a in attempts if a.error is None]))
+        task.end()
         return self

@@ -107,6 +107,10 @@ class Likelihood(ABC):
         """Return the log volume that those logs have in the posterior."""
         return 0.0
 
+    def refined(self) -> "Likelihood":
+        """Return the same likelihood, with averages that are precise enough to predict with."""
+        return self
+
     def calibrated(self, held_out_score: Callable[[Any], float]) -> "Likelihood":
         """Return the likelihood to predict with, given a way to score one by leave-one-out."""
         return self

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from skbayesbp._backend import Floats
+from skbayesbp._callbacks import Task, with_callbacks
 from skbayesbp._data import Targets
 from skbayesbp._inference.predictive import Exponentiated, NoisyFunction
 from skbayesbp._inference.procedure import Result
@@ -24,7 +25,7 @@ from skbayesbp._validation import (
     check_sample_weight,
     check_y_std,
 )
-from skbayesbp.likelihoods._noise import ConstantNoise, NoiseFamily, NoiseLikelihood
+from skbayesbp.likelihoods._noise import ConstantNoise, NoiseFamily
 from skbayesbp.likelihoods._resolve import resolve_noise
 
 _FAMILIES: dict[str | None, type[NoisyFunction]] = {None: NoisyFunction, "log": Exponentiated}
@@ -47,6 +48,7 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
+    @with_callbacks
     def fit(
         self: Fitted,
         X: ArrayLike,
@@ -76,6 +78,7 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
         self : estimator
             The fitted estimator.
         """
+        task = Task.begin(self, X, y, sample_weight)
         with all_or_nothing(self):
             check_option(self.target_transform, "target_transform", _FAMILIES)
             check_positive(self.noise_init, "noise_init")
@@ -104,18 +107,21 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
             if resumes and isinstance(last := self._checkpoint.likelihood, ConstantNoise):
                 start = np.sqrt(last.variance) * self._target_scaling.scale
             scaled = Targets(scaling.apply(targets), merged.counts[:, None], known)
+            output_change = self._target_scaling.map_to(scaling) if resumes else None
+            self._family, self._target_scaling = family, scaling
 
             result = self._fit_network(
+                task,
                 schema,
                 values,
                 merged,
                 scaled,
                 self._initial_likelihood(start, natural.scale, scaling.scale, scaled),
                 log_jacobians=np.log(slopes).sum(axis=1),
-                output_change=self._target_scaling.map_to(scaling) if resumes else None,
+                output_change=output_change,
             )
-            self._family, self._target_scaling = family, scaling
             self._store_noise(result)
+        task.end()
         return self
 
     def _traits(self) -> set[str]:
@@ -145,8 +151,6 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
 
     def _store_noise(self, result: Result) -> None:
         minimum, scale = result.training.minimum, self._target_scaling.scale
-        assert isinstance(minimum.predictive_likelihood, NoiseLikelihood)
-        self._likelihood = minimum.predictive_likelihood
         noise = np.sqrt(minimum.mean_noise_variance()) * scale
         self.n_outputs_: int = len(noise)
         self.noise_std_ = noise if self.n_outputs_ > 1 else float(noise[0])

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from skbayesbp._backend import Floats
+from skbayesbp._callbacks import Task
 from skbayesbp._inference.evidence_loop import Outcome, Round, Schedule
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.procedure import Result
 from skbayesbp._merging import MergedRows
@@ -19,17 +21,38 @@ PRECISION_ADVICE = (
 )
 
 
-def round_printer(log_jacobian: float, n_rows: float) -> Callable[[int, Round], None]:
-    def print_round(number: int, record: Round) -> None:
-        loo = record.mean_held_out_log_density + log_jacobian / n_rows
-        print(
-            f"Round {number:3d}: log evidence {record.log_evidence + log_jacobian:11.2f}, "
-            f"leave-one-out log density {loo:7.3f}, "
-            f"{record.effective_n_params:.1f} of {record.n_weights} weights determined",
-            flush=True,
+class RoundReporter:
+    """Tells the callbacks of each round, and prints a line for it if `verbose`."""
+
+    def __init__(
+        self,
+        task: Task,
+        predictor_at: Callable[[Minimum], dict[str, Any]],
+        mean_log_jacobian: float,
+        *,
+        verbose: bool,
+    ) -> None:
+        self.task = self.round = task
+        self.predictor_at, self.mean_log_jacobian, self.verbose = (
+            predictor_at,
+            mean_log_jacobian,
+            verbose,
         )
 
-    return print_round
+    def begin_round(self) -> None:
+        self.round = self.task.step("round")
+
+    def end_round(self, number: int, record: Round, minimum: Minimum) -> bool:
+        if self.verbose:
+            n_rows = minimum.objective.data.total_count
+            shift = self.mean_log_jacobian
+            print(
+                f"Round {number:3d}: log evidence {record.log_evidence + n_rows * shift:11.2f}, "
+                f"leave-one-out log density {record.mean_held_out_log_density + shift:7.3f}, "
+                f"{record.effective_n_params:.1f} of {len(minimum.weights)} weights determined",
+                flush=True,
+            )
+        return self.round.end(lambda: self.predictor_at(minimum))
 
 
 def concerns(result: Result, schedule: Schedule) -> list[str]:

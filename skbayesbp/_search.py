@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
 
+from skbayesbp._callbacks import FIT_CALLER, Task, with_callbacks
 from skbayesbp._pooling.base import BasePooledEstimator
 from skbayesbp._pooling.candidates import Candidate, favourites, fit_candidates
 from skbayesbp._pooling.comparability import check_comparable
@@ -107,6 +108,7 @@ class EvidenceSearch(BasePooledEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @with_callbacks
     def fit(
         self,
         X: ArrayLike,
@@ -134,10 +136,11 @@ class EvidenceSearch(BasePooledEstimator):
         ValueError
             If the candidates' evidences are not comparable.
         """
+        task = Task.begin(self, X, y, sample_weight)
         with all_or_nothing(self):
             if self.max_time is not None:
                 check_positive(self.max_time, "max_time")
-            fitter, seed = self._start(X, y, sample_weight, y_std, self.max_time or inf)
+            fitter, seed = self._start(task, X, y, sample_weight, y_std, self.max_time or inf)
             if self.param_grid is None:
                 candidates = climb(self.estimator, self.n_restarts, fitter, seed)
             else:
@@ -153,6 +156,7 @@ class EvidenceSearch(BasePooledEstimator):
             winner = best_few[0]
             self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
             self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
+        task.end()
         return self
 
     def _fit_grid(self, fitter: Fitter, seed: int) -> list[Candidate]:
@@ -174,5 +178,5 @@ def _warn_of_failures(candidates: Sequence[Candidate]) -> None:
             f"{len(failures)} fits failed and were left out; results_['error'] has the reasons. "
             f"The first was {params}: {error!r}",
             FitFailedWarning,
-            stacklevel=3,
+            stacklevel=FIT_CALLER + 1,
         )

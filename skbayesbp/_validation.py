@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_scalar
 
 from skbayesbp._backend import Floats
+from skbayesbp._callbacks import FIT_CALLER
 from skbayesbp._tables.columns import is_missing
 
 Seed = int | np.random.RandomState | None
@@ -90,7 +91,7 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
             "rescale the weights to a mean of 1. For measurement errors in a regression, pass "
             "y_std=sigma instead of sample_weight=1/sigma**2.",
             UserWarning,
-            stacklevel=3,
+            stacklevel=FIT_CALLER + 1,
         )
     return weights
 

@@ -144,9 +144,7 @@ def _errors_from_quantiles(estimator: Any, X: ArrayLike, y: ArrayLike, levels: A
     """Return (n, m, n_levels) targets less their predicted quantiles."""
     final, inputs = through_pipelines(estimator, X)
     if not is_regressor(final):
-        raise TypeError(
-            "This scorer needs a regressor. For classes, use neg_log_predictive_density."
-        )
+        raise TypeError("This needs a regressor. For classes, use neg_log_predictive_density.")
     quantiles: Floats = final.predict_quantiles(inputs, levels)
     quantiles = quantiles.reshape(len(quantiles), -1, quantiles.shape[-1])
     return check_real_targets(y, quantiles.shape[:2])[..., None] - quantiles

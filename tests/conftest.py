@@ -4,3 +4,4 @@ import os
 os.environ["SCIPY_ARRAY_API"] = "1"
 # The matrices here are small, and the tests already run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "agg"

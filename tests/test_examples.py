@@ -28,12 +28,33 @@ def run(script, folder, *arguments):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("error_bars", r"cover (8[5-9]|9[0-6])%"),
+        ("model_choice", r"Best candidate.*\(10,\)"),
+        ("messy_table", "Main inputs +soil"),
+        ("noise_models", "heteroscedastic: log evidence"),
+        ("far_from_data", r"0\.0\d+ at the data"),
+        ("pruning", r"\n[1-4]\d weights, test R"),
+        ("smoothness", r"layerwise: log evidence -\d\d"),
+        ("optimisation", r"runs: 0\.7"),
+        ("dask_cluster", "Best candidate.*ard"),
+    ],
+)
+def test_example(name, pattern, tmp_path):
+    assert re.search(pattern, run(f"{name}.py", tmp_path).stdout)
+    assert (tmp_path / f"{name}.png").exists() == (ROOT / f"docs/images/{name}.png").exists()
+
+
 def test_quickstart(tmp_path):
     printed = run("quickstart.py", tmp_path).stdout
     assert 82 <= int(re.search(r"cover: +(\d+)%", printed)[1]) <= 97
     assert (tmp_path / "quickstart.png").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_robot_arm(tmp_path):
     printed = run("robot_arm.py", tmp_path, "--draws", "1", "--seeds", "1").stdout
     assert float(re.search(r"search: +([\d.]+)", printed)[1]) < 1.25
@@ -41,6 +62,7 @@ def test_robot_arm(tmp_path):
     assert (tmp_path / "robot_arm.png").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
     X, y = noisy_plane(40)
     for task in ("regression", "classification"):

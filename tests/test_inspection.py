@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,6 +13,7 @@ from skbayesbp.inspection import (
     estimate_generalization,
     evidence_vs_test_error,
     information_criteria,
+    summary,
 )
 from skbayesbp.likelihoods import Gaussian
 
@@ -106,3 +109,28 @@ def test_a_pool_averages_its_members_estimates(estimator):
     pool = RestartEnsemble(estimator(3), n_restarts=2, random_state=0).fit(X, y)
     own = [list(estimate_generalization(member, X, y).values()) for member in pool.estimators_]
     assert_allclose(list(estimate_generalization(pool, X, y).values()), pool.weights_ @ own)
+
+
+def test_summary_states_the_fit():
+    model = BayesianMLPRegressor(()).fit(*noisy_plane())
+    report = summary(make_pipeline("passthrough", model))
+    assert f"{model.log_evidence_:.1f}" in report
+    assert "x1 (6" in report
+    assert report.endswith("Nothing to worry about was found.")
+
+
+@pytest.mark.parametrize(
+    ("params", "change", "worry"),
+    [
+        ({}, lambda X, y: (X, y + 40 * (np.arange(200) == 7)), r"surprising.*positions \[7\]"),
+        ({}, lambda X, y: (X * [1, 1, 0], y), r"\['x2'\] were constant"),
+        ({}, lambda X, y: (X[:, 2:] * 0, y), "nearly constant"),
+        ({}, lambda X, y: (X[:7], y[:7]), "few rows"),
+        ({"prior": "weight_elimination"}, lambda X, y: (X, y), "cannot be normalised"),
+        ({"prune": "wald"}, lambda X, y: (X, y), "Pruning chose"),
+        ({"hidden_layer_sizes": 2, "curvature": "block"}, lambda X, y: (X, y), "approximate"),
+    ],
+)
+def test_summary_names_what_to_worry_about(params, change, worry):
+    model = BayesianMLPRegressor((), random_state=0).set_params(**params)
+    assert re.search(worry, " ".join(summary(model.fit(*change(*noisy_plane(200)))).split()))

@@ -16,8 +16,8 @@ LAYERS = [
     "_base _classification_methods _classifier _labels _merging _regression_methods _regressor "
     "_scaling _validation _encoding _importances _intake _tables completion "
     "_architectures _basis_estimators _classification_task _compatibility _regression_hooks "
-    "_regression_task _reporting _curvature_choice _memory",
-    "__init__ _ensemble _pooling _search inspection metrics",
+    "_regression_task _reporting _curvature_choice _memory _callbacks _persistence",
+    "__init__ _ensemble _pooling _search inspection metrics plot",
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 PARTS, ESTIMATORS = 1, 3

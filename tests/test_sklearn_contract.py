@@ -48,6 +48,7 @@ OPTIONS = [
     BayesianBasisRegressor("legendre", noise="student_t", prior="smoothness"),
     BayesianBasisClassifier("conjunctions", prior="integrated", prune="chi2"),
 ]
+OPTIONS = [each.set_params(tol=0.05) for each in OPTIONS]  # fewer rounds, for a quick suite
 
 
 # Some checks use weights that are not counts, which rightly draws our warning.

@@ -68,9 +68,7 @@ def curvature() -> str:
     model = BayesianMLPRegressor(27, completer=None, random_state=0).fit(X[:500], y[:500])
     posterior, inputs = model._posterior, model._intake.encoding.apply(X)
     data = Dataset((Rows(inputs, Targets(y[:, None], np.ones((len(y), 1)))),))
-    prior = model._procedure(model._intake.encoding.layout(), 0.0, data).prior_for(
-        posterior.network
-    )
+    prior = model._procedure(model._intake.encoding.layout(), None).prior_for(posterior.network)
     objective = Objective(posterior.network, model._likelihood, prior, data)
     matrix = np.random.default_rng(0).random((10_000, len(posterior.weights)))
     with threadpool_limits(1):

@@ -5,10 +5,10 @@ they lean towards overfitting, and can walk far downhill in evidence. Runs of th
 alternate with runs that tighten the prior, each starting from the best round so far.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import cycle
+from typing import Protocol
 
 import numpy as np
 
@@ -29,6 +29,7 @@ _TIGHTENING = 6.0  # per round, in the product of the layers' precisions
 # network's rounds are scored by both.
 _LOO_SHARE = 0.5
 _PLENTY_PER_WEIGHT, _FEWEST_COUNTED, _COARSE_SHARE = 100, 300, 0.25
+_COSTLY, _FEWEST_ROWS_TO_SHARE = 1e9, 10_000  # the first is rows times weights
 # Scores this close differ by rounding alone, which must not decide between rounds.
 _TIE = 1e-10
 
@@ -39,6 +40,7 @@ class Outcome(Enum):
     SETTLED = auto()
     STILL_IMPROVING = auto()
     LOST_PRECISION = auto()
+    STOPPED = auto()  # by the watcher
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,17 @@ class Round:
 
     noise_variance: Floats  # of each target, as a mean over the rows
     precisions: list[float]  # of the prior's groups
-    n_weights: int
     log_evidence: float
     mean_held_out_log_density: float
     effective_n_params: float
     score: float
+
+
+class Watcher(Protocol):
+    def begin_round(self) -> None: ...
+
+    def end_round(self, number: int, record: Round, minimum: Minimum) -> bool:
+        """Return whether to play no more rounds."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,7 @@ class Schedule:
     tol: float  # in nats per row
     # Whether a round descends on a few of each row's completions. It is scored on all.
     redraw: bool = False
-    on_round: Callable[[int, Round], None] | None = None
+    watcher: Watcher | None = None
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
 
 
@@ -79,10 +87,11 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
 
     Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
     """
-    is_plentiful = len(objective.data) > _PLENTY_PER_WEIGHT * max(len(weights), _FEWEST_COUNTED)
-    if is_plentiful and not objective.network.is_linear:
-        # The hyperparameters hardly move once rows are plentiful, so a share of them finds both
-        # those and the minimum. The updates are then sound, as they are for a linear model.
+    n_rows, is_linear = len(objective.data), objective.network.is_linear
+    # With this many rows, the updates are sound, as they are for a linear model.
+    is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(len(weights), _FEWEST_COUNTED)
+    is_costly = n_rows * len(weights) > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
+    if (is_plentiful or is_costly) and not is_linear:  # a share of the rows finds a good start
         coarse = train(
             replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule
         )
@@ -93,7 +102,7 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
         del coarse
     search = _Search(Minimum(objective, weights), schedule)
     try:
-        outcome = search.run(tightens=not (is_plentiful or objective.network.is_linear))
+        outcome = search.run(tightens=not (is_plentiful or is_linear))
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
@@ -112,6 +121,7 @@ class _Search:
         self.schedule = schedule
         self.rounds: list[Round] = []
         self.chosen = 0
+        self.is_stopped = False
 
     def run(self, *, tightens: bool) -> Outcome:
         """Play until no kind of move gains `tol` on the best round."""
@@ -122,6 +132,8 @@ class _Search:
         while exhausted_moves < len(moves):
             tightening, latest, idle_rounds = next(next_moves), self.best, 0
             while idle_rounds < _PATIENCE:
+                if self.is_stopped:
+                    return Outcome.STOPPED
                 if len(self.rounds) == max_rounds:
                     return Outcome.STILL_IMPROVING
                 latest, gain = self._play(latest, latest.next_objective(tightening))
@@ -135,14 +147,16 @@ class _Search:
 
     def _play(self, start: Minimum, objective: Objective) -> tuple[Minimum, float]:
         """Train one round; return its minimum, and its score's lead over the best before it."""
+        if watcher := self.schedule.watcher:
+            watcher.begin_round()
         minimum, _ = _improve(start, objective, self.schedule, ftol=1e-5)
         record = _record(minimum)
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
             self.best, self.chosen = minimum, len(self.rounds)
         self.rounds.append(record)
-        if self.schedule.on_round:
-            self.schedule.on_round(len(self.rounds), record)
+        if watcher:
+            self.is_stopped = watcher.end_round(len(self.rounds), record, minimum)
         return minimum, gain
 
 
@@ -193,7 +207,6 @@ def _record(minimum: Minimum) -> Round:
     return Round(
         minimum.mean_noise_variance(),
         list(minimum.objective.prior.group_precisions(minimum.weights).values()),
-        len(minimum.weights),
         minimum.log_evidence,
         minimum.mean_held_out_log_density,
         minimum.effective_n_params,

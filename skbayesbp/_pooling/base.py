@@ -9,14 +9,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
+from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._backend import Floats
+from skbayesbp._callbacks import FIT_CALLER, CallbackSupport, Task
 from skbayesbp._inference.mixture import blend, blend_logs
+from skbayesbp._persistence import VersionedEstimator
 from skbayesbp._pooling.fitting import Attempt, Fitter
 from skbayesbp._pooling.pools import ClassificationPool, RegressionPool
 from skbayesbp._pooling.weighting import WEIGHTINGS, Scores, pool_weights
@@ -24,7 +26,7 @@ from skbayesbp._pooling.wrappers import PoolsNetworks, last_step, preprocessing_
 from skbayesbp._validation import Seed, check_option
 
 
-class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class BasePooledEstimator(PoolsNetworks, CallbackSupport, MetaEstimatorMixin, VersionedEstimator):  # type: ignore[misc]
     """A subclass chooses what to fit. This is a regressor or a classifier as `estimator` is."""
 
     n_restarts: int
@@ -45,7 +47,7 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
         return tags
 
     def _start(
-        self, X: Any, y: Any, sample_weight: Any, y_std: Any, max_time: float = inf
+        self, task: Task, X: Any, y: Any, sample_weight: Any, y_std: Any, max_time: float = inf
     ) -> tuple[Fitter, int]:
         """Check the shared parameters; return a fitter, and the seed of all its fits."""
         final = last_step(self.estimator)
@@ -60,7 +62,7 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
             final.random_state if self.random_state is None else self.random_state
         )
         fitter = Fitter(
-            X, y, fit_params, n_jobs=self.n_jobs, verbose=self.verbose, max_time=max_time
+            X, y, fit_params, task, n_jobs=self.n_jobs, verbose=self.verbose, max_time=max_time
         )
         return fitter, int(random.randint(2**31))
 
@@ -89,7 +91,7 @@ class BasePooledEstimator(PoolsNetworks, MetaEstimatorMixin, BaseEstimator):  # 
         # Workers cannot reach the user's warning filters, and members repeat each other.
         raised = {str(warning): warning for attempt in kept for warning in attempt.warnings}
         for warning in raised.values():
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=FIT_CALLER + 1)
         return weights
 
     @property

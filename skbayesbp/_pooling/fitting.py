@@ -14,6 +14,7 @@ from typing import Any
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from skbayesbp._callbacks import Task
 from skbayesbp._inference.deadline import (
     OutOfTimeError,
     check_deadline,
@@ -92,13 +93,14 @@ class Fitter:
         X: Any,
         y: Any,
         fit_params: dict[str, Any],
+        task: Task,
         *,
         n_jobs: int | None,
         verbose: int,
         max_time: float = inf,
     ) -> None:
         self.X, self.y, self.fit_params = X, y, fit_params
-        self.n_jobs, self.verbose = n_jobs, verbose
+        self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
         self.deadline = time.time() + max_time
         self.completers = SharedCompleters(X, fit_params.get("sample_weight"))
         self.attempts: list[Attempt] = []
@@ -117,7 +119,10 @@ class Fitter:
             ]
             parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
             results = parallel(delayed(_fit)(job) for job in jobs)
-            attempts = list(_with_progress(results, len(jobs), label) if self.verbose else results)
+            attempts = []
+            for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
+                attempts.append(attempt)
+                self.task.step(label).end(attributes=None)  # the pool cannot predict yet
         self.attempts += attempts
         return attempts
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._base import BaseBayesianModel
 
@@ -50,6 +51,7 @@ def last_step(model: Any) -> Any:
 def best_network(model: Any) -> Any:
     """Return a fitted model's network; in a pool, the one of highest evidence."""
     model = last_step(model)
+    check_is_fitted(model)
     while isinstance(model, PoolsNetworks):
         model = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
     return model

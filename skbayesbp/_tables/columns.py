@@ -138,6 +138,14 @@ def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]])
     return copy
 
 
+def table_like(table: Table, columns: list[Any]) -> Table:
+    """Return a table of the same kind and names, that holds `columns`."""
+    if (library := _library(table)) == "numpy":
+        is_numeric = is_numeric_array(table)
+        return np.array(columns, dtype=np.float64 if is_numeric else object).T
+    return sys.modules[library].DataFrame(dict(zip(table.columns, columns, strict=True)))
+
+
 def gaps_of(column: Column) -> NDArray[np.bool_]:
     return np.isnan(column.numbers()) if column.has_numeric_dtype else column.distinct[1] < 0
 

@@ -42,7 +42,7 @@ class Schema:
                 )
         else:
             for j, column in enumerate(columns_of(table)):
-                if j in named or not _holds_numbers(column):
+                if j in named or not holds_numbers(column):
                     levels[j] = _learn_levels(column, weights, trusted=j in named)
                     is_seen[j] = bool(levels[j])
                 else:
@@ -94,7 +94,7 @@ class Schema:
             raise ValueError(f"Input X contains {what}, in the columns {bad[:10]}. {advice}")
 
 
-def _holds_numbers(column: Column) -> bool:
+def holds_numbers(column: Column) -> bool:
     if column.has_numeric_dtype:
         return True
     return not column.has_category_dtype and all(map(mistakes.is_number, column.distinct[0]))

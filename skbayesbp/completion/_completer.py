@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Bunch, Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp._backend import Floats, Integers
+from skbayesbp._persistence import VersionedEstimator
 from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table, with_cells
 from skbayesbp._tables.cells import Cells
 from skbayesbp._tables.columns import columns_of, gaps_of
@@ -17,7 +18,7 @@ from skbayesbp._validation import Seed, all_or_nothing, check_option, check_weig
 from skbayesbp.completion._input_model import METHODS, InputModel
 
 
-class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):  # type: ignore[misc]
     """A model of the inputs, which fills the gaps in a table of numbers and categories.
 
     The estimators of this package use one inside, to train and predict on all the plausible

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._pooling.wrappers import best_network
 from skbayesbp._validation import check_positive
@@ -43,7 +42,6 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
     ['neg_log_evidence', 'bic', 'schwarz', 'mdl', 'mml']
     """
     check_positive(precision, "precision")
-    check_is_fitted(estimator)
     model = best_network(estimator)
     misfit, prior = (-model.evidence_terms_[name] for name in ("likelihood", "prior"))
     k = len(model._posterior.weights)

@@ -50,7 +50,6 @@ class Categorical(Likelihood):
         )
 
     def refined(self) -> "Categorical":
-        """Return the same likelihood with enough nodes to predict with."""
         nodes, node_weights = _normal_rule(self.n_outputs, fine=True)
         return replace(self, nodes=nodes, node_weights=node_weights)
 

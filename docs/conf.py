@@ -1,0 +1,18 @@
+"""Builds the manual into a site: sphinx-build docs site."""
+
+import skbayesbp
+
+project = "skbayesbp"
+release = skbayesbp.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+default_role = "literal"
+myst_heading_anchors = 2
+napoleon_use_ivar = True
+autodoc_typehints = "none"
+autodoc_default_options = {
+    "members": True,
+    # Methods of our own base classes, but not those of scikit-learn's.
+    "inherited-members": "BaseEstimator,_MetadataRequester,_SetOutputMixin,CallbackSupportMixin",
+    "exclude-members": ",".join(f"set_{m}_request" for m in ("fit", "predict", "score")),
+}

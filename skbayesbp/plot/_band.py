@@ -1,0 +1,192 @@
+"""Predictions and their error bars along one input."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+from sklearn.base import is_regressor
+from sklearn.utils import check_scalar
+
+from skbayesbp._backend import Floats
+from skbayesbp._pooling.wrappers import best_network, preprocessing_steps, through_pipelines
+from skbayesbp._tables import as_table
+from skbayesbp._tables.columns import Column, columns_of, table_like
+from skbayesbp._tables.schema import holds_numbers
+from skbayesbp._validation import central_levels, check_real_targets
+from skbayesbp.plot._display import Display
+
+
+@dataclass(eq=False)
+class PredictionBandDisplay(Display):
+    """The prediction along one input, with the others at their medians or commonest levels.
+
+    Attributes
+    ----------
+    grid : ndarray of shape (n_points,)
+        The input's values.
+    mean : ndarray of shape (n_points,)
+        The predicted target, or the probability of one class.
+    mean_band : ndarray of shape (n_points, 2)
+        The uncertainty of that, as if it were Gaussian.
+    interval : ndarray of shape (n_points, 2) or None
+        Where a new observation falls; None for a classifier.
+    coverage : float
+        The probability inside each band.
+    labels : tuple of str
+        Of the two axes.
+    observed : tuple of ndarray, or None
+        The input and the target of the rows that were given.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.plot import PredictionBandDisplay
+    >>> X, y = make_friedman1(100, random_state=0)
+    >>> model = BayesianMLPRegressor(()).fit(X, y)
+    >>> PredictionBandDisplay.from_estimator(model, X, y, feature=3).interval.shape
+    (200, 2)
+    """
+
+    grid: NDArray[Any]
+    mean: Floats
+    mean_band: Floats
+    interval: Floats | None
+    coverage: float
+    labels: tuple[str, str]
+    observed: tuple[NDArray[Any], Floats] | None = None
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        feature: int | str = 0,
+        grid: ArrayLike | None = None,
+        output: int = -1,
+        coverage: float = 0.9,
+        ax: Any = None,
+    ) -> "PredictionBandDisplay":
+        """Predict along one input, and draw the result.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted model, ensemble or search, or a Pipeline that ends in one.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows that give the range of the input, and the typical values of the others.
+        y : array-like, default=None
+            Their targets, to draw as points.
+        feature : int or str, default=0
+            The position or the name of the column to vary.
+        grid : array-like of shape (n_points,), default=None
+            Its values. By default, its levels, or its range and a tenth more at each end.
+        output : int, default=-1
+            The position of the target, or of the class, to show.
+        coverage : float, default=0.9
+            The probability inside each band.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : PredictionBandDisplay
+            The drawn display.
+        """
+        table, score = as_table(X, sparse=False), special.ndtri(central_levels(coverage))
+        columns = columns_of(table)
+        names = [column.name for column in columns]
+        if isinstance(feature, str) and feature not in names:
+            raise ValueError(f"feature={feature!r} is not among the columns {names}.")
+        varied = names.index(feature) if isinstance(feature, str) else feature
+        check_scalar(varied, "feature", Integral, min_val=0, max_val=len(names) - 1)
+        coded = (
+            {}
+            if preprocessing_steps(estimator)
+            else best_network(estimator)._intake.encoding.schema.levels
+        )
+        is_numeric = [j not in coded and holds_numbers(each) for j, each in enumerate(columns)]
+        points = (
+            _default_grid(columns[varied], is_numeric[varied])
+            if grid is None
+            else np.asarray(grid).tolist()
+        )
+        cells = [[_typical(*pair)] * len(points) for pair in zip(columns, is_numeric, strict=True)]
+        cells[varied] = points
+        model, inputs = through_pipelines(estimator, table_like(table, cells))
+
+        def chosen(values: Floats, *tail: int) -> Floats:
+            return values.reshape(len(points), -1, *tail)[:, output]
+
+        targets, interval = None, None
+        if is_regressor(model):
+            mean, std = (
+                chosen(model.predict(inputs)),
+                chosen(model.predict_std(inputs, "epistemic")),
+            )
+            band, interval = (
+                mean[:, None] + std[:, None] * score,
+                chosen(model.predict_interval(inputs, coverage), 2),
+            )
+            label = str(getattr(y, "name", None) or "Target")
+            targets = None if y is None else check_real_targets(y)[:, output]
+        else:
+            mean, std = chosen(model.predict_proba(inputs)), chosen(model.predict_std(inputs))
+            band, label = (
+                (mean[:, None] + std[:, None] * score).clip(0, 1),
+                f"Probability of {model.classes_[output]}",
+            )
+            targets = None if y is None else 1.0 * (np.ravel(y) == model.classes_[output])
+        name = names[varied] if isinstance(names[varied], str) else f"x{varied}"
+        shown = np.array(points, dtype=float if is_numeric[varied] else str)
+        observed = (
+            None if targets is None else _observed(columns[varied], is_numeric[varied], targets)
+        )
+        return cls(shown, mean, band, interval, coverage, (str(name), label), observed).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        is_numeric = self.grid.dtype.kind == "f"
+        bands = [(self.interval, "A new observation", 0.18), (self.mean_band, "The mean", 0.4)]
+        for band, label, alpha in bands:
+            if band is None:
+                continue
+            style = {"color": "C0", "alpha": alpha, "label": f"{label}, {self.coverage:.0%}"}
+            if is_numeric:
+                ax.fill_between(self.grid, *np.transpose(band), linewidth=0, **style)
+            else:
+                ax.bar(self.grid, np.diff(band)[:, 0], 0.5, band[:, 0], **style)
+        ax.plot(self.grid, self.mean, "-" if is_numeric else "o", color="C0")
+        if self.observed is not None:
+            ax.plot(*self.observed, ".", color="0.2", markersize=3, alpha=0.6, label="Data")
+        ax.set(xlabel=self.labels[0], ylabel=self.labels[1])
+        ax.use_sticky_edges = is_numeric
+        ax.margins(x=0 if is_numeric else 0.1)
+        ax.legend()
+
+
+def _typical(column: Column, is_numeric: bool) -> Any:
+    values, codes = column.distinct
+    if not values:
+        return np.nan
+    if is_numeric:
+        return float(np.nanmedian(column.numbers()))
+    return values[np.bincount(codes[codes >= 0]).argmax()]
+
+
+def _default_grid(column: Column, is_numeric: bool) -> list[Any]:
+    if not is_numeric:
+        return sorted(column.distinct[0], key=str)
+    low, high = np.nanmin(column.numbers()), np.nanmax(column.numbers())
+    return list(np.linspace(low - (high - low) / 10, high + (high - low) / 10, 200))
+
+
+def _observed(column: Column, is_numeric: bool, targets: Floats) -> tuple[NDArray[Any], Floats]:
+    values, codes = column.distinct
+    return np.array(values, dtype=float if is_numeric else str)[codes[codes >= 0]], targets[
+        codes >= 0
+    ]

@@ -1,0 +1,80 @@
+"""Whether intervals cover as often as they claim."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from skbayesbp._backend import Floats
+from skbayesbp.metrics import _errors_from_quantiles
+from skbayesbp.plot._display import Display
+
+_LEVELS = np.append(np.arange(0.05, 1, 0.05), 0.99)
+
+
+@dataclass(eq=False)
+class IntervalCalibrationDisplay(Display):
+    """The share of targets inside central intervals, against the share that they claim.
+
+    Attributes
+    ----------
+    nominal, observed : ndarray of shape (n_levels,)
+        The two shares.
+    n_targets : int
+        How many targets were counted, which sets the band that chance would explain.
+    name : str
+        The curve's label.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.plot import IntervalCalibrationDisplay
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = BayesianMLPRegressor(()).fit(X[:300], y[:300])
+    >>> IntervalCalibrationDisplay.from_estimator(model, X[300:], y[300:]).n_targets
+    142
+    """
+
+    nominal: Floats
+    observed: Floats
+    n_targets: int
+    name: str = "Model"
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: ArrayLike, y: ArrayLike, *, name: str = "Model", ax: Any = None
+    ) -> "IntervalCalibrationDisplay":
+        """Count the targets inside their intervals, and draw the result.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted regressor. For classes, use scikit-learn's ``CalibrationDisplay``.
+        X, y : array-like
+            Rows that it was not fitted to.
+        name : str, default="Model"
+            The curve's label, for several on the same axes.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : IntervalCalibrationDisplay
+            The drawn display.
+        """
+        errors = _errors_from_quantiles(estimator, X, y, np.append(1 - _LEVELS, 1 + _LEVELS) / 2)
+        above_lower, above_upper = np.split(errors.reshape(-1, 2 * len(_LEVELS)), 2, axis=1)
+        inside = (above_lower >= 0) & (above_upper <= 0)
+        return cls(_LEVELS.copy(), inside.mean(axis=0), len(inside), name).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        if not ax.lines:
+            claimed = np.linspace(0, 1, 101)
+            chance = np.array(stats.binom(self.n_targets, claimed).interval(0.95)) / self.n_targets
+            ax.fill_between(claimed, *chance, color="0.88", label="Honest, within chance")
+        ax.plot(self.nominal, self.observed, ".-", label=self.name)
+        ax.set(xlabel="Claimed coverage", ylabel="Observed coverage", xlim=(0, 1), ylim=(0, 1))
+        ax.legend(loc="upper left")

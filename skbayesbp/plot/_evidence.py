@@ -1,0 +1,216 @@
+"""The evidence: by candidate, against test error, and over the rounds of training."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from skbayesbp._backend import Floats
+from skbayesbp._pooling.wrappers import best_network, last_step
+from skbayesbp.inspection import evidence_vs_test_error
+from skbayesbp.metrics import neg_log_predictive_density
+from skbayesbp.plot._display import Display
+
+
+@dataclass(eq=False)
+class EvidenceDisplay(Display):
+    """The log evidence of each candidate of a search, and its weight in the pool.
+
+    Attributes
+    ----------
+    names : list of str
+        The candidates that were fitted, by falling evidence.
+    log_evidence, weights : ndarray of shape (n_candidates,)
+        Their best fits' evidences, and their shares of the predictions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skbayesbp import BayesianBasisRegressor, EvidenceSearch
+    >>> from skbayesbp.plot import EvidenceDisplay
+    >>> search = EvidenceSearch(BayesianBasisRegressor(), {"basis": ["spline", "conjunctions"]})
+    >>> EvidenceDisplay.from_estimator(search.fit(*make_friedman1(300, random_state=0))).names
+    ['basis=spline', 'basis=conjunctions']
+    """
+
+    names: list[str]
+    log_evidence: Floats
+    weights: Floats
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "EvidenceDisplay":
+        """Draw the candidates of a search.
+
+        Parameters
+        ----------
+        estimator : EvidenceSearch
+            A fitted search, or a Pipeline that ends in one.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : EvidenceDisplay
+            The drawn display.
+        """
+        search = last_step(estimator)
+        check_is_fitted(search)
+        if not hasattr(search, "results_"):
+            raise TypeError(
+                f"EvidenceDisplay needs an EvidenceSearch; got {type(search).__name__}."
+            )
+        results = search.results_
+        order = [i for i in np.argsort(results["rank"]) if results["status"][i] == "fitted"]
+        names = [
+            ", ".join(
+                f"{key.split('__')[-1]}={' '.join(str(value).split())}"
+                for key, value in params.items()
+            )
+            for params in results["params"]
+        ]
+        return cls(
+            [names[i] for i in order], results["log_evidence"][order], results["weight"][order]
+        ).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        places = np.arange(len(self.names))
+        ax.scatter(self.log_evidence, places, c=np.where(self.weights > 0, "C0", "0.6"), zorder=2)
+        for place in np.flatnonzero(self.weights):
+            text, point = (
+                f"{self.weights[place]:.0%} of the pool",
+                (self.log_evidence[place], place),
+            )
+            ax.annotate(
+                text,
+                point,
+                (-8, 0),
+                textcoords="offset points",
+                ha="right",
+                va="center",
+                color="C0",
+            )
+        ax.set_yticks(places, [textwrap.fill(name, 50) for name in self.names])
+        ax.set(xlabel="Log evidence", ylim=(len(places) - 0.5, -0.5))
+        ax.grid(axis="y", color="0.93")
+
+
+@dataclass(eq=False)
+class EvidenceErrorDisplay(Display):
+    """The test error of several fits against their evidence, which should foretell it.
+
+    Attributes
+    ----------
+    log_evidence, test_error : ndarray of shape (n_models,)
+        One point for each fit.
+    rank_correlation : float
+        Spearman's; -1 is full agreement.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skbayesbp import BayesianBasisRegressor
+    >>> from skbayesbp.plot import EvidenceErrorDisplay
+    >>> X, y = make_friedman1(400, random_state=0)
+    >>> bases = ["spline", "polynomial", "conjunctions"]
+    >>> fits = [BayesianBasisRegressor(basis).fit(X[:200], y[:200]) for basis in bases]
+    >>> display = EvidenceErrorDisplay.from_estimator(fits, X[200:], y[200:])
+    """
+
+    log_evidence: Floats
+    test_error: Floats
+    rank_correlation: float
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        scoring: Any = neg_log_predictive_density,
+        ax: Any = None,
+    ) -> "EvidenceErrorDisplay":
+        """Score the fits on held-out rows, and draw the result.
+
+        Parameters
+        ----------
+        estimator : iterable of estimators, or a fitted ensemble or search
+            As in `skbayesbp.inspection.evidence_vs_test_error`.
+        X, y : array-like
+            Rows that none of them was fitted to.
+        scoring : str or callable, default=neg_log_predictive_density
+            The error is minus this score.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : EvidenceErrorDisplay
+            The drawn display.
+        """
+        return cls(**evidence_vs_test_error(estimator, X, y, scoring=scoring)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        label = f"Rank correlation {self.rank_correlation:.2f}"
+        ax.plot(self.log_evidence, self.test_error, "o", markersize=5, label=label)
+        ax.set(xlabel="Log evidence", ylabel="Test error")
+        ax.legend()
+
+
+@dataclass(eq=False)
+class HistoryDisplay(Display):
+    """The two scores of each round of training, and the round that was kept.
+
+    Attributes
+    ----------
+    log_evidence, loo_log_density : ndarray of shape (n_rounds,)
+        Both in nats per row.
+    chosen : int
+        The position of the round that was kept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.plot import HistoryDisplay
+    >>> model = BayesianMLPRegressor(4, random_state=0).fit(*make_friedman1(100, random_state=0))
+    >>> display = HistoryDisplay.from_estimator(model)
+    """
+
+    log_evidence: Floats
+    loo_log_density: Floats
+    chosen: int
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "HistoryDisplay":
+        """Draw a model's `history_`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted model, or a Pipeline that ends in one. An ensemble or a search stands for
+            its member of highest evidence.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        display : HistoryDisplay
+            The drawn display.
+        """
+        network = best_network(estimator)
+        history, n_rows = network.history_, network._row_counts.sum()
+        chosen = int(history["chosen"].argmax())
+        return cls(history["log_evidence"] / n_rows, history["loo_log_density"], chosen).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        rounds = 1 + np.arange(len(self.log_evidence))
+        ax.plot(rounds, self.loo_log_density, ".-", label="Leave-one-out log density")
+        ax.plot(rounds, self.log_evidence, ".-", label="Log evidence")
+        ax.axvline(self.chosen + 1, color="0.5", linestyle=":", label="Kept")
+        ax.locator_params(axis="x", integer=True)
+        ax.set(xlabel="Round", ylabel="Nats per row")
+        ax.legend()
