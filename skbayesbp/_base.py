@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skbayesbp import _reporting
 from skbayesbp._backend import Floats, moved_to, to_numpy
 from skbayesbp._callbacks import FIT_CALLER, CallbackSupport, Task
-from skbayesbp._compatibility import check_compatible
 from skbayesbp._curvature import LAYERWISE
-from skbayesbp._curvature_choice import CURVATURES, choose_curvature
-from skbayesbp._data import Affine, Dataset, InputLayout, Targets
+from skbayesbp._curvature_choice import choose_curvature
+from skbayesbp._data import Dataset, Targets
 from skbayesbp._devices import reference_on
 from skbayesbp._encoding import Encoding
 from skbayesbp._importances import importances
@@ -29,27 +27,21 @@ from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.procedure import Procedure, Result
-from skbayesbp._inference.pruning import TARGETS, Pruning
-from skbayesbp._inference.pruning_tests import TESTS
-from skbayesbp._intake import Completer, Intake, read_training_table
+from skbayesbp._inference.pruning import Pruning
+from skbayesbp._intake import Intake, read_training_table
 from skbayesbp._interfaces import Curvature, Likelihood, Prior
+from skbayesbp._layouts import Affine, InputLayout
 from skbayesbp._merging import MergedRows
 from skbayesbp._networks import MLP
-from skbayesbp._persistence import VersionedEstimator
-from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table
+from skbayesbp._parameters import SharedParameters
+from skbayesbp._tables import Schema, Table, as_table
 from skbayesbp._tables.cells import Cells
 from skbayesbp._threads import blas_threads_for
 from skbayesbp._validation import (
-    Seed,
-    check_flag,
-    check_magnitudes,
-    check_option,
-    check_positive,
     check_real_targets,
     check_targets_present,
 )
 from skbayesbp.bases._features import Design
-from skbayesbp.priors._family import PriorFamily
 from skbayesbp.priors._resolve import resolve_prior
 
 
@@ -63,27 +55,8 @@ class Structure:
     design: Design | None = None
 
 
-class BaseBayesianModel(CallbackSupport, VersionedEstimator, ABC):  # type: ignore[misc]
+class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore[misc]
     """One subclass handles the targets and predicts, and another builds the `Structure`."""
-
-    prior: str | PriorFamily
-    prior_precision: ArrayLike | None
-    prior_strength_init: float
-    curvature: str
-    prune: str | None
-    prune_by: str
-    prune_confidence: float
-    completer: Completer
-    missing_indicators: bool
-    redraw_completions: bool
-    categorical_features: CategoricalFeatures
-    standardize: bool
-    max_iter: int
-    tol: float
-    warm_start: bool
-    device: str
-    random_state: Seed
-    verbose: int
 
     _posterior: GaussianPosterior
     _checkpoint: Checkpoint
@@ -93,12 +66,6 @@ class BaseBayesianModel(CallbackSupport, VersionedEstimator, ABC):  # type: igno
     @abstractmethod
     def _structure(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure: ...
 
-    def __sklearn_tags__(self) -> utils.Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.completer is not None
-        return tags
-
     @property
     def _resumes(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "_checkpoint")
@@ -106,38 +73,6 @@ class BaseBayesianModel(CallbackSupport, VersionedEstimator, ABC):  # type: igno
     @property
     def _inherits(self) -> bool:
         return self._resumes and self._checkpoint.is_alive
-
-    def _check_parameters(self) -> None:
-        for name in ("prior_strength_init", "tol"):
-            check_positive(getattr(self, name), name)
-        for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
-            check_flag(getattr(self, name), name)
-        check_option(self.curvature, "curvature", CURVATURES)
-        check_option(self.prune, "prune", (None, *TESTS))
-        check_option(self.prune_by, "prune_by", TARGETS)
-        check_positive(self.prune_confidence, "prune_confidence", below=1)
-        utils.check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        utils.check_scalar(self.verbose, "verbose", Integral, min_val=0)
-        reference_on(self.device)
-        check_compatible(self._traits())
-
-    def _traits(self) -> set[str]:
-        """Return the names by which the table of compatible parts knows this model."""
-        fixed = self._fixed_precision
-        traits = {
-            "the exact Hessian": self.curvature == "exact",
-            "a layerwise curvature": self.curvature in LAYERWISE,
-            "pruning": self.prune is not None,
-            "a fixed prior_precision": fixed is not None,
-            "a prior_precision for each group": fixed is not None and fixed.size > 1,
-        }
-        return resolve_prior(self.prior)._traits | {name for name, has in traits.items() if has}
-
-    @property
-    def _fixed_precision(self) -> Floats | None:
-        if self.prior_precision is None:
-            return None
-        return check_magnitudes(self.prior_precision, "prior_precision", allow_zero=False).ravel()
 
     def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, NDArray[Any]]:
         table = as_table(X)

@@ -1,4 +1,4 @@
-"""The plain values that the parts hand to each other."""
+"""Training rows, and the chunks that they are worked on in."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -7,11 +7,8 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skbayesbp._backend import Array, Floats, Integers, namespace, single, to_numpy
-
-Affine = tuple[Floats, Floats]  # the matrix and the shift of ``rows @ matrix + shift``
+from skbayesbp._backend import Array, Floats, namespace, single, to_numpy
 
 # Large enough for BLAS to run at full speed, and small beside any machine's memory.
 _VALUES_PER_CHUNK = 2**20
@@ -27,16 +24,6 @@ def row_slices(n_rows: int, values_per_row: int, budget: int = _VALUES_PER_CHUNK
 
 def chunk_budget(reference: Array, on_host: int) -> int:
     return on_host if isinstance(reference, np.ndarray) else _VALUES_PER_DEVICE_CHUNK
-
-
-def cut_matrices(flat: Array, shapes: Sequence[tuple[int, int]]) -> list[Array]:
-    """Cut the last axis into matrices, as views where the namespace can."""
-    xp, matrices, start = namespace(flat), [], 0
-    for height, width in shapes:
-        own = flat[..., start : start + height * width]
-        matrices.append(xp.reshape(own, (*flat.shape[:-1], height, width)))
-        start += height * width
-    return matrices
 
 
 class LazyInputs:
@@ -196,35 +183,3 @@ class Dataset:
         for rows in self.blocks:
             for part in row_slices(len(rows), values_per_input * rows.n_completions, budget):
                 yield rows[part]
-
-
-@dataclass(frozen=True)
-class InputLayout:
-    """What a network may know about its inputs: one entry per input."""
-
-    names: list[str]
-    block: NDArray[np.object_]  # see `WeightLayout`
-    column: Integers
-    typical_variance: Floats
-    initial_gain: Floats
-    column_names: tuple[str, ...]
-
-    @classmethod
-    def plain(cls, names: Sequence[str]) -> "InputLayout":
-        """Describe one standardised input for each column."""
-        size = len(names)
-        block, ones = np.full(size, "coefs[0]", dtype=object), np.ones(size)
-        return cls(list(names), block, np.arange(size), ones / size, ones, tuple(names))
-
-
-@dataclass(frozen=True)
-class WeightLayout:
-    """What a prior may know about a network: one entry per weight."""
-
-    layer: Integers  # 0 for the weights that read the inputs
-    block: NDArray[np.object_]  # a name that weights of one role share, such as "coefs[0]"
-    column: Integers  # the table's column that the weight reads, or -1
-    is_bias: NDArray[np.bool_]
-    typical_variance: Floats
-    initial_gain: Floats  # how far above its typical size the weight starts
-    column_names: tuple[str, ...]

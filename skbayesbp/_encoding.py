@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import Affine, InputLayout
+from skbayesbp._layouts import Affine, InputLayout
 from skbayesbp._merging import MergedRows
 from skbayesbp._scaling import Scaling
 from skbayesbp._tables import Schema

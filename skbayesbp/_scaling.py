@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skbayesbp._backend import Floats
-from skbayesbp._data import Affine
+from skbayesbp._layouts import Affine
 from skbayesbp._tables.cells import ColumnStatistics
 
 

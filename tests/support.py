@@ -6,10 +6,11 @@ import numpy as np
 from scipy import stats
 
 from skbayesbp._backend import to_numpy
-from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp._layouts import InputLayout
 from skbayesbp._networks import MLP, layer_activation
 from skbayesbp.likelihoods import AdditiveNoise
 from skbayesbp.likelihoods._categorical import Categorical

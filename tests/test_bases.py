@@ -16,7 +16,7 @@ from skbayesbp import (
     EvidenceSearch,
     bases,
 )
-from skbayesbp._data import InputLayout
+from skbayesbp._layouts import InputLayout
 from skbayesbp.bases._features import Sample
 from skbayesbp.bases._resolve import BASES
 from skbayesbp.priors import Smoothness

@@ -10,10 +10,11 @@ from scipy import integrate, special, stats
 
 from skbayesbp import BayesianBasisRegressor, BayesianMLPClassifier, BayesianMLPRegressor, priors
 from skbayesbp import likelihoods as noises
-from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
 from skbayesbp._interfaces import OutputMoments
+from skbayesbp._layouts import InputLayout
 from skbayesbp._networks import ACTIVATIONS, MLP
 from skbayesbp.likelihoods._categorical import Categorical
 from skbayesbp.likelihoods._resolve import NOISES

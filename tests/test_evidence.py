@@ -8,10 +8,11 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 from skbayesbp import BayesianMLPRegressor
-from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.evidence_loop import Schedule, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
+from skbayesbp._layouts import InputLayout
 from skbayesbp._networks import MLP
 from skbayesbp._quadrature import gaussian_log_width
 from skbayesbp.likelihoods._gaussian import GaussianLikelihood

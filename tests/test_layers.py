@@ -10,13 +10,13 @@ import skbayesbp
 ROOT = Path(skbayesbp.__file__).parent
 LAYERS = [
     "_backend _data _interfaces _jacobian _quadrature _segments "
-    "_differences _normal_mixture _devices _threads",
+    "_differences _normal_mixture _devices _threads _layouts",
     "_curvature _networks bases likelihoods priors",
     "_inference",
     "_base _classification_methods _classifier _labels _merging _regression_methods _regressor "
     "_scaling _validation _encoding _importances _intake _tables completion "
     "_architectures _basis_estimators _classification_task _compatibility _regression_hooks "
-    "_regression_task _reporting _curvature_choice _memory _callbacks _persistence",
+    "_regression_task _reporting _curvature_choice _memory _callbacks _persistence _parameters",
     "__init__ _ensemble _pooling _search inspection metrics plot",
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

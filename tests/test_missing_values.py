@@ -15,10 +15,11 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
-from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
+from skbayesbp._layouts import InputLayout
 from skbayesbp._networks import MLP
 from skbayesbp.likelihoods._gaussian import GaussianLikelihood
 from skbayesbp.priors import WeightDecay

@@ -10,8 +10,9 @@ from skbayesbp import (
     BayesianMLPRegressor,
     EvidenceSearch,
 )
-from skbayesbp._data import Dataset, InputLayout, Rows, Targets
+from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.objective import Objective
+from skbayesbp._layouts import InputLayout
 from skbayesbp._networks import MLP
 from skbayesbp.bases import Polynomial
 from skbayesbp.likelihoods._categorical import Categorical

@@ -9,8 +9,8 @@ import numpy as np
 from skbayesbp._backend import Array, Floats, moved_to, namespace, to_numpy
 from skbayesbp._curvature.base import RootCurvature
 from skbayesbp._curvature.blocks import Block
-from skbayesbp._data import cut_matrices
 from skbayesbp._jacobian import Jacobian
+from skbayesbp._layouts import cut_matrices
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._backend import Array, Floats, Integers, moved_to, namespace
-from skbayesbp._data import Affine, InputLayout, WeightLayout, cut_matrices
+from skbayesbp._layouts import Affine, InputLayout, WeightLayout, cut_matrices
 from skbayesbp._networks.activations import Activation
 from skbayesbp._networks.forward_pass import ForwardPass
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import special, stats
 
 from skbayesbp._backend import Floats
-from skbayesbp._data import InputLayout, row_slices
+from skbayesbp._data import row_slices
+from skbayesbp._layouts import InputLayout
 
 _ROUGHNESS_POINTS = 2**13
 _STEP = 1e-4  # of a second difference, as a share of the domain's width

@@ -8,7 +8,7 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import InputLayout
+from skbayesbp._layouts import InputLayout
 from skbayesbp.bases._features import Basis, Features, Sample, terms_layout
 
 _MOST_TERMS = 20_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skbayesbp._backend import Floats
-from skbayesbp._data import WeightLayout
+from skbayesbp._layouts import WeightLayout
 from skbayesbp.priors._family import PriorFamily
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._smoothness import Smoothness

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from skbayesbp._backend import Floats
-from skbayesbp._data import WeightLayout
 from skbayesbp._interfaces import Prior
+from skbayesbp._layouts import WeightLayout
 
 
 class PriorFamily(ABC):

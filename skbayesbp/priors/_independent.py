@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import WeightLayout
 from skbayesbp._differences import row_slopes
 from skbayesbp._interfaces import Prior
+from skbayesbp._layouts import WeightLayout
 from skbayesbp.priors._family import PriorFamily
 
 

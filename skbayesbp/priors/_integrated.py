@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import WeightLayout
 from skbayesbp._interfaces import CollapseError, Prior
+from skbayesbp._layouts import WeightLayout
 from skbayesbp.priors._entropic import check_gaussian
 from skbayesbp.priors._family import PriorFamily
 from skbayesbp.priors._grouped import GroupedGaussian

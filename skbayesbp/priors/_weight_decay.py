@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._backend import Floats
-from skbayesbp._data import WeightLayout
+from skbayesbp._layouts import WeightLayout
 from skbayesbp.priors._family import PriorFamily
 from skbayesbp.priors._grouped import GroupedGaussian
 from skbayesbp.priors._hyperpriors import HalfCauchy, Hyperprior
