@@ -45,6 +45,7 @@ def test_each_fit_has_one_thread_whatever_its_worker_allows():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # the dead worker's sockets
+@pytest.mark.slow
 def test_a_dask_search_survives_the_death_of_a_worker(tmp_path):
     client_process = os.getpid()
 

@@ -85,11 +85,12 @@ def friedman():
     return fit, fit()[1]
 
 
-@pytest.mark.parametrize("test", TESTS)
-def test_pruning_removes_much_and_costs_little(friedman, test):
+# The diagonal test holds the other weights fixed, so it finds the least to remove.
+@pytest.mark.parametrize(("test", "most_left"), [("diagonal", 0.95), ("chi2", 0.8), ("wald", 0.4)])
+def test_pruning_removes_weights_and_costs_little(friedman, test, most_left):
     fit, full_error = friedman
     model, error = fit(prune=test)
-    assert sum(mask.sum() for mask in model.weight_mask_) < 0.8 * 112
+    assert sum(mask.sum() for mask in model.weight_mask_) < most_left * 112
     assert error < 1.05 * full_error
     assert model.coefs_[0].shape == (7, *model.hidden_layer_sizes_)
     assert model.weight_mask_[1].all()

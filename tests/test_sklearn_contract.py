@@ -53,7 +53,7 @@ OPTIONS = [each.set_params(tol=0.05) for each in OPTIONS]  # fewer rounds, for a
 
 # Some checks use weights that are not counts, which rightly draws our warning.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
-@parametrize_with_checks(ESTIMATORS + LINEAR)
+@parametrize_with_checks([each for each in ESTIMATORS if each not in POOLS] + LINEAR)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -61,8 +61,9 @@ def test_estimator_checks(estimator, check):
 # On the checks' random labels, these options rightly report a collapse or a saddle.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @pytest.mark.filterwarnings("ignore:With its scale integrated out", "ignore:The exact Hessian")
-@parametrize_with_checks(OPTIONS)
-def test_estimator_checks_with_options(estimator, check):
+@pytest.mark.slow
+@parametrize_with_checks(POOLS + OPTIONS)
+def test_estimator_checks_of_pools_and_options(estimator, check):
     check(estimator)
 
 

@@ -31,7 +31,9 @@ def choice_of_noise(seed: int) -> dict[str, float]:
     ]
     found = {}
     for family, noise in zip(FAMILIES, noises, strict=True):
-        search = EvidenceSearch(BayesianMLPRegressor(), {"noise": FAMILIES}, random_state=seed)
+        search = EvidenceSearch(
+            BayesianMLPRegressor(), {"noise": FAMILIES}, n_restarts=1, random_state=seed
+        )
         found[family] = search.fit(X, signal + 0.2 * noise).best_params_["noise"] == family
     return found
 

@@ -33,7 +33,6 @@ def compare(path: Path, n_jobs: int) -> None:
         folds, scoring = StratifiedKFold, {"log loss": known_class_log_loss, "accuracy": "accuracy"}
     contestants = {
         "skbayesbp": (network(random_state=0), X),
-        "skbayesbp, no indicators": (network(missing_indicators=False, random_state=0), X),
         "HistGradientBoosting": (boosting(random_state=0), declared),
     }
     for name, (model, inputs) in contestants.items():
