@@ -1,6 +1,7 @@
 """What must hold for any table and any options, unless a clear error is raised."""
 
 import _thread
+import signal
 import threading
 import time
 import warnings
@@ -119,15 +120,18 @@ def assert_sound_targets(model, X):
 
 
 @pytest.mark.parametrize("is_pool", [False, True])
-def test_an_interrupt_stops_a_fit_and_leaves_it_unfitted(is_pool):
-    model = sk.BayesianMLPRegressor((32, 32), tol=1e-12, max_iter=10_000)
+def test_an_interrupt_stops_a_fit_and_leaves_it_unfitted(is_pool, request):
+    # A process that was started in the background ignores the signal.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    model = sk.BayesianMLPRegressor((32, 32), tol=1e-12, max_iter=100)
     model = sk.RestartEnsemble(model) if is_pool else model
     timer = threading.Timer(0.5, _thread.interrupt_main)
     started = time.perf_counter()
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(*noisy_surface(5000))
-    assert time.perf_counter() - started < 10  # uninterrupted, it would take minutes
+    assert time.perf_counter() - started < 10  # uninterrupted, it takes far longer
     assert not hasattr(model, "log_evidence_")
 
 

@@ -1,5 +1,7 @@
 """Convergence, progress reports and warm starts."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,8 +9,9 @@ from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp._inference.optimiser import descend
 
-from support import noisy_plane, noisy_surface
+from support import noisy_plane, noisy_surface, random_objective
 
 
 def test_returned_weights_are_trained_under_the_returned_hyperparameters():
@@ -106,3 +109,13 @@ def test_warm_start_refuses_another_structure():
     with pytest.raises(ValueError, match="layer sizes of the last fit"):
         model.set_params(hidden_layer_sizes=4).fit(X, y > 0)
     assert_array_equal(model.predict_proba(X), before)
+
+
+def test_a_trial_step_that_overflows_is_rejected():
+    objective, weights = random_objective("regression", activation="smooth_relu")
+    curvature = objective.curvature(weights)
+    reckless = replace(curvature, root=1e12 * curvature.root)
+    rounded = replace(objective, data=objective.data.rounded)
+    trained, gain = descend(rounded, weights, reckless, 5, ftol=0)
+    assert gain >= 0
+    assert objective.cost(trained) <= objective.cost(weights)

@@ -7,6 +7,8 @@ from skbayesbp._backend import Floats
 from skbayesbp._inference.objective import Objective
 from skbayesbp._interfaces import Curvature
 
+_REJECTED = 1e30  # the line search cannot interpolate towards infinity
+
 
 def descend(
     objective: Objective,
@@ -23,6 +25,8 @@ def descend(
     """
     mask = 1.0 if movable is None else movable
     start_cost, start_gradient = objective.cost_and_gradient(weights)
+    if not (np.isfinite(start_cost) and np.isfinite(start_gradient).all()):
+        raise FloatingPointError("the cost is not finite")
     # SciPy's first trial step has length 1. In these units, that is Newton's step.
     start_slope = curvature.project(mask * start_gradient)
     unit = float(np.linalg.norm(start_slope))
@@ -30,10 +34,14 @@ def descend(
     def cost_and_gradient(position: Floats) -> tuple[float, Floats]:
         if not position.any():
             return 0.0, unit * start_slope
-        cost, gradient = objective.cost_and_gradient(
-            weights + unit * mask * curvature.displace(position)
-        )
-        return cost - start_cost, unit * curvature.project(mask * gradient)
+        # A wild trial step can overflow. It is then rejected, like any other that goes uphill.
+        with np.errstate(over="ignore", invalid="ignore"):
+            trial = weights + unit * mask * curvature.displace(position)
+            cost, gradient = objective.cost_and_gradient(trial)
+            slope = unit * curvature.project(mask * gradient)
+        if np.isfinite(cost) and np.isfinite(slope).all():
+            return cost - start_cost, slope
+        return _REJECTED, np.zeros_like(position)
 
     result = minimize(
         cost_and_gradient,
@@ -42,6 +50,4 @@ def descend(
         method="L-BFGS-B",
         options={"maxiter": max_steps, "ftol": ftol, "gtol": 0.0},
     )
-    if not np.isfinite(result.fun):
-        raise FloatingPointError("the cost is not finite")
     return weights + unit * mask * curvature.displace(result.x), -float(result.fun)
