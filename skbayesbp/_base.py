@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import utils
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp import _reporting
 from skbayesbp._backend import Floats, moved_to, to_numpy
@@ -36,6 +36,7 @@ from skbayesbp._networks import MLP
 from skbayesbp._parameters import SharedParameters
 from skbayesbp._tables import Schema, Table, as_table
 from skbayesbp._tables.cells import Cells
+from skbayesbp._tables.names import check_columns
 from skbayesbp._threads import blas_threads_for
 from skbayesbp._validation import (
     check_real_targets,
@@ -76,7 +77,7 @@ class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore
 
     def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, NDArray[Any]]:
         table = as_table(X)
-        validate_data(self, table, y, reset=not self._resumes, skip_check_array=True)
+        check_columns(self, table, y, reset=not self._resumes)
         if utils.get_tags(self).target_tags.multi_output:
             targets = check_real_targets(y)
         else:
@@ -96,7 +97,7 @@ class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore
         """Return the cells of rows to predict at."""
         check_is_fitted(self)
         table = as_table(X)
-        validate_data(self, table, reset=False, skip_check_array=True)
+        check_columns(self, table, reset=False)
         return self._intake.read(table)
 
     @property

@@ -56,6 +56,12 @@ def test_every_spelling_of_a_table_gives_the_same_fit(name):
     assert_allclose(fit(table).predict_std(table), fit(reference).predict_std(reference))
 
 
+def test_the_column_names_of_a_polars_frame_are_checked():
+    table = pl.DataFrame({"size": SIZE, "code": CODE})
+    with pytest.raises(ValueError, match="same order"):
+        fit(table).predict(table.select("code", "size"))
+
+
 def test_masked_entries_are_gaps():
     masked, gaps = np.ma.masked_greater(SIZE[:, None], 1), np.where(SIZE > 1, np.nan, SIZE)[:, None]
     assert_array_equal(fit(masked).predict(masked), fit(gaps).predict(gaps))

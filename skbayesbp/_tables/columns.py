@@ -15,7 +15,7 @@ from skbayesbp._backend import Floats, Integers
 Table: TypeAlias = Any  # a pandas or polars DataFrame, a 2-D array or a CSR matrix
 
 
-def _library(table: Table) -> str:
+def library_of(table: Table) -> str:
     for name in ("pandas", "polars"):
         if name in sys.modules and isinstance(table, sys.modules[name].DataFrame):
             return name
@@ -24,7 +24,7 @@ def _library(table: Table) -> str:
 
 def as_table(X: Any, *, sparse: bool = True) -> Table:
     """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
-    if _library(X) != "numpy":
+    if library_of(X) != "numpy":
         if 0 in X.shape:
             raise ValueError(
                 f"X has shape {X.shape}; it needs at least one row and one column. If it came "
@@ -105,7 +105,7 @@ class Column:
 
 
 def columns_of(table: Table) -> list[Column]:
-    library = _library(table)
+    library = library_of(table)
     if library == "pandas":
         return [Column(name, table.iloc[:, j]) for j, name in enumerate(table.columns)]
     if library == "polars":
@@ -122,7 +122,7 @@ def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]])
 
     `new_cells` holds, for each of those columns, a value for every gap in the copy.
     """
-    library = _library(table)
+    library = library_of(table)
     copy = table.iloc[rows].copy() if library == "pandas" else table[rows]
     if library == "numpy" and new_cells and copy.dtype.kind != "f":
         copy = copy.astype(object)
@@ -140,7 +140,7 @@ def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]])
 
 def table_like(table: Table, columns: list[Any]) -> Table:
     """Return a table of the same kind and names, that holds `columns`."""
-    if (library := _library(table)) == "numpy":
+    if (library := library_of(table)) == "numpy":
         is_numeric = is_numeric_array(table)
         return np.array(columns, dtype=np.float64 if is_numeric else object).T
     return sys.modules[library].DataFrame(dict(zip(table.columns, columns, strict=True)))

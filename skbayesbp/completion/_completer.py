@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Bunch, Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._backend import Floats, Integers
 from skbayesbp._persistence import VersionedEstimator
 from skbayesbp._tables import CategoricalFeatures, Schema, Table, as_table, with_cells
 from skbayesbp._tables.cells import Cells
 from skbayesbp._tables.columns import columns_of, gaps_of
+from skbayesbp._tables.names import check_columns
 from skbayesbp._validation import Seed, all_or_nothing, check_option, check_weights
 from skbayesbp.completion._input_model import METHODS, InputModel
 
@@ -115,7 +116,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
             check_option(self.method, "method", METHODS)
             if self.n_completions is not None:
                 check_scalar(self.n_completions, "n_completions", Integral, min_val=1)
-            validate_data(self, table, skip_check_array=True)
+            check_columns(self, table, reset=True)
             self._schema = schema = Schema.learn(table, self.categorical_features, weights)
             values = schema.read(table, weights > 0)
             self._model = model = InputModel.fit(
@@ -183,7 +184,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
 
     def _read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Cells:
         check_is_fitted(self)
-        validate_data(self, table, reset=False, skip_check_array=True)
+        check_columns(self, table, reset=False)
         return self._schema.read(table, used)
 
     def _decoded(self, table: Table, rows: Integers, completed: Floats) -> Table:
