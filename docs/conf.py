@@ -13,6 +13,9 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     # Methods of our own base classes, but not those of scikit-learn's.
-    "inherited-members": "BaseEstimator,RegressorMixin,ClassifierMixin,CallbackSupportMixin",
+    "inherited-members": (
+        "BaseEstimator,RegressorMixin,ClassifierMixin,CallbackSupportMixin,"
+        "_MetadataRequester,_SetOutputMixin"
+    ),
     "exclude-members": ",".join(f"set_{m}_request" for m in ("fit", "predict", "score")),
 }

@@ -16,6 +16,7 @@ _LARGEST_LOG_STEP = np.log(10)
 # From this many well-determined weights on, a log precision is near enough to Gaussian.
 _STRONG_GROUP = 20
 _PROBED_DIRECTIONS = 64
+_LEAST_SHARE = 1e-12  # of a direction that the data determine; any less is rounding
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,8 @@ class GroupedGaussian(Prior):
         shares, components = _principal_shares(members, precision, weights, curvature)
         # The directions that were not probed divide the rest of gamma evenly.
         n_rest = len(members) - len(shares)
-        shares = np.append(shares, max(gamma - shares.sum(), 0.0) / max(n_rest, 1)).clip(0, 1)
+        shares = np.append(shares, max(gamma - shares.sum(), 0.0) / max(n_rest, 1))
+        shares = shares.clip(_LEAST_SHARE, 1)
         repeats = np.append(np.ones(len(components)), n_rest)
         centre = np.log(precision * self.typical_variance[group])
 
