@@ -105,7 +105,11 @@ def check_targets_present(y: Any) -> None:
     cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     if cells.dtype.kind not in "fO" or not cells.ndim or not cells.size:
         return
-    gaps = np.isnan(cells) if cells.dtype.kind == "f" else np.vectorize(is_missing)(cells)
+    gaps = (
+        np.isnan(cells)
+        if cells.dtype.kind == "f"
+        else np.reshape(list(map(is_missing, cells.flat)), cells.shape)
+    )
     if n_missing := np.count_nonzero(gaps.reshape(len(gaps), -1).any(axis=1)):
         raise ValueError(
             f"Input y contains NaN or another missing value in {n_missing} of {len(gaps)} rows. "
