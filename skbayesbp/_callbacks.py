@@ -27,9 +27,9 @@ class Task:
     arguments: dict[str, Any]
 
     @classmethod
-    def begin(cls, estimator: Any, X: Any, y: Any, sample_weight: Any) -> "Task":
-        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
-        arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+    def begin(cls, estimator: Any, X: Any, y: Any) -> "Task":
+        # No metadata is passed on, since each version of scikit-learn routes it another way.
+        arguments = {"estimator": estimator, "X": X, "y": y}
         if _MODULE is None:
             return cls(None, arguments)
         context = estimator._init_callback_context(max_subtasks=None)

@@ -53,7 +53,7 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
         self : estimator
             The fitted estimator.
         """
-        task = Task.begin(self, X, y, sample_weight)
+        task = Task.begin(self, X, y)
         with all_or_nothing(self):
             self._check_parameters()
             check_option(self.output, "output", OUTPUTS)

@@ -103,7 +103,7 @@ class RestartEnsemble(BasePooledEstimator):
         self : RestartEnsemble
             The fitted ensemble.
         """
-        task = Task.begin(self, X, y, sample_weight)
+        task = Task.begin(self, X, y)
         with all_or_nothing(self):
             fitter, seed = self._start(task, X, y, sample_weight, y_std)
             restarts = [restart_of(self.estimator, n, seed) for n in range(self.n_restarts)]

@@ -78,7 +78,7 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
         self : estimator
             The fitted estimator.
         """
-        task = Task.begin(self, X, y, sample_weight)
+        task = Task.begin(self, X, y)
         with all_or_nothing(self):
             check_option(self.target_transform, "target_transform", _FAMILIES)
             check_positive(self.noise_init, "noise_init")

@@ -136,7 +136,7 @@ class EvidenceSearch(BasePooledEstimator):
         ValueError
             If the candidates' evidences are not comparable.
         """
-        task = Task.begin(self, X, y, sample_weight)
+        task = Task.begin(self, X, y)
         with all_or_nothing(self):
             if self.max_time is not None:
                 check_positive(self.max_time, "max_time")

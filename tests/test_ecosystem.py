@@ -1,6 +1,8 @@
 """Our estimators inside the tools that people use them with."""
 
+from importlib import import_module
 from importlib.util import find_spec
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -118,7 +120,10 @@ def test_mapie_agrees_with_our_own_intervals():
     assert_allclose(*np.mean(widths, axis=1), rtol=0.15)
 
 
-class Recorder:
+callback = import_module("sklearn.callback") if find_spec("sklearn.callback") else None
+
+
+class Recorder(callback.FitCallback if callback else object):
     def __init__(self, stop_after=np.inf):
         self.stop_after, self.events, self.scores = stop_after, [], []
 
@@ -138,7 +143,7 @@ class Recorder:
         return len(self.scores) >= self.stop_after
 
 
-@pytest.mark.skipif(not find_spec("sklearn.callback"), reason="this scikit-learn has no callbacks")
+@pytest.mark.skipif(not callback, reason="this scikit-learn has no callbacks")
 class TestCallbacks:
     @pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
     def test_each_round_is_a_task_that_can_predict(self, estimator):
@@ -160,8 +165,8 @@ class TestCallbacks:
         assert recorder.events.count("end Restarts") == 2
 
     def test_scikit_learns_scoring_monitor(self):
-        from sklearn.callback import ScoringMonitor
-
-        monitor = ScoringMonitor(scoring="r2")
+        name = next(iter(signature(callback.ScoringMonitor).parameters))  # it differs by version
+        monitor = callback.ScoringMonitor(**{name: "r2"})
         model = network().set_callbacks(monitor).fit(X, Y)
-        assert len(monitor.get_logs().data) == model.n_iter_ + 1
+        logs = monitor.get_logs()
+        assert len(logs.data if hasattr(logs, "data") else logs.train_scores) == model.n_iter_ + 1

@@ -9,8 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._base import BaseBayesianModel
 
-_INACTIVE = (None, "passthrough")
-
 
 class PoolsNetworks(ABC):
     """Marks the meta-estimators that stand in for the network inside their `estimator`."""
@@ -78,15 +76,13 @@ def through_pipelines(model: Any, X: Any) -> tuple[Any, Any]:
 def fit_through_pipelines(model: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
     """Fit `model`, giving `fit_params` to its last step whether or not routing is on."""
     while isinstance(model, Pipeline):
-        # With routing on, scikit-learn 1.10 cannot transform a Pipeline that ends in "passthrough".
-        active = [i for i, (_, step) in enumerate(model.steps[:-1]) if step not in _INACTIVE]
-        if active:
-            head = model[: active[-1] + 1]
+        if len(model) > 1:
+            head = model[:-1]
             X = head.fit_transform(X, y)
-            model.steps[: len(head)] = head.steps  # with `memory`, a Pipeline fits clones
+            model.steps[:-1] = head.steps  # with `memory`, a Pipeline fits clones
         model = model[-1]
     model.fit(X, y, **fit_params)
 
 
 def _transformers(pipeline: Pipeline) -> list[Any]:
-    return [step for _, step in pipeline.steps[:-1] if step not in _INACTIVE]
+    return [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
