@@ -10,9 +10,12 @@ from sklearn.utils import check_random_state
 from skbayesbp._backend import Floats
 from skbayesbp._base import BaseBayesianModel, Structure
 from skbayesbp._data import Dataset, LazyInputs, Rows
-from skbayesbp._encoding import Encoding
+from skbayesbp._encoding import INPUT_ENCODINGS, Encoding
 from skbayesbp._memory import require_memory, working_memory
+from skbayesbp._merging import MergedRows
 from skbayesbp._networks import ACTIVATIONS, MLP, layer_activation
+from skbayesbp._tables import Schema
+from skbayesbp._tables.cells import Cells
 from skbayesbp._validation import check_flag, check_layer_sizes, check_option
 from skbayesbp.bases._features import Basis, Design, Features, Sample, terms_layout
 from skbayesbp.bases._resolve import BASES
@@ -25,6 +28,7 @@ class HiddenLayers(BaseBayesianModel):
     hidden_layer_sizes: tuple[int, ...] | int
     activation: str | tuple[str, ...]
     direct_connections: bool
+    input_encoding: str
 
     @property
     def _has_one_minimum(self) -> bool:
@@ -35,12 +39,25 @@ class HiddenLayers(BaseBayesianModel):
         for name in self._activation_names:
             check_option(name, "activation", ACTIVATIONS)
         check_flag(self.direct_connections, "direct_connections")
+        check_option(self.input_encoding, "input_encoding", INPUT_ENCODINGS)
         super()._check_parameters()
 
     @property
     def _activation_names(self) -> tuple[Any, ...]:
         is_several = isinstance(self.activation, tuple | list) and self.activation
         return tuple(self.activation) if is_several else (self.activation,)
+
+    def _encoding_of(self, schema: Schema, values: Cells, merged: MergedRows) -> Encoding:
+        linear = super()._encoding_of(schema, values, merged)
+        if not self._inherits:
+            return linear.bent(self.input_encoding, values, merged)
+        last = self._intake.encoding
+        if last.kind != self.input_encoding:
+            raise ValueError(
+                f"warm_start=True needs the input_encoding of the last fit, {last.kind!r}; got "
+                f"{self.input_encoding!r}. Set warm_start=False."
+            )
+        return linear.bent_like(last)
 
     def _structure(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure:
         hidden = check_layer_sizes(self.hidden_layer_sizes)

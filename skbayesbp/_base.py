@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp import _reporting
-from skbayesbp._backend import Floats, moved_to, to_numpy
+from skbayesbp._backend import Floats, Integers, moved_to, to_numpy
 from skbayesbp._callbacks import FIT_CALLER, CallbackSupport, Task
 from skbayesbp._curvature import LAYERWISE
 from skbayesbp._curvature_choice import choose_curvature
@@ -23,6 +23,7 @@ from skbayesbp._encoding import Encoding
 from skbayesbp._importances import importances
 from skbayesbp._inference.checkpoint import Checkpoint
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Schedule, Watcher
+from skbayesbp._inference.handover import HeldOutRows, hand_over
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
@@ -66,6 +67,14 @@ class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore
 
     @abstractmethod
     def _structure(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure: ...
+
+    @property
+    @abstractmethod
+    def _may_be_corrected(self) -> bool:
+        """Whether a pool may change how confident this member is."""
+
+    @abstractmethod
+    def _held_out_rows(self, minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutRows: ...
 
     @property
     def _resumes(self) -> bool:
@@ -123,9 +132,7 @@ class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore
         density into the user's units. `output_change` takes a warm start's outputs to the
         present target scaling.
         """
-        encoding = Encoding.learn(
-            schema, values, merged, standardize=self.standardize, indicators=self.missing_indicators
-        )
+        encoding = self._encoding_of(schema, values, merged)
         intake = Intake(encoding, None if self.completer_ is None else self.completer_._model)
         data, order = intake.dataset(values, merged.index, targets)
         merged, log_jacobians = merged.reordered(order), (log_jacobians * np.ones(len(data)))[order]
@@ -150,13 +157,24 @@ class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore
                 ) from error
             self._store_posterior(result, structure)
             self.__dict__.update(_reporting.score_attributes(result, merged, log_jacobians))
-            self.feature_importances_ = importances(self._posterior, data, encoding.column)
+            self.feature_importances_ = importances(self._posterior, data, encoding.input_columns)
+            if self._may_be_corrected:
+                minimum, few = result.training.minimum, result.training.minimum.sampled_rows
+                hand_over(
+                    partial(self._held_out_rows, minimum, merged.index[few], merged.counts[few])
+                )
+        self._n_rounds_played = reporter.n_rounds
         self._concerns = _reporting.concerns(result, procedure.schedule)
         if self.verbose:
             print(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
         for concern in self._concerns:
             warnings.warn(concern, ConvergenceWarning, stacklevel=FIT_CALLER + 1)
         return result
+
+    def _encoding_of(self, schema: Schema, values: Cells, merged: MergedRows) -> Encoding:
+        return Encoding.learn(
+            schema, values, merged, standardize=self.standardize, indicators=self.missing_indicators
+        )
 
     def _procedure(self, inputs: InputLayout, watcher: Watcher | None) -> Procedure:
         def prior_for(network: MLP) -> Prior:

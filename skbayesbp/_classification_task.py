@@ -1,9 +1,10 @@
 """Fit a network to class labels, and average its probabilities over the posterior."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +12,13 @@ from scipy.special import entr
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, Integers
 from skbayesbp._base import BaseBayesianModel
 from skbayesbp._callbacks import Task, with_callbacks
 from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
 from skbayesbp._data import Targets
+from skbayesbp._inference.handover import HeldOutLabels
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._labels import class_weights
 from skbayesbp._merging import merge_rows
@@ -90,6 +93,20 @@ class ClassificationTask(ClassificationMethods, ClassifierMixin, BaseBayesianMod
 
     def _traits(self) -> set[str]:
         return super()._traits() | {"a varying entropy"}
+
+    @property
+    def _may_be_corrected(self) -> bool:
+        return self.covariance_scale is None
+
+    def _held_out_rows(self, minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutLabels:
+        likelihood = cast(Categorical, minimum.predictive_likelihood)  # which has few nodes
+        return HeldOutLabels(rows, counts, minimum.held_out_sample, likelihood)
+
+    def _corrected(self, logit_scale: float) -> "ClassificationTask":
+        """Return a view that predicts with a pool's correction."""
+        view = copy(self)
+        view._likelihood = replace(self._likelihood, logit_scale=logit_scale)
+        return view
 
     def _expanded_proba(self, X: ArrayLike) -> Floats:
         def expanded(inputs: Floats) -> Floats:

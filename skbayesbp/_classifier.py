@@ -27,6 +27,10 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
     direct_connections : bool, default=False
         Whether the outputs also read the inputs. Those weights are the last rows of
         ``coefs_[-1]``.
+    input_encoding : {"linear", "quantile", "piecewise"}, default="linear"
+        How the network reads a numeric column: as it is; as its rank, which suits skewed
+        columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
+        thresholds and other sharp effects of one column.
     output : {"softmax", "normalized"}, default="softmax"
         What turns raw outputs into probabilities. "normalized" divides their smooth ReLUs by
         the sum of those, so that a probability falls as a power and not exponentially.
@@ -109,7 +113,7 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
     completer_ : MissingValueCompleter or None
         The fitted model of the inputs.
     input_names_ : ndarray of shape (n_inputs,)
-        What each row of ``coefs_[0]`` reads: a numeric column, a level or an indicator.
+        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator or a ramp.
     coefs_, intercepts_ : list of ndarray
         The most probable weights for the scaled data, laid out as in scikit-learn's
         multilayer perceptrons.
@@ -160,6 +164,7 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
         *,
         activation: str | tuple[str, ...] = "relu",
         direct_connections: bool = False,
+        input_encoding: str = "linear",
         output: str = "softmax",
         class_weight: Mapping[Any, float] | str | None = None,
         covariance_scale: float | None = None,
@@ -185,6 +190,7 @@ class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.direct_connections = direct_connections
+        self.input_encoding = input_encoding
         self.output = output
         self.class_weight = class_weight
         self.covariance_scale = covariance_scale

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from skbayesbp._backend import Floats
 from skbayesbp._data import row_slices
@@ -58,12 +57,18 @@ class NoiseMixture:
             noise = (self.variances[..., 0] + known)[..., None] * np.eye(errors.shape[1])
             return _log_normal_density(errors - self.shifts[..., 0], covariance + noise)
         added = np.diagonal(covariance, axis1=1, axis2=2) + known
-        densities = np.empty(len(errors))
+        return np.asarray(self.marginal_log_densities(errors, added).sum(axis=1))
+
+    def marginal_log_densities(self, errors: Floats, added: Floats) -> Floats:
+        """Return the log density of each of (n, m) errors, whose variances are `added` to."""
+        densities = np.empty(errors.shape)
         for rows in row_slices(len(errors), self.variances[0].size, budget=2**16):
             total = self.variances[rows] + added[rows, :, None]
             squares = (errors[rows, :, None] - self.shifts[rows]) ** 2
             logs = self.log_weights - (squares / total + np.log(2 * np.pi * total)) / 2
-            densities[rows] = special.logsumexp(logs, axis=2).sum(axis=1)
+            peak = logs.max(axis=2, keepdims=True, initial=-1e300)  # SciPy's is far slower
+            with np.errstate(divide="ignore"):
+                densities[rows] = peak[..., 0] + np.log(np.exp(logs - peak).sum(axis=2))
         return densities
 
     def draw(self, random: np.random.RandomState, n_samples: int) -> Floats:

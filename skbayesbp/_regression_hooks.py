@@ -1,5 +1,6 @@
 """One fitted network's predictions of real targets, from a table to the user's units."""
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from skbayesbp._differences import row_slopes
 from skbayesbp._inference.mixture import over_completions
 from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.predictive import Distribution, NoisyFunction
+from skbayesbp._inference.widths import Widths
 from skbayesbp._memory import require_memory
 from skbayesbp._regression_methods import RegressionMethods
 from skbayesbp._scaling import Scaling
@@ -21,6 +23,15 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
     _family: type[NoisyFunction]
     _target_scaling: Scaling
     _likelihood: NoiseLikelihood
+    _widths = Widths()
+
+    def _corrected(self, widths: Widths) -> "RegressionHooks":
+        """Return a view that predicts with a pool's correction."""
+        view = copy(self)
+        view._widths = widths
+        if len(widths.noise_scales) > 1:  # their components multiply
+            view._likelihood = self._likelihood.coarsened()
+        return view
 
     def _mean(self, X: ArrayLike) -> Floats:
         values = self._read(X)
@@ -45,7 +56,8 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
 
         (*moments, factors), segments = self._intake.evaluate(values, moments_and_factors)
         each = self._given(*moments)
-        factors = factors[:, self._own] * self._target_scaling.scale[:, None]
+        scale = self._widths.function_scale * self._target_scaling.scale
+        factors = factors[:, self._own] * scale[:, None]
         covariance = each.covariance_between_rows(factors, segments)
         variance = sum(over_completions(each, segments).variance_parts.values())
         covariance[np.diag_indices(len(covariance))] = variance
@@ -61,6 +73,7 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
             "Ask for fewer samples or rows at a time.",
         )
         draws = random.standard_normal((n_samples, len(posterior.weights)))
+        draws *= self._widths.function_scale
         samples = []
         for inputs, segments in self._intake.chunks(values):
             each = self._given(*posterior.moments(inputs))
@@ -83,7 +96,8 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
             gradient = posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self._target_scaling.scale[:, None]
 
-        return self._intake.encoding.column_slopes(self._intake.average(values, slopes))
+        encoding = self._intake.encoding
+        return self._intake.average(values, lambda x: encoding.column_slopes(slopes(x), x))
 
     def _mean_at(self, posterior: GaussianPosterior, inputs: Floats) -> Floats:
         if self._family is not NoisyFunction:
@@ -96,10 +110,11 @@ class RegressionHooks(RegressionMethods, BaseBayesianModel):
     def _given(self, mean: Floats, covariance: Floats) -> NoisyFunction:
         """Return the targets' distribution, given the moments of the raw outputs."""
         scaling, own = self._target_scaling, self._own
+        scale = self._widths.function_scale * scaling.scale
         return self._family(
             scaling.undo(mean[:, own]),
-            covariance[:, own, own] * np.outer(scaling.scale, scaling.scale),
-            self._likelihood.noise(mean, covariance).scaled(scaling.scale),
+            covariance[:, own, own] * np.outer(scale, scale),
+            self._widths.of_noise(self._likelihood.noise(mean, covariance).scaled(scaling.scale)),
         )
 
     @property

@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, Integers
 from skbayesbp._callbacks import Task, with_callbacks
 from skbayesbp._data import Targets
+from skbayesbp._inference.handover import HeldOutTargets
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.predictive import Exponentiated, NoisyFunction
 from skbayesbp._inference.procedure import Result
 from skbayesbp._interfaces import Likelihood
@@ -148,6 +150,16 @@ class RegressionTask(RegressorMixin, RegressionHooks):  # type: ignore[misc]
         if not (variance + known).all():
             raise ValueError("noise_std must be positive, unless y_std is positive in every row.")
         return noise._start(variance, None, n_rows)
+
+    @property
+    def _may_be_corrected(self) -> bool:
+        # A known noise stays as it is, and longer tails in log y would move the mean.
+        return self.noise_std is None and self.target_transform is None
+
+    def _held_out_rows(self, minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutTargets:
+        blocks, scale = minimum.held_out_sample, self._target_scaling.scale
+        likelihood = self._likelihood.coarsened()
+        return HeldOutTargets(rows, counts, blocks, likelihood, scale, minimum.optimism)
 
     def _store_noise(self, result: Result) -> None:
         minimum, scale = result.training.minimum, self._target_scaling.scale

@@ -25,6 +25,10 @@ class BayesianMLPRegressor(RegressionTask, HiddenLayers):
     direct_connections : bool, default=False
         Whether the outputs also read the inputs. Those weights are the last rows of
         ``coefs_[-1]``.
+    input_encoding : {"linear", "quantile", "piecewise"}, default="linear"
+        How the network reads a numeric column: as it is; as its rank, which suits skewed
+        columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
+        thresholds and other sharp effects of one column.
     noise : {"gaussian", "laplace", "student_t", "heteroscedastic"} or object, default="gaussian"
         The distribution of the errors; see `skbayesbp.likelihoods`. "student_t" resists
         outliers, and "heteroscedastic" lets the noise level depend on the inputs.
@@ -108,7 +112,7 @@ class BayesianMLPRegressor(RegressionTask, HiddenLayers):
     completer_ : MissingValueCompleter or None
         The fitted model of the inputs.
     input_names_ : ndarray of shape (n_inputs,)
-        What each row of ``coefs_[0]`` reads: a numeric column, a level or an indicator.
+        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator or a ramp.
     coefs_, intercepts_ : list of ndarray
         The most probable weights for the scaled data, laid out as in scikit-learn's
         multilayer perceptrons.
@@ -161,6 +165,7 @@ class BayesianMLPRegressor(RegressionTask, HiddenLayers):
         *,
         activation: str | tuple[str, ...] = "smooth_relu",
         direct_connections: bool = False,
+        input_encoding: str = "linear",
         noise: str | NoiseFamily = "gaussian",
         noise_std: ArrayLike | None = None,
         noise_init: float = 0.3,
@@ -187,6 +192,7 @@ class BayesianMLPRegressor(RegressionTask, HiddenLayers):
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.direct_connections = direct_connections
+        self.input_encoding = input_encoding
         self.noise = noise
         self.noise_std = noise_std
         self.noise_init = noise_init

@@ -33,6 +33,7 @@ class RoundReporter:
         verbose: bool,
     ) -> None:
         self.task = self.round = task
+        self.n_rounds = 0  # over all the stages of a fit
         self.predictor_at, self.mean_log_jacobian, self.verbose = (
             predictor_at,
             mean_log_jacobian,
@@ -40,6 +41,7 @@ class RoundReporter:
         )
 
     def begin_round(self) -> None:
+        self.n_rounds += 1
         self.round = self.task.step("round")
 
     def end_round(self, number: int, record: Round, minimum: Minimum) -> bool:
@@ -126,7 +128,9 @@ def score_attributes(result: Result, merged: MergedRows, log_jacobians: Floats) 
         "log_evidence_": sum(terms.values()),
         "loo_log_density_": merged.spread(minimum.loo_log_density() + log_jacobians),
         "_held_out_log_density": merged.spread(minimum.held_out_log_density + log_jacobians),
+        "_optimism": minimum.optimism,
         "_row_counts": merged.shares(),
+        "_n_distinct_rows": len(merged.index),
         "effective_n_params_": minimum.effective_n_params,
         "prior_groups_": np.array(list(precisions), dtype=object),
         "prior_precision_": np.array(list(precisions.values())),

@@ -92,7 +92,7 @@ class EvidenceSearch(BasePooledEstimator):
         estimator: Any,
         param_grid: Grid | Sequence[Grid] | None = None,
         *,
-        n_restarts: int = 4,
+        n_restarts: int = 2,
         weighting: str = "stacking",
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -148,7 +148,11 @@ class EvidenceSearch(BasePooledEstimator):
             _warn_of_failures(candidates)
 
             best_few = favourites(candidates)
-            minima = [fit for candidate in best_few for fit in distinct_minima(candidate.fits)]
+            pooled = best_few
+            if self.weighting == "stacking":  # which can tell for itself what to leave out
+                pooled = [each for each in candidates if each.fits and not each.is_overruled]
+                pooled.sort(key=lambda candidate: -candidate.log_evidence)
+            minima = [fit for candidate in pooled for fit in distinct_minima(candidate.fits)]
             weights = dict(zip(minima, self._store_pool(minima), strict=True))
             self.results_ = results_table(
                 candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]

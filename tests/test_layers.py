@@ -14,7 +14,7 @@ LAYERS = [
     "_curvature _networks bases likelihoods priors",
     "_inference",
     "_base _classification_methods _classifier _labels _merging _regression_methods _regressor "
-    "_scaling _validation _encoding _importances _intake _tables completion "
+    "_knots _scaling _validation _encoding _importances _intake _tables completion "
     "_architectures _basis_estimators _classification_task _compatibility _regression_hooks "
     "_regression_task _reporting _curvature_choice _memory _callbacks _persistence _parameters",
     "__init__ _ensemble _pooling _search inspection metrics plot",

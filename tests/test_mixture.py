@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from skbayesbp._inference.mixture import Mixture
 from skbayesbp._inference.predictive import Exponentiated, NoisyFunction, quantiles_of
 from skbayesbp._normal_mixture import NoiseMixture
-from skbayesbp._pooling.weighting import Scores, pool_weights
+from skbayesbp._pooling.weighting import Scores, mixture_weights, pool_weights
 
 
 def point(family, location, variance, noise=0.0):
@@ -17,7 +17,8 @@ def point(family, location, variance, noise=0.0):
 
 
 def evidence_only(*log_evidences):
-    return Scores(np.array(log_evidences), np.zeros((len(log_evidences), 1)), np.ones(1))
+    zeros = np.zeros(len(log_evidences))
+    return Scores(np.array(log_evidences), zeros[:, None], np.ones(1), zeros)
 
 
 def test_pooled_mean_and_variance():
@@ -37,13 +38,26 @@ def test_weights_from_evidences(weighting, expected):
     assert_allclose(pool_weights(evidence_only(0, np.log(3), -20), weighting), expected)
 
 
-def test_stacking_recovers_the_proportions_that_made_the_rows():
-    rows = np.linspace(-9, 9, 500)
-    densities = stats.norm.pdf(rows, [[-1], [1.5], [7]])
+def test_mixture_weights_recover_the_proportions_that_made_the_rows():
+    densities = stats.norm.pdf(np.linspace(-9, 9, 500), [[-1], [1.5], [7]])
     counts = 1000 * np.array([0.7, 0.3, 0]) @ densities
-    weights = pool_weights(Scores(np.zeros(3), np.log(densities), counts), "stacking")
-    assert_allclose(weights, [0.7, 0.3, 0], atol=0.01)
-    assert weights[2] == 0
+    weights = mixture_weights(np.log(densities), counts, np.zeros(3))
+    assert_allclose(weights, [0.7, 0.3, 0], atol=1e-6)
+
+
+def test_prior_counts_act_as_rows_that_only_their_component_explains():
+    logs = np.array([[0.0, -50.0], [-50.0, 0.0]])
+    assert_allclose(mixture_weights(logs, np.array([6.0, 1.0]), np.array([0.0, 3.0])), [0.6, 0.4])
+
+
+def test_stacking_discounts_optimism_and_leaves_out_the_hopeless():
+    rows = np.linspace(-4, 4, 200)
+    logs = stats.norm.logpdf(rows, 0, [[1], [1], [1], [4]])
+    counts, optimism = 10 * stats.t.pdf(rows, 8), np.array([0, 0, 0.3, 0])
+    first, twin, flattered, wide = pool_weights(
+        Scores(np.zeros(4), logs, counts, optimism), "stacking"
+    )
+    assert first == twin > 8 * flattered > wide == 0
 
 
 @pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])

@@ -32,7 +32,7 @@ def model(request):
         RestartEnsemble(network, n_restarts=2, weighting="uniform").fit(X, y),
         BayesianMLPRegressor((), target_transform="log").fit(X, y),
     ]
-    return RegressionPool(members, np.array([0.7, 0.3]))
+    return RegressionPool(members, np.array([0.7, 0.3]), None)
 
 
 def test_shapes(model):

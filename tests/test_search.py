@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
-from skbayesbp._pooling import fitting
+from skbayesbp._pooling import effort, fitting, ladder
 
 from support import noisy_plane, noisy_surface
 
@@ -52,27 +52,66 @@ def test_close_candidates_are_pooled_unless_the_winner_is_asked_for():
     assert_allclose(alone.predict_interval(X), alone.best_estimator_.predict_interval(X))
 
 
-def test_ladder_stops_early_on_linear_data():
-    found = search(BayesianMLPRegressor()).fit(*noisy_plane(200))
+def test_ladder_prefers_the_plane_on_linear_data():
+    found = search(BayesianMLPRegressor(tol=0.02)).fit(*noisy_plane(100))
     assert found.best_params_["hidden_layer_sizes"] == ()
-    assert max(map(sum, found.results_["param_hidden_layer_sizes"])) == 16
+    line = BayesianMLPRegressor(()).fit(*noisy_plane(100))
+    pooled, own = (m.log_predictive_density(*noisy_plane(2000, seed=1)) for m in (found, line))
+    assert pooled.mean() > own.mean() - 0.03
 
 
-def test_ladder_finds_a_network_and_restarts_only_the_favourites():
-    X, y = make_friedman1(700, n_features=6, noise=1, random_state=0)
+def test_ladder_finds_a_network_and_restarts_only_the_leader():
+    X, y = make_friedman1(1200, n_features=6, noise=1, random_state=0)
     found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
+    table = pd.DataFrame(found.results_)
     assert found.best_params_["hidden_layer_sizes"] != ()
-    assert found.score(X[200:], y[200:]) > 0.92
-    assert 1 <= np.sum(found.results_["n_fits"] == 2) <= 4 < np.sum(found.results_["n_fits"] == 1)
+    assert found.score(X[200:], y[200:]) > 0.93
+    assert sorted(table.n_fits) == [1] * (len(table) - 1) + [2]
+    assert set(table.param_input_encoding) == {"linear", "quantile", "piecewise"}
+    assert set(table.param_noise[4:]) == {"heteroscedastic"}
+    assert table.weight[:2].sum() == 0
+
+
+def test_ladder_turns_to_heavy_tails_for_outliers():
+    X, y = noisy_surface(120)
+    y[::10] += 10 * np.random.RandomState(0).randn(12)
+    found = search(BayesianMLPRegressor(input_encoding="quantile", tol=0.02), n_restarts=1)
+    assert found.fit(X, y).score(*noisy_surface(500, seed=1)) > 0.9
+    assert {member.noise for member in found.estimators_} == {"student_t"}
+
+
+def test_ladder_widens_a_network_that_runs_out_of_weights(monkeypatch):
+    monkeypatch.setattr(ladder, "_REGRESSORS", [{"hidden_layer_sizes": (4,)}])
+    X = np.random.RandomState(0).uniform(-2, 2, (600, 2))
+    y = np.sin(2 * X).prod(axis=1) + 0.1 * np.random.RandomState(1).randn(600)
+    network = BayesianMLPRegressor(activation="tanh", noise_std=0.1)
+    found = search(network, n_restarts=1).fit(X, y)
+    assert found.results_["param_hidden_layer_sizes"].tolist()[2:5] == [(4,), (6,), (9,)]
+    assert found.score(X, y) > 0.9
+
+
+def test_ladder_keeps_within_its_allowance_but_always_fits_one_network(monkeypatch):
+    monkeypatch.setattr(effort, "_ALLOWANCE_PER_ROOT_ROW", 1.0)
+    found = search(BayesianMLPClassifier()).fit(X, Y > 0)
+    assert found.results_["param_hidden_layer_sizes"].tolist() == [(), (16,)]
+    assert found.results_["n_fits"].tolist() == [1, 1]
 
 
 def test_ladder_suits_the_data_and_respects_the_users_choices():
     X, y = make_moons(60, noise=0.1, random_state=0)
-    network = BayesianMLPClassifier(prior="isotropic", activation="tanh")
+    network = BayesianMLPClassifier(prior="isotropic", activation="tanh", input_encoding="quantile")
     found = search(make_pipeline(StandardScaler(), network)).fit(X, y)
     name = "bayesianmlpclassifier__hidden_layer_sizes"
-    assert found.results_["params"] == [{name: ()}, {name: (4,)}, {name: (8,)}]
+    assert found.results_["params"] == [{name: ()}, {name: (12,)}, {name: (6, 6)}]
     assert found.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize(
+    "choice", [{"noise": "laplace"}, {"noise_std": 0.1}, {"target_transform": "log"}]
+)
+def test_ladder_leaves_the_noise_alone_if_the_user_has_described_it(choice):
+    network = BayesianMLPRegressor(input_encoding="quantile", tol=0.1, **choice)
+    assert "param_noise" not in search(network, n_restarts=1).fit(X[:25], np.exp(Y[:25])).results_
 
 
 def test_a_failed_candidate_is_reported_and_the_rest_go_on():

@@ -23,15 +23,27 @@ def measure(model_name: str, dataset: Dataset, split: int) -> dict[str, float]:
         model.fit(X_train, y_train)
         seconds = time.process_time() - started
         scores = score(model, X_test, y_test)
+        if dataset.task == "regression":
+            is_new = ~_repeats(X_test, X_train)
+            scores["nll_new"] = -np.mean(model.log_predictive_density(X_test, y_test)[is_new])
     return scores | {"cpu_s": seconds, "peak_mb": peak_megabytes(), "warnings": len(caught)}
 
 
+def _repeats(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    seen = {row.tobytes() for row in earlier}
+    return np.array([row.tobytes() in seen for row in rows])
+
+
 def _regression_scores(model, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    lower, upper = model.predict_interval(X, coverage=0.9).T
+    def coverage(level: float) -> float:
+        lower, upper = model.predict_interval(X, coverage=level).T
+        return np.mean((lower <= y) & (y <= upper))
+
     return {
         "nll": -np.mean(model.log_predictive_density(X, y)),
         "rmse": root_mean_squared_error(y, model.predict(X)),
-        "coverage": np.mean((lower <= y) & (y <= upper)),
+        "in_90": coverage(0.9),
+        "in_50": coverage(0.5),
     }
 
 

@@ -5,9 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 COLUMNS = {
-    "regression": {"nll": ".2f", "rmse": ".3g", "coverage": ".1%"},
+    "regression": {"nll": ".2f", "nll_new": ".2f", "rmse": ".3g", "in_90": ".1%", "in_50": ".1%"},
     "classification": {"nll": ".3f", "accuracy": ".1%"},
 }
+WITH_ERRORS = ("nll", "in_90", "in_50")
 COSTS = {"cpu_s": ".1f", "peak_mb": ".0f", "warnings": ".1f"}
 
 
@@ -32,9 +33,9 @@ def _table(records: list[dict], columns: dict[str, str]) -> str:
             column: format(np.mean([r[column] for r in group]), style)
             for column, style in columns.items()
         }
-        if len(group) > 1:
-            error = np.std([r["nll"] for r in group], ddof=1) / np.sqrt(len(group))
-            cells["nll"] += f" ± {error:{columns['nll']}}"
+        for column in cells.keys() & WITH_ERRORS if len(group) > 1 else ():
+            error = np.std([r[column] for r in group], ddof=1) / np.sqrt(len(group))
+            cells[column] += f" ± {error:{columns[column]}}"
         rows.append([dataset, model, str(len(group)), *cells.values()])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -1,17 +1,18 @@
 """Score trained weights: the Laplace evidence, and leave-one-out densities."""
 
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, Integers
 from skbayesbp._data import Dataset
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.posterior import GaussianPosterior
-from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate
+from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
 from skbayesbp._interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._networks import log_equivalent_minima
+from skbayesbp.likelihoods._noise import NoiseLikelihood
 
 # Equal rows are usually one record, repeated or reweighted, so they are held out together.
 # With more copies than this on average, they are independent observations of a few discrete
@@ -22,6 +23,8 @@ _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
 _HIDDEN_LEVERAGE = 1.5
+# Measured against test rows. Class labels show no optimism that grows with the weights.
+_OPTIMISM_PER_GROUP, _OPTIMISM_PER_WEIGHT = 0.75, 0.2
 
 
 class Minimum:
@@ -113,19 +116,49 @@ class Minimum:
         if self.objective.network.is_linear:
             return self.objective.likelihood
 
-        data = self.objective.data
-        share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
-
-        @cache
-        def held_out() -> list[HeldOut]:
-            few = (fit.head(share).redrawn(_REDRAWS_PER_ROW) for fit in self._fits)
-            return [fit.without(self._held_out_share) for fit in few]
-
         def score(likelihood: Likelihood) -> float:
-            counts = data.head(share).counts
-            return float(counts @ _log_densities(likelihood, held_out())) / share
+            counts = self.objective.data.counts[self.sampled_rows]
+            return (
+                float(counts @ log_densities(likelihood, self.held_out_sample))
+                / self._sampled_share
+            )
 
         return self.objective.likelihood.calibrated(score)
+
+    @cached_property
+    def held_out_sample(self) -> list[HeldOut]:
+        """Enough rows to calibrate on, with a few completions each."""
+        few = (fit.head(self._sampled_share).redrawn(_REDRAWS_PER_ROW) for fit in self._fits)
+        return [fit.without(self._held_out_share) for fit in few]
+
+    @property
+    def sampled_rows(self) -> Integers:
+        """Where the rows of `held_out_sample` stand in the data."""
+        sizes = np.array([len(rows) for rows in self.objective.data.blocks])
+        starts, lengths = sizes.cumsum() - sizes, np.ceil(self._sampled_share * sizes).astype(int)
+        return np.concatenate([s + np.arange(n) for s, n in zip(starts, lengths, strict=True)])
+
+    @property
+    def _sampled_share(self) -> float:
+        n_values = len(self.objective.data) * self.objective.network.n_outputs
+        return min(1.0, _MOST_CALIBRATED_VALUES / n_values)
+
+    @property
+    def optimism(self) -> float:
+        """Estimate by how many nats per row leave-one-out flatters this fit.
+
+        The precisions were tuned on the row that is left out, and hidden units adapted to it.
+        """
+        objective, network = self.objective, self.objective.network
+        n_rows = len(objective.data) / self._held_out_share
+        is_tuned = bool(objective.prior.log_hyperprior())
+        n_groups = len(objective.prior.group_precisions(self.weights)) if is_tuned else 0
+        optimism = _OPTIMISM_PER_GROUP * n_groups / n_rows
+        if network.is_linear or not isinstance(objective.likelihood, NoiseLikelihood):
+            return optimism
+        spent = min(self.effective_n_params / (n_rows * objective.likelihood.n_targets), 1.0)
+        # It rises to one nat for a fit through every row, which noise-free data can afford.
+        return optimism + _OPTIMISM_PER_WEIGHT * spent / (1 - (1 - _OPTIMISM_PER_WEIGHT) * spent)
 
     @cached_property
     def held_out_log_density(self) -> Floats:
@@ -144,7 +177,7 @@ class Minimum:
 
     def _log_density_without(self, share: float) -> Floats:
         held_out = [fit.without(share) for fit in self._fits]
-        return _log_densities(self.predictive_likelihood, held_out)
+        return log_densities(self.predictive_likelihood, held_out)
 
     @property
     def _held_out_share(self) -> float:
@@ -159,7 +192,3 @@ class Minimum:
         posterior = replace(self.posterior, curvature=self.quick_curvature)
         likelihood = self.objective.likelihood
         return [RowFits.of(posterior, likelihood, rows) for rows in self.objective.data.blocks]
-
-
-def _log_densities(likelihood: Likelihood, blocks: list[HeldOut]) -> Floats:
-    return np.concatenate([block.log_density(likelihood) for block in blocks])

@@ -148,6 +148,10 @@ class RowFits:
         )
 
 
+def log_densities(likelihood: Likelihood, blocks: Sequence[HeldOut]) -> Floats:
+    return np.concatenate([block.log_density(likelihood) for block in blocks])
+
+
 def concatenate(blocks: Sequence[OutputMoments]) -> OutputMoments:
     means, covariances, targets = zip(*blocks, strict=True)
     return OutputMoments(

@@ -18,7 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 from skbayesbp._backend import Floats
 from skbayesbp._callbacks import FIT_CALLER, CallbackSupport, Task
 from skbayesbp._inference.mixture import blend, blend_logs
+from skbayesbp._inference.widths import Widths
 from skbayesbp._persistence import VersionedEstimator
+from skbayesbp._pooling.calibration import HeldOutPool, fitted_logit_scale, fitted_widths
 from skbayesbp._pooling.fitting import Attempt, Fitter
 from skbayesbp._pooling.pools import ClassificationPool, RegressionPool
 from skbayesbp._pooling.weighting import WEIGHTINGS, Scores, pool_weights
@@ -80,6 +82,8 @@ class BasePooledEstimator(PoolsNetworks, CallbackSupport, MetaEstimatorMixin, Ve
             self.weights_, (m._held_out_log_density for m in fitted)
         )
         self.effective_n_params_ = float(self.weights_ @ [m.effective_n_params_ for m in fitted])
+        self._optimism = float(self.weights_ @ [member._optimism for member in fitted])
+        self._store_correction(kept)
         self._row_counts = fitted[0]._row_counts
         self._is_normalized = all(member._is_normalized for member in fitted)
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
@@ -94,12 +98,27 @@ class BasePooledEstimator(PoolsNetworks, CallbackSupport, MetaEstimatorMixin, Ve
             warnings.warn(warning, stacklevel=FIT_CALLER + 1)
         return weights
 
+    def _store_correction(self, members: Sequence[Attempt]) -> None:
+        held_out = None
+        if self.weighting == "stacking":
+            held_out = HeldOutPool.of([member.held_out for member in members], self.weights_)
+        self._correction: Widths | float | None
+        if is_classifier(self):
+            self._correction = scale = None if held_out is None else fitted_logit_scale(held_out)
+            self.logit_scale_ = scale or 1.0
+        else:
+            self._correction = widths = None if held_out is None else fitted_widths(held_out)
+            widths = widths or Widths()
+            self.function_scale_, self.noise_scale_ = widths.function_scale, widths.noise_scale
+
     @property
     def _pool(self) -> Any:
         check_is_fitted(self)
         if hasattr(self, "classes_"):
-            return ClassificationPool(self.estimators_, self.weights_, self.classes_)
-        return RegressionPool(self.estimators_, self.weights_)
+            return ClassificationPool(
+                self.estimators_, self.weights_, self._correction, self.classes_
+            )
+        return RegressionPool(self.estimators_, self.weights_, self._correction)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -24,6 +24,7 @@ class Candidate:
     params: dict[str, Any]
     estimator: Any
     attempts: list[Attempt] = field(default_factory=list)
+    is_overruled: bool = False  # whether it stays out of the pool, however well it scores
 
     @classmethod
     def of(cls, estimator: Any, params: dict[str, Any]) -> "Candidate":
@@ -56,6 +57,10 @@ class Candidate:
         scores = Scores.of(self.fits)
         merits = (scores.log_evidence / scores.counts.sum() + scores.mean_held_out_log_density) / 2
         return float(merits.max())
+
+    @property
+    def promise(self) -> float:
+        return float(Scores.of(self.fits).promise.max()) if self.fits else -np.inf
 
 
 def fit_candidates(

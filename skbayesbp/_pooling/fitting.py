@@ -21,6 +21,7 @@ from skbayesbp._inference.deadline import (
     current_deadline,
     deadline_at,
 )
+from skbayesbp._inference.handover import HeldOutRows, receiving
 from skbayesbp._pooling.sharing import SharedCompleters
 from skbayesbp._pooling.wrappers import fit_through_pipelines, last_step
 
@@ -33,6 +34,7 @@ class Attempt:
     error: Exception | None
     seconds: float
     warnings: list[Warning] = field(default_factory=list)
+    held_out: HeldOutRows | None = None
 
     @property
     def fitted(self) -> Any:
@@ -62,14 +64,15 @@ def _fit(job: _Job) -> Attempt:
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            with deadline_at(job.deadline):
+            with deadline_at(job.deadline), receiving() as received:
                 check_deadline()
                 with _standing_in(job.model, job.completer):
                     fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
         except Exception as error:
             return Attempt(None, error, time.perf_counter() - started)
     messages = [record.message for record in caught if isinstance(record.message, Warning)]
-    return Attempt(job.model, None, time.perf_counter() - started, messages)
+    seconds = time.perf_counter() - started
+    return Attempt(job.model, None, seconds, messages, received[-1] if received else None)
 
 
 @contextmanager

@@ -1,88 +1,181 @@
-"""The search's own candidates: from the linear model up, for as long as size pays."""
+"""The search's own candidates: the linear model, networks that err differently, and wider ones."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
+from sklearn.base import clone, is_classifier
+
 from skbayesbp._architectures import FixedBasis
-from skbayesbp._pooling.candidates import Candidate, favourites, fit_candidates
+from skbayesbp._pooling.candidates import Candidate, fit_candidates
 from skbayesbp._pooling.comparability import check_normalized
+from skbayesbp._pooling.effort import Effort
 from skbayesbp._pooling.fitting import Fitter
 from skbayesbp._pooling.wrappers import best_network, layers, network_of
 
-_STAGES = (
-    [(), (4,), (8,)],
-    [(16,), (8, 8)],
-    [(32,), (16, 16)],
-    [(64,), (32, 32)],
-)
-_FEWEST_ROWS_PER_UNIT = 5
-_MOST_WEIGHTS = 3000
-_LEAST_GAIN = 0.005  # in merit, for a stage to justify the next
+Settings = dict[str, Any]
+
+
+def _network(
+    sizes: tuple[int, ...], units: Any, prior: str = "layerwise", encoding: str = "linear"
+) -> Settings:
+    return {
+        "hidden_layer_sizes": sizes,
+        "activation": units,
+        "prior": prior,
+        "input_encoding": encoding,
+    }
+
+
+_SMOOTH, _KINKED = ("smooth_relu", "gaussian"), ("relu", "gaussian")
+_LINEAR: Settings = {"hidden_layer_sizes": ()}
+_NOISE_PROBE = _network((8,), _SMOOTH, "ard")
+# In order of worth. The first is fitted whatever it costs.
+_REGRESSORS = [
+    _network((16, 16), _SMOOTH),
+    _network((32,), _SMOOTH, "ard"),
+    _network((16,), _SMOOTH, "ard", "piecewise"),
+    _network((16, 16), "tanh", encoding="quantile"),
+    _network((12, 12), "tanh", encoding="piecewise"),
+]
+_CLASSIFIERS = [
+    _network((32,), _KINKED),
+    _network((16,), "gaussian", encoding="piecewise"),
+    _network((32,), _KINKED, encoding="quantile"),
+    _network((16,), "gaussian", "ard"),
+    _network((16, 16), _KINKED),
+    _network((16,), "tanh", encoding="piecewise"),
+]
+_FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
+_CLEAR_LEAD = 0.05  # in evidence per row, for heavy tails to displace varying noise
+_FULL = 0.8  # the share of its weights that the data determine, in a network that is too small
+_GROWTH, _FEWEST_ROWS_PER_WEIGHT = 1.5, 3
+_LEAST_GAIN = 0.005  # in promise, for a wider network to justify the next
 
 
 def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Candidate]:
-    """Fit each rung once, vary the best one, and restart only the favourites."""
-    *_, (prefix, network) = layers(estimator)
-    candidates: list[Candidate] = []
-
-    def try_once(settings: list[dict[str, Any]], label: str) -> None:
-        named = [{prefix + name: value for name, value in each.items()} for each in settings]
-        new = [Candidate.of(estimator, params) for params in named]
-        fit_candidates(new, 1, fitter, seed, label)
-        candidates.extend(new)
-
-    def leader() -> Candidate:
-        return max(candidates, key=lambda candidate: candidate.merit)
-
+    """Fit each rung once, and restart only the most promising."""
     check_normalized([estimator])
-    if isinstance(network, FixedBasis):
-        try_once(list(_bases(network)), "Bases")
+    ladder = _Ladder(estimator, fitter, seed)
+    if isinstance(ladder.network, FixedBasis):
+        ladder.fit(ladder.planned(list(_bases(ladder.network))), "Bases")
         fitter.raise_if_nothing_fitted()
-        return candidates
+        return ladder.candidates
 
-    try_once([{"hidden_layer_sizes": sizes} for sizes in _STAGES[0]], "Sizes 1")
+    ladder.fit(ladder.planned([_LINEAR]), "Linear model")
     fitter.raise_if_nothing_fitted()
-    for number, stage in enumerate(_STAGES[1:], start=2):
-        before = leader()
-        rungs = [sizes for sizes in stage if _suits(sizes, before)]
-        try_once([{"hidden_layer_sizes": sizes} for sizes in rungs], f"Sizes {number}")
-        if leader().merit < before.merit + _LEAST_GAIN:
-            break
-
-    sizes = network_of(leader().estimator).hidden_layer_sizes
-    try_once([{"hidden_layer_sizes": sizes} | v for v in _variations(network, sizes)], "Variations")
-    fit_candidates(favourites(candidates), n_restarts, fitter, seed, "Restarts")
-    return candidates
+    noise = ladder.choose_noise()
+    networks = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
+    ladder.try_out([each | noise for each in networks], "Networks", n_certain=1)
+    ladder.widen()
+    leader = max(ladder.pooled, key=lambda candidate: candidate.promise)
+    n_more = len(ladder.effort.affordable([leader] * (n_restarts - 1)))
+    fit_candidates([leader], 1 + n_more, fitter, seed, "Restarts")
+    return ladder.candidates
 
 
-def _suits(hidden: tuple[int, ...], fitted: Candidate) -> bool:
-    member = best_network(fitted.best_fit.model)
-    n_rows = member._row_counts.sum()
-    network = member._checkpoint.network
-    n_weights = replace(network, sizes=(network.sizes[0], *hidden, network.n_outputs)).n_weights
-    return bool(sum(hidden) * _FEWEST_ROWS_PER_UNIT <= n_rows and n_weights <= _MOST_WEIGHTS)
+class _Ladder:
+    """The candidates so far. Parameters that the user has set stay as they are."""
+
+    def __init__(self, estimator: Any, fitter: Fitter, seed: int) -> None:
+        self.estimator, self.fitter, self.seed = estimator, fitter, seed
+        *_, (self.prefix, self.network) = layers(estimator)
+        self.candidates: list[Candidate] = []
+        self.effort = Effort(self.candidates)
+
+    @property
+    def pooled(self) -> list[Candidate]:
+        return [each for each in self.candidates if each.fits and not each.is_overruled]
+
+    def planned(self, settings: list[Settings]) -> list[Candidate]:
+        """Return the candidates for `settings` that differ from all before them."""
+        seen, new = [candidate.params for candidate in self.candidates], []
+        for each in settings:
+            params = {self.prefix + name: v for name, v in each.items() if self._may_set(name, v)}
+            if params not in seen:
+                seen.append(params)
+                new.append(Candidate.of(self.estimator, params))
+        return new
+
+    def fit(self, new: list[Candidate], label: str) -> list[Candidate]:
+        fit_candidates(new, 1, self.fitter, self.seed, label)
+        self.candidates.extend(new)
+        return new
+
+    def try_out(self, settings: list[Settings], label: str, n_certain: int = 0) -> list[Candidate]:
+        new = self.planned([self._within_rows(each) for each in settings])
+        return self.fit(self.effort.affordable(new, n_certain), label)
+
+    def choose_noise(self) -> Settings:
+        """Fit the cheap candidates, and return the noise for the others."""
+        cheap: list[Settings] = [_LINEAR | {"prior": "ard"}]
+        noises = ("heteroscedastic", "student_t")
+        # A known noise rules out the first, and a log target the second: the noise then stays.
+        if not all(self._may_set("noise", name) for name in noises):
+            self.try_out(cheap, "Small models")
+            return {}
+        cheap += [_NOISE_PROBE | {"noise": name} for name in noises]
+        fitted = (each for each in self.try_out(cheap, "Small models") if each.fits)
+        by_noise = {network_of(each.estimator).noise: each for each in fitted}
+        if by_noise.keys() >= set(noises):
+            varying, heavy = (by_noise[name] for name in noises)
+            n_rows = heavy.best_fit.fitted._row_counts.sum()
+            rival = max(each.log_evidence for each in self.candidates if each is not heavy)
+            if heavy.log_evidence > rival + _CLEAR_LEAD * n_rows:
+                # Varying noise explains each outlier by a bump of its own, and fools
+                # leave-one-out in doing so.
+                varying.is_overruled = True
+                return {"noise": "student_t"}
+        return {"noise": "heteroscedastic"}
+
+    def widen(self) -> None:
+        """Grow the most promising network that has run out of weights, while that pays."""
+        full = [candidate for candidate in self.pooled if _is_full(candidate)]
+        last = max(full, key=lambda candidate: candidate.promise, default=None)
+        while last is not None:
+            settings = {name.removeprefix(self.prefix): v for name, v in last.params.items()}
+            sizes = tuple(round(_GROWTH * width) for width in settings["hidden_layer_sizes"])
+            wider = self.try_out([settings | {"hidden_layer_sizes": sizes}], "Wider")
+            least = last.promise + _LEAST_GAIN
+            last = next((each for each in wider if each.promise > least and _is_full(each)), None)
+
+    def _within_rows(self, settings: Settings) -> Settings:
+        sizes = settings["hidden_layer_sizes"]
+        n_rows = self.candidates[0].best_fit.fitted._row_counts.sum()
+        share = min(1.0, n_rows / (_FEWEST_ROWS_PER_UNIT * max(sum(sizes), 1)))
+        narrowed = tuple(max(int(share * width), _FEWEST_UNITS) for width in sizes)
+        return settings | {"hidden_layer_sizes": narrowed}
+
+    def _may_set(self, name: str, value: Any) -> bool:
+        network = self.network
+        if name == "hidden_layer_sizes" or isinstance(network, FixedBasis):
+            return True
+        defaults = type(network)().get_params()
+        if name not in defaults or getattr(network, name) != defaults[name]:
+            return False
+        if name == "prior" and network.prior_precision is not None:
+            return False
+        try:
+            clone(network).set_params(**_LINEAR, **{name: value})._check_parameters()
+        except ValueError:  # it does not go with the user's other choices
+            return False
+        return True
 
 
-def _bases(network: Any) -> Iterator[dict[str, str]]:
+def _is_full(candidate: Candidate) -> bool:
+    network = best_network(candidate.best_fit.model)
+    size = network._posterior.network.n_entries
+    has_rows = network._n_distinct_rows > _FEWEST_ROWS_PER_WEIGHT * size
+    return bool(
+        has_rows and network.effective_n_params_ > _FULL * size and not candidate.has_one_minimum
+    )
+
+
+def _bases(network: Any) -> Iterator[Settings]:
     """Try the named bases and two priors, unless the user has chosen them."""
     default = type(network)()
-    bases: list[dict[str, str]] = [{}]
+    bases: list[Settings] = [{}]
     if isinstance(network.basis, str) and network.basis == default.basis:
         bases = [{"basis": name} for name in ("radial", "spline", "legendre", "polynomial")]
     yield from bases
     if network.prior == default.prior and network.prior_precision is None and not network.prune:
         yield from (basis | {"prior": prior} for prior in ("ard", "smoothness") for basis in bases)
-
-
-def _variations(network: Any, sizes: tuple[int, ...]) -> Iterator[dict[str, str]]:
-    """Vary the prior and the units, unless the user has chosen them."""
-    default = type(network)()
-    priors: list[dict[str, str]] = [{}]
-    if network.prior == default.prior and network.prior_precision is None:
-        priors.append({"prior": "ard"})
-    yield from priors[1:]
-    if sizes and network.activation == default.activation:
-        yield from (
-            prior | {"activation": units} for units in ("tanh", "gaussian") for prior in priors
-        )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from skbayesbp._backend import Floats
 from skbayesbp._classification_methods import ClassificationMethods, ClassSpread
 from skbayesbp._inference.mixture import Mixture, blend, blend_logs, disagreement
+from skbayesbp._inference.widths import Widths
 from skbayesbp._pooling.wrappers import PoolsNetworks, preprocessing_steps, through_pipelines
 from skbayesbp._regression_methods import RegressionMethods
 
@@ -18,12 +19,14 @@ from skbayesbp._regression_methods import RegressionMethods
 class _Pool:
     members: list[Any]
     weights: Floats
+    correction: Widths | float | None  # None if any member is itself a pool
 
     def _each(self, X: ArrayLike) -> Iterator[tuple[Any, Any]]:
         """Yield each member's hooks, with `X` as they expect it."""
         for member in self.members:
             final, inputs = through_pipelines(member, X)
-            yield (final._pool if isinstance(final, PoolsNetworks) else final), inputs
+            hooks = final._pool if isinstance(final, PoolsNetworks) else final
+            yield (hooks if self.correction is None else hooks._corrected(self.correction)), inputs
 
 
 class RegressionPool(_Pool, RegressionMethods):

@@ -15,9 +15,10 @@ _SAME_EVIDENCE = 1.0
 _SAME_DENSITIES = 0.01
 _NEGLIGIBLE_WEIGHT = 0.02  # relative to the largest
 _STACKING_STEPS = 200
-# Leave-one-out flatters the member that overfits most, so this share of the rows is dealt
-# out to the members evenly.
-_EVEN_SHARE = 0.01
+# Leave-one-out is noisy, so this share of rows more is dealt out to the members evenly.
+_EVEN_SHARE = 0.04
+# A member this many nats per row behind could only lend its tails, and would spoil the mean.
+_HOPELESS_PROMISE = 0.4
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Scores:
     log_evidence: Floats  # (n_members,)
     held_out_log_density: Floats  # (n_members, n_rows)
     counts: Floats  # (n_rows,)
+    optimism: Floats  # (n_members,), of the held-out densities
 
     @classmethod
     def of(cls, attempts: Sequence[Attempt]) -> "Scores":
@@ -36,11 +38,17 @@ class Scores:
             np.array([member.log_evidence_ for member in members]),
             np.array([member._held_out_log_density[counts > 0] for member in members]),
             counts[counts > 0],
+            np.array([member._optimism for member in members]),
         )
 
     @property
     def mean_held_out_log_density(self) -> Floats:
         return np.asarray(np.average(self.held_out_log_density, axis=1, weights=self.counts))
+
+    @property
+    def promise(self) -> Floats:
+        """The mean log density that each member can be expected to give new rows."""
+        return self.mean_held_out_log_density - self.optimism
 
 
 def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -59,14 +67,26 @@ def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
     return [attempts[member] for member in kept]
 
 
-def _stacking(scores: Scores) -> Floats:
-    """Maximise the pool's leave-one-out log density, by expectation-maximisation."""
-    densities = np.exp(scores.held_out_log_density - scores.held_out_log_density.max(axis=0))
-    weights = _uniform(scores)
-    shares = scores.counts / scores.counts.sum()
+def mixture_weights(log_densities: Floats, counts: Floats, prior_counts: Floats) -> Floats:
+    """Return the most probable weights of (n_components, n_rows) densities.
+
+    This is expectation-maximisation, with `prior_counts` further rows given to each component.
+    """
+    densities = np.exp(log_densities - log_densities.max(axis=0))
+    weights = np.full(len(densities), 1 / len(densities))
     for _ in range(_STACKING_STEPS):
-        explained = weights * (densities @ (shares / (weights @ densities)))
-        weights = (1 - _EVEN_SHARE) * explained + _EVEN_SHARE / len(weights)
+        weights = weights * (densities @ (counts / (weights @ densities))) + prior_counts
+        weights /= weights.sum()
+    return weights
+
+
+def _stacking(scores: Scores) -> Floats:
+    """Maximise the pool's leave-one-out log density, less each member's optimism."""
+    is_in = scores.promise > scores.promise.max() - _HOPELESS_PROMISE
+    logs = (scores.held_out_log_density - scores.optimism[:, None])[is_in]
+    even = np.full(len(logs), _EVEN_SHARE * scores.counts.sum() / len(logs))
+    weights = np.zeros(len(is_in))
+    weights[is_in] = mixture_weights(logs, scores.counts, even)
     return weights
 
 

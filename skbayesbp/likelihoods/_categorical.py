@@ -32,6 +32,7 @@ class Categorical(Likelihood):
     # Whether the probabilities are u / sum(u), with u the smooth ReLU of the outputs. That is
     # the softmax of their inverse hyperbolic sines.
     is_normalized: bool = False
+    logit_scale: float = 1.0  # what the outputs' mean is multiplied by in those averages
 
     @classmethod
     def for_classes(
@@ -113,13 +114,13 @@ class Categorical(Likelihood):
             [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
         )
         # Where a probability underflows, the mean logits still give its order of magnitude.
-        log_proba: Floats = self._log_proba_at(mean)
+        log_proba: Floats = self._log_proba_at(self.logit_scale * mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
 
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
-        covariance = self.covariance_scale * covariance
+        mean, covariance = self.logit_scale * mean, self.covariance_scale * covariance
         if self.n_outputs == 1:
             roots = np.sqrt(covariance)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import roots_hermitenorm
 
 from skbayesbp._backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._data import Targets
@@ -13,7 +13,9 @@ from skbayesbp._normal_mixture import NoiseMixture
 from skbayesbp.likelihoods._gaussian import GaussianLikelihood
 from skbayesbp.likelihoods._noise import NoiseFamily, NoiseLikelihood
 
-_NODES = np.linspace(-4.5, 4.5, 19)  # of a standard normal
+# Rules for averaging over a standard normal: nodes, and weights up to a factor.
+_FINE_NODES = np.linspace(-4.5, 4.5, 19)
+_FINE_RULE, _COARSE_RULE = (_FINE_NODES, np.exp(-(_FINE_NODES**2) / 2)), roots_hermitenorm(5)
 # The most noise is 10 standard deviations of the target, so an output of 0 means about one.
 _CEILING = float(np.log(10))
 # The Gaussian posterior of a network is far too sure of the log noise level. Predictions add this
@@ -63,6 +65,7 @@ class VaryingNoise(NoiseLikelihood):
     constant: GaussianLikelihood  # which sets those ends
     floor: float
     is_cautious: bool = False
+    is_coarse: bool = False
 
     @property
     def n_outputs(self) -> int:
@@ -105,14 +108,18 @@ class VaryingNoise(NoiseLikelihood):
     def calibrated(self, held_out_score: Callable[["VaryingNoise"], float]) -> "VaryingNoise":
         return replace(self, is_cautious=True)
 
+    def coarsened(self) -> "VaryingNoise":
+        return replace(self, is_coarse=True)
+
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
         own = self.n_targets
         doubt = np.diagonal(covariance, axis1=1, axis2=2)[:, None, own:]
         if self.is_cautious:
             doubt = doubt + np.minimum(_EXTRA_DOUBT * doubt, _MOST_EXTRA_DOUBT)
-        variances = self._variance(mean[:, None, own:] + np.sqrt(doubt) * _NODES[:, None])[0].mT
+        nodes, weights = _COARSE_RULE if self.is_coarse else _FINE_RULE
+        variances = self._variance(mean[:, None, own:] + np.sqrt(doubt) * nodes[:, None])[0].mT
         shifts = np.broadcast_to(0.0, variances.shape)
-        return NoiseMixture(log_softmax(-(_NODES**2) / 2), shifts, variances)
+        return NoiseMixture(np.log(weights / weights.sum()), shifts, variances)
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
         variance, _ = self._variance(fit.mean[:, self.n_targets :])

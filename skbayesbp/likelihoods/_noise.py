@@ -24,6 +24,10 @@ class NoiseLikelihood(Likelihood):
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
         """Return the noise to predict with, given the moments of the raw outputs."""
 
+    def coarsened(self) -> "NoiseLikelihood":
+        """Return the same noise in fewer components, to be blurred by a mixture of scales."""
+        return self
+
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         mean, covariance, targets = fit
         own = slice(self.n_targets)

@@ -31,6 +31,8 @@ def models():
     return {
         "completer": sk.MissingValueCompleter(method="mixture"),
         "regressor": regressor(3),
+        "regressor_piecewise": regressor(2, input_encoding="piecewise"),
+        "classifier_quantile": classifier(2, input_encoding="quantile"),
         "regressor_dual": regressor(20, activation=("tanh", "sine"), noise="student_t"),
         "regressor_pruned": regressor(3, direct_connections=True, noise="laplace", prune="wald"),
         "regressor_varying": regressor(

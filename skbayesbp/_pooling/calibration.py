@@ -1,0 +1,83 @@
+"""Fit a pool's confidence to its leave-one-out predictions.
+
+A mixture is too unsure, since each member's own doubt already holds part of the disagreement
+between members. Real errors also tend to have a sharper peak and longer tails than a Gaussian.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from skbayesbp._backend import Floats, Integers
+from skbayesbp._inference.mixture import blend_logs
+from skbayesbp._inference.widths import Widths
+from skbayesbp._pooling.weighting import mixture_weights
+
+_NOISE_SCALES = np.array([0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0])
+_ROWS_AS_PREDICTED = 5.0  # the prior: so many more rows whose noise needs no scaling
+_NEGLIGIBLE_WEIGHT = 0.005
+# Each with the nats that it must earn. The training rows cannot show what a narrower function
+# costs far from them, so it never shrinks by more than half.
+_FUNCTION_SCALES = {1.0: 0.0, 0.7: 3.0, 0.5: 6.0}
+_LEAST_GAIN = 3.0  # nats, for any correction of the widths at all
+_LOGIT_SCALES = (0.85, 1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
+_LOG_SCALE_STD = 0.2  # of the prior on those
+
+
+@dataclass(frozen=True)
+class HeldOutPool:
+    """The rows that every member has handed over."""
+
+    records: Sequence[Any]  # `HeldOutRows` of one kind
+    weights: Floats
+    positions: list[Integers]  # of the shared rows, in each record
+
+    @classmethod
+    def of(cls, records: Sequence[Any], weights: Floats) -> "HeldOutPool | None":
+        if any(record is None for record in records):
+            return None
+        # The first member's order depends on the values alone, and so then does the rounding.
+        rows = reduce(lambda a, b: a[np.isin(a, b)], (record.rows for record in records))
+        positions = []
+        for record in records:
+            order = np.argsort(record.rows)
+            positions.append(order[np.searchsorted(record.rows[order], rows)])
+        return cls(records, weights, positions) if len(rows) else None
+
+    def log_densities(self, correction: Widths | float) -> Floats:
+        """Return the mixture's, for each row and target."""
+        pairs = zip(self.records, self.positions, strict=True)
+        return blend_logs(
+            self.weights, (each.log_densities(correction)[own] for each, own in pairs)
+        )
+
+    @property
+    def counts(self) -> Floats:
+        return np.asarray(self.records[0].counts[self.positions[0]])
+
+
+def fitted_logit_scale(pool: HeldOutPool) -> float:
+    def score(scale: float) -> float:
+        log_prior = -((np.log(scale) / _LOG_SCALE_STD) ** 2) / 2
+        return float(pool.counts @ pool.log_densities(scale)[:, 0] + log_prior)
+
+    return max(_LOGIT_SCALES, key=score)
+
+
+def fitted_widths(pool: HeldOutPool) -> Widths:
+    uncorrected = pool.log_densities(Widths())
+    counts = pool.counts.repeat(uncorrected.shape[1])
+    best, best_score = Widths(), counts @ uncorrected.ravel() + _LEAST_GAIN
+    for function_scale, cost in _FUNCTION_SCALES.items():
+        trials = (Widths(function_scale, (scale,)) for scale in _NOISE_SCALES)
+        logs = np.array([pool.log_densities(trial).ravel() for trial in trials])
+        shares = mixture_weights(logs, counts, _ROWS_AS_PREDICTED * (_NOISE_SCALES == 1))
+        kept = shares > _NEGLIGIBLE_WEIGHT
+        shares = shares[kept] / shares[kept].sum()
+        if (score := counts @ blend_logs(shares, logs[kept]) - cost) > best_score:
+            scales = tuple(_NOISE_SCALES[kept].tolist())
+            best, best_score = Widths(function_scale, scales, tuple(shares.tolist())), score
+    return best

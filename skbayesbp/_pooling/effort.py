@@ -1,0 +1,52 @@
+"""Ration a search's work by counting operations, so that no clock decides its result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skbayesbp._knots import n_pieces_for
+from skbayesbp._pooling.candidates import Candidate
+from skbayesbp._pooling.wrappers import best_network, network_of
+from skbayesbp._validation import check_layer_sizes
+
+# Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
+# weights, a round's curvature costs as much again as its descent.
+_EVEN_SIZE = 700
+_ALLOWANCE_PER_ROOT_ROW = 4e7
+_FEWEST_ROUNDS = 15
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What the fits so far have cost, and what others would."""
+
+    candidates: list[Candidate]  # the search's own list, which grows
+
+    def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
+        """Take the first `n_certain` fits, and any others that stay within the allowance."""
+        fits = [best_network(fit.model) for each in self.candidates for fit in each.fits]
+        left = _ALLOWANCE_PER_ROOT_ROW * fits[0]._n_distinct_rows ** 0.5
+        left -= sum(fit._n_rounds_played * _round_work(fit, fit._posterior.network) for fit in fits)
+        rounds = [fit._n_rounds_played for fit in fits if not fit._has_one_minimum]
+        n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
+        taken: list[Candidate] = []
+        for candidate in planned:
+            work = n_rounds * _round_work(fits[0], _network_for(candidate, fits[0]))
+            if work <= left or len(taken) < n_certain:
+                taken.append(candidate)
+                left -= work
+        return taken
+
+
+def _network_for(candidate: Candidate, fitted: Any) -> Any:
+    """Return a network as large as the candidate's, given any that is fitted to the same table."""
+    settings, encoding = network_of(candidate.estimator), fitted._intake.encoding
+    n_inputs = len(encoding.column)
+    if settings.input_encoding == "piecewise":
+        n_inputs += int(encoding.is_numeric.sum()) * n_pieces_for(fitted._n_distinct_rows)
+    network, hidden = fitted._checkpoint.network, check_layer_sizes(settings.hidden_layer_sizes)
+    return replace(network, sizes=(n_inputs, *hidden, network.n_outputs), kept=None)
+
+
+def _round_work(fitted: Any, network: Any) -> float:
+    n_rows, size = fitted._n_distinct_rows, network.n_entries
+    return float(n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE))
