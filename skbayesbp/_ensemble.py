@@ -27,9 +27,10 @@ class RestartEnsemble(BasePooledEstimator):
     n_restarts : int, default=8
         The number of fits.
     weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
-        "stacking" maximises the mixture's leave-one-out density. "evidence" weighs each
-        minimum by its posterior probability, which usually leaves one or two. "best" keeps
-        the minimum of highest evidence alone.
+        "stacking" maximises the mixture's leave-one-out density, first by the weights and
+        then by how confident the members are. "evidence" weighs each minimum by its posterior
+        probability, which usually leaves one or two. "best" keeps the minimum of highest
+        evidence alone.
     n_jobs : int, default=None
         The number of fits that joblib runs at once; -1 uses every core. Each fit has one
         thread, and the result does not depend on this.
@@ -47,9 +48,15 @@ class RestartEnsemble(BasePooledEstimator):
     log_evidence_ : float
         The best member's.
     loo_log_density_ : ndarray of shape (n_samples,)
-        The mixture's leave-one-out log densities; NaN at zero weight.
+        The mixture's leave-one-out log densities, before the factors below; NaN at zero
+        weight.
     effective_n_params_ : float
         The members' mean, by weight.
+    function_scale_, noise_scale_ : float
+        In regression, the factors that stacking puts on each member's standard deviation of
+        the function and of the noise. It also reshapes the noise's tails.
+    logit_scale_ : float
+        In classification, the factor that stacking puts on each member's mean logits.
     classes_, n_features_in_, feature_names_in_
         As in the members.
 

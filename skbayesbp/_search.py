@@ -24,7 +24,7 @@ Grid = Mapping[str, Sequence[Any]]
 
 
 class EvidenceSearch(BasePooledEstimator):
-    """Fit candidate models on all the rows, rank them by evidence, and pool the best few.
+    """Fit candidate models on all the rows, rank them by evidence, and pool them.
 
     The search has the prediction methods of its `estimator`.
 
@@ -33,14 +33,16 @@ class EvidenceSearch(BasePooledEstimator):
     estimator : estimator
         One of this package's estimators, or a Pipeline that ends in one.
     param_grid : dict or list of dict, default=None
-        The candidates, as in GridSearchCV. None climbs from the linear model through ever
-        larger networks for as long as they gain, tries the best size with an ARD prior and
-        other units (unless `estimator` sets those), and restarts only the favourites.
-    n_restarts : int, default=4
-        The number of fits per candidate. A linear model needs, and gets, only one.
+        The candidates, as in GridSearchCV. None tries the linear model and networks that
+        differ in size, units, prior, input encoding and noise, as far as a fixed allowance
+        of work goes. Of these, only the size overrides what `estimator` sets.
+    n_restarts : int, default=2
+        The number of fits per candidate; with no grid, only for the most promising one. A
+        linear model needs, and gets, only one.
     weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
-        How the minima of the best few candidates are pooled; see `RestartEnsemble`. "best"
-        predicts with `best_estimator_` alone.
+        How the minima are pooled; see `RestartEnsemble`. "stacking" draws on all the
+        candidates, and the others on the best few. "best" predicts with `best_estimator_`
+        alone, which is usually much worse than the pool.
     max_time : float, default=None
         Seconds after which no fit starts, and running fits are abandoned at the end of
         their round. The first fit always finishes.
@@ -72,7 +74,9 @@ class EvidenceSearch(BasePooledEstimator):
         The members of the pool.
     weights_, log_evidences_ : ndarray of shape (n_members,)
         Their weights, which sum to one, and their evidences.
-    loo_log_density_, effective_n_params_, classes_, n_features_in_, feature_names_in_
+    loo_log_density_, effective_n_params_, function_scale_, noise_scale_, logit_scale_
+        As in `RestartEnsemble`.
+    classes_, n_features_in_, feature_names_in_
         As in `RestartEnsemble`.
 
     Examples
