@@ -68,6 +68,8 @@ def single(array: Array) -> Array:
 
 
 def take(array: Array, indices: Integers, axis: int) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.take(indices, axis)
     xp = namespace(array)
     return xp.take(array, xp.asarray(indices, device=array.device), axis=axis)
 
@@ -90,6 +92,13 @@ def row_products(left: Array, right: Array) -> Array:
     if isinstance(left, np.ndarray) and left.shape[1] < 4:
         return np.einsum("nak,nbk->nab", left, right)
     return left @ right.mT
+
+
+def column_squares(matrix: Array) -> Array:
+    """Return each column's sum of squares; in NumPy, with no temporary matrix."""
+    if isinstance(matrix, np.ndarray):
+        return np.einsum("ij,ij->j", matrix, matrix)
+    return namespace(matrix).sum(matrix * matrix, axis=0)
 
 
 def outer_products(pairs: Sequence[tuple[Array, Array]]) -> Array:
@@ -165,11 +174,10 @@ def invert_upper(upper: Array) -> Array:
 
 
 def upper_times_transpose(upper: Array) -> Array:
-    """Return ``upper @ upper.T``."""
+    """Return the upper triangle of ``upper @ upper.T``, with zeros below it."""
     if not isinstance(upper, np.ndarray):
-        return upper @ upper.T
-    lower = lapack.dlauum(upper.T, lower=1)[0]
-    return lower + np.tril(lower, -1).T
+        return namespace(upper).triu(upper @ upper.T)
+    return lapack.dlauum(upper.T, lower=1)[0].T
 
 
 def times_upper(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skbayesbp._backend import Array, Floats, namespace, row_products
+from skbayesbp._backend import Array, Floats, column_squares, namespace, row_products
 from skbayesbp._jacobian import Jacobian
 
 # Products with the root lose the square root of the condition in relative precision. Products
@@ -68,6 +68,10 @@ class RootCurvature(ABC):
 def grams(projected: Array, n_directions: int) -> Array:
     """Return the inner products within each run of `n_directions` rows."""
     xp = namespace(projected)
+    if xp is np and n_directions == 2:  # whole columns are far faster than every other entry
+        squares = column_squares(projected.T)
+        crossed = np.einsum("ij,ij->i", projected[:-1], projected[1:])[::2]
+        return np.column_stack([squares[::2], crossed, crossed, squares[1::2]]).reshape(-1, 2, 2)
     runs = xp.reshape(projected.T, (projected.shape[1], -1, n_directions))
     runs = xp.permute_dims(runs, (1, 2, 0))
     return row_products(runs, runs)

@@ -7,6 +7,7 @@ from skbayesbp._backend import (
     Array,
     Floats,
     add_diagonal,
+    column_squares,
     invert_upper,
     moved_to,
     namespace,
@@ -39,18 +40,20 @@ class DualCurvature(RootCurvature):
     def build(cls, jacobians: Iterable[Jacobian], precision: Array) -> "DualCurvature":
         xp = namespace(precision)
         prior_std = precision**-0.5
-        scaled = xp.concat([jacobian.dense().T for jacobian in jacobians], axis=1).T
+        parts = [jacobian.dense().T for jacobian in jacobians]
+        scaled = (xp.concat(parts, axis=1) if len(parts) > 1 else parts[0]).T
+        del parts
         scaled *= prior_std
         ones = xp.ones_like(scaled[:, 0])
         upper = upper_cholesky(add_diagonal(scaled @ scaled.T, ones))
         log_determinant = xp.sum(xp.log(precision)) + 2 * xp.sum(xp.log(xp.linalg.diagonal(upper)))
         shifted = add_diagonal(xp.asarray(upper, copy=True), ones)
         mixing = add_diagonal(-invert_upper(shifted), ones)
-        whitened = invert_upper(upper).T @ scaled
+        diagonal = to_numpy(precision * (1 + column_squares(scaled)))
+        whitened = times_upper(scaled.T, invert_upper(upper), overwrite=True).T
         # For a weight that the data fix, this difference is at the level of rounding.
-        undetermined = xp.clip(1 - ones @ (whitened * whitened), min=xp.finfo(ones.dtype).eps)
+        undetermined = xp.clip(1 - column_squares(whitened), min=xp.finfo(ones.dtype).eps)
         inverse_diagonal = to_numpy(undetermined / precision)
-        diagonal = to_numpy(precision * (1 + ones @ (scaled * scaled)))
         return cls(prior_std, whitened, mixing, float(log_determinant), diagonal, inverse_diagonal)
 
     def project(self, gradients: Array) -> Array:
@@ -72,10 +75,13 @@ class DualCurvature(RootCurvature):
     def rounded(self) -> "DualCurvature":
         # Projecting cancels as many digits as the root of the kernel's largest eigenvalue has.
         trace = self.diagonal @ to_numpy(self.prior_std) ** 2
-        return (
-            self
-            if trace > MOST_CONDITION
-            else self.map(lambda array: single(array.T).T if array.ndim > 1 else single(array))
+        if trace > MOST_CONDITION:
+            return self
+        return replace(
+            self,
+            prior_std=single(self.prior_std),
+            whitened=single(self.whitened),
+            mixing=single(self.mixing.T).T,
         )
 
     def _shrink(self, rows: Array, *, transpose: bool) -> Array:

@@ -33,6 +33,11 @@ class _Pairs:
     def _kept(self) -> tuple[Integers, ...]:
         return np.triu_indices(self.sizes[0])
 
+    @property
+    def is_repeat(self) -> Array:
+        """Whether each kept pair is of one item with itself."""
+        return self._kept[0] == self._kept[1]
+
     def products(self, left: Array, right: Array) -> Array:
         if not self.is_symmetric:
             return outer_products([(left, right)])
@@ -89,16 +94,18 @@ class LayerPair:
         )
         return xp.reshape(block, (self.inputs.sizes[0] * height, -1))
 
-    def packed_form(self, matrix: Array) -> Array:
-        """Return this block of a symmetric matrix, for `half_covariance`."""
-        xp, inputs, units = namespace(matrix), self.inputs.sizes, self.units.sizes
-        block = xp.reshape(matrix[self.place], (inputs[0], units[0], inputs[1], units[1]))
+    def packed_form(self, triangle: Array) -> Array:
+        """Return this block of a symmetric matrix, given its upper part, for `half_covariance`."""
+        xp, inputs, units = namespace(triangle), self.inputs.sizes, self.units.sizes
+        block = xp.reshape(triangle[self.place], (inputs[0], units[0], inputs[1], units[1]))
         block = xp.permute_dims(block, (0, 2, 1, 3))
-        if self.first == self.second:  # a pair of different inputs stands for both orders
-            once = moved_to(matrix, 0.5 - np.eye(inputs[0]) / 4)[:, :, None, None]
-            block = (block + block.mT) * once
-        flat = xp.reshape(block, (inputs[0] * inputs[1], -1))
-        return self.units.pack(self.inputs.pack(flat, axis=0), axis=1)
+        if self.first == self.second:
+            packed = self.inputs.pack(xp.reshape(block, (-1, *units)), axis=0)
+            packed = self.units.pack(xp.reshape(packed + packed.mT, (packed.shape[0], -1)), axis=1)
+            # Adding the transpose has doubled the matrix's own diagonal.
+            on_diagonal = np.outer(self.inputs.is_repeat, self.units.is_repeat)
+            return packed * moved_to(triangle, 0.5 - on_diagonal / 4)
+        return xp.reshape(block, (inputs[0] * inputs[1], -1))
 
     def half_covariance(self, jacobian: Jacobian, form: Array) -> Array:
         """Return (n, c, c) terms whose sum over the blocks, plus its transpose, is J C J'."""

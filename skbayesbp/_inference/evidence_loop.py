@@ -70,6 +70,7 @@ class Schedule:
     redraw: bool = False
     watcher: Watcher | None = None
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
+    tightens: bool = True  # False if an earlier stage has already tried tighter priors
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
         del coarse
     search = _Search(Minimum(objective, weights), schedule)
     try:
-        outcome = search.run(tightens=not (is_plentiful or is_linear))
+        outcome = search.run(tightens=schedule.tightens and not (is_plentiful or is_linear))
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
@@ -129,8 +130,11 @@ class _Search:
         self._play(self.best, self.best.objective)
         moves = [None, _TIGHTENING] if tightens else [None]
         next_moves, exhausted_moves = cycle(moves), 0
+        first_tightened = max_rounds
         while exhausted_moves < len(moves):
             tightening, latest, idle_rounds = next(next_moves), self.best, 0
+            if tightening is not None:
+                first_tightened = min(first_tightened, len(self.rounds))
             while idle_rounds < _PATIENCE:
                 if self.is_stopped:
                     return Outcome.STOPPED
@@ -140,8 +144,10 @@ class _Search:
                 idle_rounds += 1
                 if gain > tol:
                     idle_rounds = exhausted_moves = 0
-                elif gain < -tol and tightening is None:
-                    break  # once the updates head downhill, they keep going
+                elif gain < -tol and (tightening is None or self.chosen >= first_tightened):
+                    # A run that heads downhill keeps going. Only the first tightening may have
+                    # to cross a dip, to leave a minimum that fits the noise.
+                    break
             exhausted_moves += 1
         return Outcome.SETTLED
 

@@ -45,16 +45,20 @@ def change_noise(
     if network.is_linear:
         return train(continued, weights, schedule)
 
+    onward = replace(schedule, tightens=False)
+
     def at_same_minimum(movable: Floats | None) -> Training:
         held = replace(continued, prior=continued.prior.holding(last.precisions))
-        training = train(held, weights, replace(schedule, movable=movable))
+        training = train(held, weights, replace(onward, movable=movable))
         minimum = training.minimum
         freed = replace(minimum.objective, prior=minimum.objective.prior.holding(()))
         return replace(training, minimum=Minimum(freed, minimum.weights))
 
     if len(levels):
-        begin = (continued, weights) if last.is_alive else (fresh, widened(start, levels))
-        free = train(*begin, schedule)
+        if last.is_alive:
+            free = train(continued, weights, onward)
+        else:
+            free = train(fresh, widened(start, levels), schedule)
         if free.minimum.gain_of_varying_noise() > _CLEAR_GAIN:
             return free
         return at_same_minimum(movable=1 - widened(np.ones_like(start), 0 * levels))

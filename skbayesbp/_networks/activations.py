@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from skbayesbp._backend import Array, Integers, moved_to, namespace
+from skbayesbp._backend import Array, Integers, namespace, take
 
 _LARGEST_EXPONENT = 20.0
 
@@ -161,12 +161,17 @@ class Mixed(Activation):
     gain_when_stacked = 0.5
 
     def value_and_slope(self, drive: Array) -> tuple[Array, Array]:
-        values, slopes = zip(*(each.value_and_slope(drive) for each in self.choices), strict=True)
-        return self._chosen(values), self._chosen(slopes)
+        pairs = (each.value_and_slope(part) for each, part in self._parts(drive))
+        values, slopes = zip(*pairs, strict=True)
+        return self._joined(values), self._joined(slopes)
+
+    def value(self, drive: Array) -> Array:
+        return self._joined([each.value(part) for each, part in self._parts(drive)])
 
     def bend(self, drive: Array, value: Array) -> Array:
-        bends = [each.bend(drive, each.value(drive)) for each in self.choices]
-        return self._chosen(bends)
+        return self._joined(
+            [each.bend(part, each.value(part)) for each, part in self._parts(drive)]
+        )
 
     def kinds(self, width: int) -> list[tuple[Activation, Integers]]:
         return [(each, np.flatnonzero(self.choice == i)) for i, each in enumerate(self.choices)]
@@ -174,8 +179,14 @@ class Mixed(Activation):
     def of_units(self, units: Integers) -> "Mixed":
         return Mixed(self.choices, self.choice[units])
 
-    def _chosen(self, arrays: Sequence[Array]) -> Array:
-        return sum(each * moved_to(each, 1.0 * (self.choice == i)) for i, each in enumerate(arrays))
+    def _parts(self, drive: Array) -> list[tuple[Activation, Array]]:
+        """Return each kind with its own drives, a unit to a row."""
+        kinds = self.kinds(len(self.choice))
+        return [(each, take(drive.T, units, axis=0)) for each, units in kinds]
+
+    def _joined(self, parts: Sequence[Array]) -> Array:
+        places = self.choice.argsort(kind="stable").argsort()
+        return take(namespace(parts[0]).concat(parts), places, axis=0).T
 
 
 def layer_activation(names: Sequence[str], width: int) -> Activation:

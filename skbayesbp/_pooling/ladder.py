@@ -45,11 +45,14 @@ _CLASSIFIERS = [
     _network((16, 16), _KINKED),
     _network((16,), "tanh", encoding="piecewise"),
 ]
+# On fewer rows, narrower networks predict as well, in a fraction of the time.
+_ROWS_FOR_FULL_WIDTH, _LEAST_SHARE_OF_WIDTH = 1000, 0.5
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
 _CLEAR_LEAD = 0.05  # in evidence per row, for heavy tails to displace varying noise
 _FULL = 0.8  # the share of its weights that the data determine, in a network that is too small
 _GROWTH, _FEWEST_ROWS_PER_WEIGHT = 1.5, 3
 _LEAST_GAIN = 0.005  # in promise, for a wider network to justify the next
+_WITHIN_REACH = 0.1  # of the best promise, likewise
 
 
 def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Candidate]:
@@ -65,7 +68,8 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
     fitter.raise_if_nothing_fitted()
     noise = ladder.choose_noise()
     networks = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
-    ladder.try_out([each | noise for each in networks], "Networks", n_certain=1)
+    share = min(max(ladder.n_rows / _ROWS_FOR_FULL_WIDTH, _LEAST_SHARE_OF_WIDTH), 1.0)
+    ladder.try_out([_resized(each, share) | noise for each in networks], "Networks", n_certain=1)
     ladder.widen()
     leader = max(ladder.pooled, key=lambda candidate: candidate.promise)
     n_more = len(ladder.effort.affordable([leader] * (n_restarts - 1)))
@@ -85,6 +89,10 @@ class _Ladder:
     @property
     def pooled(self) -> list[Candidate]:
         return [each for each in self.candidates if each.fits and not each.is_overruled]
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.candidates[0].best_fit.fitted._row_counts.sum())
 
     def planned(self, settings: list[Settings]) -> list[Candidate]:
         """Return the candidates for `settings` that differ from all before them."""
@@ -118,9 +126,8 @@ class _Ladder:
         by_noise = {network_of(each.estimator).noise: each for each in fitted}
         if by_noise.keys() >= set(noises):
             varying, heavy = (by_noise[name] for name in noises)
-            n_rows = heavy.best_fit.fitted._row_counts.sum()
             rival = max(each.log_evidence for each in self.candidates if each is not heavy)
-            if heavy.log_evidence > rival + _CLEAR_LEAD * n_rows:
+            if heavy.log_evidence > rival + _CLEAR_LEAD * self.n_rows:
                 # Varying noise explains each outlier by a bump of its own, and fools
                 # leave-one-out in doing so.
                 varying.is_overruled = True
@@ -133,17 +140,14 @@ class _Ladder:
         last = max(full, key=lambda candidate: candidate.promise, default=None)
         while last is not None:
             settings = {name.removeprefix(self.prefix): v for name, v in last.params.items()}
-            sizes = tuple(round(_GROWTH * width) for width in settings["hidden_layer_sizes"])
-            wider = self.try_out([settings | {"hidden_layer_sizes": sizes}], "Wider")
-            least = last.promise + _LEAST_GAIN
+            wider = self.try_out([_resized(settings, _GROWTH)], "Wider")
+            lead = max(candidate.promise for candidate in self.pooled)
+            least = max(last.promise + _LEAST_GAIN, lead - _WITHIN_REACH)
             last = next((each for each in wider if each.promise > least and _is_full(each)), None)
 
     def _within_rows(self, settings: Settings) -> Settings:
-        sizes = settings["hidden_layer_sizes"]
-        n_rows = self.candidates[0].best_fit.fitted._row_counts.sum()
-        share = min(1.0, n_rows / (_FEWEST_ROWS_PER_UNIT * max(sum(sizes), 1)))
-        narrowed = tuple(max(int(share * width), _FEWEST_UNITS) for width in sizes)
-        return settings | {"hidden_layer_sizes": narrowed}
+        n_units = max(sum(settings["hidden_layer_sizes"]), 1)
+        return _resized(settings, min(1.0, self.n_rows / (_FEWEST_ROWS_PER_UNIT * n_units)))
 
     def _may_set(self, name: str, value: Any) -> bool:
         network = self.network
@@ -159,6 +163,11 @@ class _Ladder:
         except ValueError:  # it does not go with the user's other choices
             return False
         return True
+
+
+def _resized(settings: Settings, factor: float) -> Settings:
+    sizes = (max(int(factor * width), _FEWEST_UNITS) for width in settings["hidden_layer_sizes"])
+    return settings | {"hidden_layer_sizes": tuple(sizes)}
 
 
 def _is_full(candidate: Candidate) -> bool:
