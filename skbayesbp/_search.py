@@ -152,11 +152,11 @@ class EvidenceSearch(BasePooledEstimator):
             _warn_of_failures(candidates)
 
             best_few = favourites(candidates)
-            pooled = best_few
+            pooled = [candidate.fits for candidate in best_few]
             if self.weighting == "stacking":  # which can tell for itself what to leave out
-                pooled = [each for each in candidates if each.fits and not each.is_overruled]
-                pooled.sort(key=lambda candidate: -candidate.log_evidence)
-            minima = [fit for candidate in pooled for fit in distinct_minima(candidate.fits)]
+                ranked = sorted(candidates, key=lambda candidate: -candidate.log_evidence)
+                pooled = [each.trusted_fits for each in ranked if each.trusted_fits]
+            minima = [fit for fits in pooled for fit in distinct_minima(fits)]
             weights = dict(zip(minima, self._store_pool(minima), strict=True))
             self.results_ = results_table(
                 candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]

@@ -24,7 +24,7 @@ class Candidate:
     params: dict[str, Any]
     estimator: Any
     attempts: list[Attempt] = field(default_factory=list)
-    is_overruled: bool = False  # whether it stays out of the pool, however well it scores
+    least_evidence: float = -np.inf  # a fit below it is not stacked, however well it scores
 
     @classmethod
     def of(cls, estimator: Any, params: dict[str, Any]) -> "Candidate":
@@ -37,6 +37,10 @@ class Candidate:
     @property
     def fits(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.error is None]
+
+    @property
+    def trusted_fits(self) -> list[Attempt]:
+        return [fit for fit in self.fits if fit.fitted.log_evidence_ >= self.least_evidence]
 
     @property
     def best_fit(self) -> Attempt:
@@ -60,7 +64,8 @@ class Candidate:
 
     @property
     def promise(self) -> float:
-        return float(Scores.of(self.fits).promise.max()) if self.fits else -np.inf
+        fits = self.trusted_fits
+        return float(Scores.of(fits).promise.max()) if fits else -np.inf
 
 
 def fit_candidates(

@@ -11,7 +11,8 @@ from skbayesbp._validation import check_layer_sizes
 # Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
 # weights, a round's curvature costs as much again as its descent.
 _EVEN_SIZE = 700
-_ALLOWANCE_PER_ROOT_ROW = 4e7
+# The allowance is in proportion to the rows within this range, and to their root beyond it.
+_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 4e5, 1000, 10_000
 _FEWEST_ROUNDS = 15
 
 
@@ -23,8 +24,9 @@ class Effort:
 
     def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
         """Take the first `n_certain` fits, and any others that stay within the allowance."""
-        fits = [best_network(fit.model) for each in self.candidates for fit in each.fits]
-        left = _ALLOWANCE_PER_ROOT_ROW * fits[0]._n_distinct_rows ** 0.5
+        fits = self._fits
+        n_rows = max(fits[0]._n_distinct_rows, _FEW_ROWS)
+        left = _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
         left -= sum(fit._n_rounds_played * _round_work(fit, fit._posterior.network) for fit in fits)
         rounds = [fit._n_rounds_played for fit in fits if not fit._has_one_minimum]
         n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
@@ -35,6 +37,13 @@ class Effort:
                 taken.append(candidate)
                 left -= work
         return taken
+
+    def n_weights(self, candidate: Candidate) -> int:
+        return int(_network_for(candidate, self._fits[0]).n_entries)
+
+    @property
+    def _fits(self) -> list[Any]:
+        return [best_network(fit.model) for each in self.candidates for fit in each.fits]
 
 
 def _network_for(candidate: Candidate, fitted: Any) -> Any:

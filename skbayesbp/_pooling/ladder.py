@@ -1,6 +1,7 @@
 """The search's own candidates: the linear model, networks that err differently, and wider ones."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from sklearn.base import clone, is_classifier
@@ -43,12 +44,15 @@ _CLASSIFIERS = [
     _network((32,), _KINKED, encoding="quantile"),
     _network((16,), "gaussian", "ard"),
     _network((16, 16), _KINKED),
-    _network((16,), "tanh", encoding="piecewise"),
+    _LINEAR | {"input_encoding": "piecewise"},
 ]
-# On fewer rows, narrower networks predict as well, in a fraction of the time.
-_ROWS_FOR_FULL_WIDTH, _LEAST_SHARE_OF_WIDTH = 1000, 0.5
+# On small tables, narrower networks predict as well, in a fraction of the time.
+_ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
 _CLEAR_LEAD = 0.05  # in evidence per row, for heavy tails to displace varying noise
+# A network whose evidence trails the linear model's by this much per row, and in all, has fitted
+# the noise. Leave-one-out cannot tell, since the hidden units remember the row that is left out.
+_ROUT, _LEAST_ROUT = 0.15, 50.0
 _FULL = 0.8  # the share of its weights that the data determine, in a network that is too small
 _GROWTH, _FEWEST_ROWS_PER_WEIGHT = 1.5, 3
 _LEAST_GAIN = 0.005  # in promise, for a wider network to justify the next
@@ -68,8 +72,7 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
     fitter.raise_if_nothing_fitted()
     noise = ladder.choose_noise()
     networks = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
-    share = min(max(ladder.n_rows / _ROWS_FOR_FULL_WIDTH, _LEAST_SHARE_OF_WIDTH), 1.0)
-    ladder.try_out([_resized(each, share) | noise for each in networks], "Networks", n_certain=1)
+    ladder.try_out([ladder.to_scale(each) | noise for each in networks], "Networks", n_certain=1)
     ladder.widen()
     leader = max(ladder.pooled, key=lambda candidate: candidate.promise)
     n_more = len(ladder.effort.affordable([leader] * (n_restarts - 1)))
@@ -88,7 +91,7 @@ class _Ladder:
 
     @property
     def pooled(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.fits and not each.is_overruled]
+        return [each for each in self.candidates if each.trusted_fits]
 
     @property
     def n_rows(self) -> float:
@@ -97,11 +100,10 @@ class _Ladder:
     def planned(self, settings: list[Settings]) -> list[Candidate]:
         """Return the candidates for `settings` that differ from all before them."""
         seen, new = [candidate.params for candidate in self.candidates], []
-        for each in settings:
-            params = {self.prefix + name: v for name, v in each.items() if self._may_set(name, v)}
-            if params not in seen:
-                seen.append(params)
-                new.append(Candidate.of(self.estimator, params))
+        for candidate in map(self._candidate, settings):
+            if candidate.params not in seen:
+                seen.append(candidate.params)
+                new.append(candidate)
         return new
 
     def fit(self, new: list[Candidate], label: str) -> list[Candidate]:
@@ -111,6 +113,9 @@ class _Ladder:
 
     def try_out(self, settings: list[Settings], label: str, n_certain: int = 0) -> list[Candidate]:
         new = self.planned([self._within_rows(each) for each in settings])
+        linear = self.candidates[0]
+        for candidate in new:
+            candidate.least_evidence = linear.log_evidence - max(_ROUT * self.n_rows, _LEAST_ROUT)
         return self.fit(self.effort.affordable(new, n_certain), label)
 
     def choose_noise(self) -> Settings:
@@ -130,7 +135,7 @@ class _Ladder:
             if heavy.log_evidence > rival + _CLEAR_LEAD * self.n_rows:
                 # Varying noise explains each outlier by a bump of its own, and fools
                 # leave-one-out in doing so.
-                varying.is_overruled = True
+                varying.least_evidence = inf
                 return {"noise": "student_t"}
         return {"noise": "heteroscedastic"}
 
@@ -144,6 +149,17 @@ class _Ladder:
             lead = max(candidate.promise for candidate in self.pooled)
             least = max(last.promise + _LEAST_GAIN, lead - _WITHIN_REACH)
             last = next((each for each in wider if each.promise > least and _is_full(each)), None)
+
+    def to_scale(self, settings: Settings) -> Settings:
+        """Narrow a network for a small table, by half at most."""
+        n_weights = self.effort.n_weights(self._candidate(settings))
+        enough = max(_FEW_WEIGHTS, self.n_rows / 2)
+        share = min(self.n_rows / _ROWS_FOR_FULL_WIDTH, enough / n_weights, 1.0)
+        return _resized(settings, max(share, 0.5))
+
+    def _candidate(self, settings: Settings) -> Candidate:
+        params = {self.prefix + name: v for name, v in settings.items() if self._may_set(name, v)}
+        return Candidate.of(self.estimator, params)
 
     def _within_rows(self, settings: Settings) -> Settings:
         n_units = max(sum(settings["hidden_layer_sizes"]), 1)
