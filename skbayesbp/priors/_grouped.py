@@ -16,7 +16,7 @@ _LARGEST_LOG_STEP = np.log(10)
 # From this many well-determined weights on, a log precision is near enough to Gaussian.
 _STRONG_GROUP = 20
 _PROBED_DIRECTIONS = 64
-_LEAST_SHARE = 1e-12  # of a direction that the data determine; any less is rounding
+_LEAST_SHARE = 1e-8  # of a direction that the data determine; any less magnifies rounding
 
 
 @dataclass(frozen=True)
