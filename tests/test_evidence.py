@@ -193,9 +193,9 @@ class TestOccamsRazor:
             evidence(X, y, hidden_layer_sizes=sizes, activation=activation)
             for sizes in [(), (3,), (12,), (50,)]
         )
-        # On pure noise, a network that is switched off is simpler than the linear model.
-        assert max(networks) < linear + 3
-        assert networks[-1] < max(linear, networks[0]) + 1
+        # On pure noise, a network that is switched off is the constant model, which beats the line.
+        constant = evidence(0 * X, y, hidden_layer_sizes=())
+        assert max(networks) < min(linear + 3, max(linear, constant) + 0.5)
 
     @pytest.mark.parametrize("sizes", [(), (8,)])
     def test_junk_inputs_add_no_evidence(self, data, sizes):

@@ -90,8 +90,42 @@ def test_ladder_widens_a_network_that_runs_out_of_weights(monkeypatch):
     assert found.score(X, y) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("shape", "width"), [((200, 2), 16), ((750, 2), 24), ((1200, 2), 32), ((1200, 43), 19)]
+)
+def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width, monkeypatch):
+    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (32,)}])
+    X = np.random.RandomState(0).randn(*shape)
+    found = search(BayesianMLPClassifier(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
+    assert found.results_["param_hidden_layer_sizes"][2] == (width,)
+
+
+@pytest.mark.parametrize(
+    ("per_row", "in_all", "is_pooled"), [(0.15, 50.0, False), (1.0, 50.0, True), (0.15, 90.0, True)]
+)
+def test_ladder_pools_no_network_that_the_linear_model_routs(
+    per_row, in_all, is_pooled, monkeypatch
+):
+    fit = BayesianMLPClassifier.fit
+
+    def fit_with_poor_evidence(self, *data, **weights):
+        fit(self, *data, **weights)
+        if self.hidden_layer_sizes:
+            self.log_evidence_ = linear.log_evidence_ - 70
+        return self
+
+    X, y = make_moons(120, noise=0.1, random_state=0)
+    linear = BayesianMLPClassifier(()).fit(X, y)
+    monkeypatch.setattr(BayesianMLPClassifier, "fit", fit_with_poor_evidence)
+    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (16,)}])
+    monkeypatch.setattr(ladder, "_ROUT", per_row)
+    monkeypatch.setattr(ladder, "_LEAST_ROUT", in_all)
+    weight = search(BayesianMLPClassifier(), n_restarts=1).fit(X, y).results_["weight"][2]
+    assert weight > 0.5 if is_pooled else weight == 0
+
+
 def test_ladder_keeps_within_its_allowance_but_always_fits_one_network(monkeypatch):
-    monkeypatch.setattr(effort, "_ALLOWANCE_PER_ROOT_ROW", 1.0)
+    monkeypatch.setattr(effort, "_ALLOWANCE_PER_ROW", 1.0)
     found = search(BayesianMLPClassifier()).fit(X, Y > 0)
     assert found.results_["param_hidden_layer_sizes"].tolist() == [(), (16,)]
     assert found.results_["n_fits"].tolist() == [1, 1]
@@ -102,7 +136,7 @@ def test_ladder_suits_the_data_and_respects_the_users_choices():
     network = BayesianMLPClassifier(prior="isotropic", activation="tanh", input_encoding="quantile")
     found = search(make_pipeline(StandardScaler(), network)).fit(X, y)
     name = "bayesianmlpclassifier__hidden_layer_sizes"
-    assert found.results_["params"] == [{name: ()}, {name: (12,)}, {name: (6, 6)}]
+    assert found.results_["params"] == [{name: sizes} for sizes in [(), (12,), (8,), (6, 6)]]
     assert found.score(X, y) > 0.95
 
 

@@ -17,6 +17,7 @@ from skbayesbp._inference.deadline import check_deadline
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp.likelihoods._noise import NoiseLikelihood
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
@@ -155,7 +156,7 @@ class _Search:
         """Train one round; return its minimum, and its score's lead over the best before it."""
         if watcher := self.schedule.watcher:
             watcher.begin_round()
-        minimum, _ = _improve(start, objective, self.schedule, ftol=1e-5)
+        minimum, _ = _improve(start, objective, self.schedule, self._least_step_gain(objective))
         record = _record(minimum)
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
@@ -164,6 +165,12 @@ class _Search:
         if watcher:
             self.is_stopped = watcher.end_round(len(self.rounds), record, minimum)
         return minimum, gain
+
+    def _least_step_gain(self, objective: Objective) -> float:
+        """Small steps matter on the plateau at the start, and wherever they can lower the noise."""
+        has_noise = isinstance(objective.likelihood, NoiseLikelihood)
+        is_careful = has_noise or objective.network.is_linear or not self.rounds
+        return 1e-5 if is_careful else float(np.clip(self.schedule.tol / 5, 1e-5, 1e-3))
 
 
 def _improve(
