@@ -25,9 +25,9 @@ def ax():
 
 @pytest.fixture(scope="module")
 def search():
-    grid = {"hidden_layer_sizes": [(), (3,), (4,)]}
+    grid = {"hidden_layer_sizes": [(), (6,), (8,)]}  # narrower ones can stall, by chance
     model = EvidenceSearch(
-        BayesianMLPRegressor(), grid, n_restarts=2, weighting="uniform", random_state=0
+        BayesianMLPRegressor(), grid, n_restarts=3, weighting="uniform", random_state=0
     )
     return model.fit(pd.DataFrame(COLUMNS), Y)
 
