@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch
 
 
 def known_class_log_loss(model, X: pd.DataFrame, y: pd.Series) -> float:
@@ -32,7 +32,8 @@ def compare(path: Path, n_jobs: int) -> None:
         network, boosting = BayesianMLPClassifier, HistGradientBoostingClassifier
         folds, scoring = StratifiedKFold, {"log loss": known_class_log_loss, "accuracy": "accuracy"}
     contestants = {
-        "skbayesbp": (network(random_state=0), X),
+        "search": (EvidenceSearch(network(), random_state=0), X),
+        "one network": (network(random_state=0), X),
         "HistGradientBoosting": (boosting(random_state=0), declared),
     }
     for name, (model, inputs) in contestants.items():
