@@ -110,19 +110,28 @@ def test_skewed_noise_keeps_its_mean():
     assert_allclose(widths.of_noise(noise).variance, widths.noise_scale**2 * noise.variance)
 
 
-def test_handed_over_errors_give_the_leave_one_out_densities():
+def handed_over(sizes):
     X, y = noisy_surface(60)
     X[::6, 0], errors = np.nan, np.linspace(0, 0.5, 60)
     completer = MissingValueCompleter(n_completions=4)
-    model = BayesianMLPRegressor(3, noise="heteroscedastic", completer=completer, random_state=0)
+    model = BayesianMLPRegressor(sizes, noise="heteroscedastic", completer=completer)
     with receiving() as received:
-        model.fit(X, 100 * y, y_std=100 * errors)
+        model.set_params(random_state=0).fit(X, 100 * y, y_std=100 * errors)
     (record,) = received
+    return model, replace(record, optimism=0)
+
+
+def test_handed_over_errors_give_the_leave_one_out_densities():
+    model, record = handed_over(3)
     assert sorted(record.rows) == list(range(60))
-    plain = replace(record, optimism=0, likelihood=model._likelihood)
+    plain = replace(record, likelihood=model._likelihood)
     assert_allclose(plain.log_densities(Widths())[:, 0], model.loo_log_density_[record.rows])
-    coarse = replace(record, optimism=0).log_densities(Widths())
-    assert_allclose(coarse, plain.log_densities(Widths()), atol=1e-3)
+
+
+def test_handed_over_noise_needs_few_components():
+    model, record = handed_over(())  # whose minimum is the same on every machine
+    coarse = record.log_densities(Widths())[:, 0]
+    assert_allclose(coarse, model.loo_log_density_[record.rows], atol=1e-3)
 
 
 def test_two_targets_share_the_correction_in_their_own_units():
@@ -171,3 +180,27 @@ def test_stacking_is_not_fooled_by_inputs_that_were_picked_from_noise(seed):
     alone = BayesianMLPRegressor(()).fit(X[:50], y[:50])
     pooled, own = (each.log_predictive_density(X[50:], y[50:]).mean() for each in (search, alone))
     assert pooled > own - 0.03
+
+
+def test_stacking_trusts_inputs_that_the_evidence_picks():
+    random = np.random.RandomState(0)
+    X = random.randn(550, 100)
+    y = 2 * X[:, 0] + 2 * X[:, 1] + random.randn(550)
+    grid = {"prior": ["layerwise", "ard"]}
+    search = EvidenceSearch(BayesianMLPRegressor(()), grid).fit(X[:50], y[:50])
+    alone = BayesianMLPRegressor(()).fit(X[:50], y[:50])
+    pooled, own = (each.log_predictive_density(X[50:], y[50:]).mean() for each in (search, alone))
+    assert pooled > own + 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacking_is_not_fooled_by_a_network_that_learnt_noisy_labels(seed):
+    random = np.random.RandomState(seed)
+    X = random.randn(3300, 40)
+    y = random.rand(3300) < special.expit(X @ random.randn(40) / 4)
+    grid = {"hidden_layer_sizes": [(), (8,)]}
+    network = BayesianMLPClassifier(activation="gaussian", input_encoding="piecewise")
+    search = EvidenceSearch(network, grid, random_state=0).fit(X[:300], y[:300])
+    alone = BayesianMLPClassifier((), input_encoding="piecewise").fit(X[:300], y[:300])
+    pooled, own = (each.log_predictive_density(X[300:], y[300:]).mean() for each in (search, alone))
+    assert pooled > own - 0.01

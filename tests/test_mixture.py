@@ -60,6 +60,24 @@ def test_stacking_discounts_optimism_and_leaves_out_the_hopeless():
     assert first == twin > 8 * flattered > wide == 0
 
 
+def test_the_evidence_revises_the_optimism():
+    members = [  # is it linear; its evidence, leave-one-out density, optimism and revised optimism
+        (True, -110, -0.5, 0.6, 0.6),
+        (True, -100, -1.0, 0.1, 0.1),  # the plainest, which promises -1.1
+        (True, -90, -0.5, 0.8, 0.5),  # leads by 0.1 per row, and so may promise -1.0
+        (True, -10, -0.5, 0.8, 0.0),  # never more than leave-one-out says
+        (True, -90, -0.5, 0.2, 0.2),
+        (False, -90, -0.5, 0.8, 0.8),
+        (False, -125, -0.5, 0.0, 0.14),
+        (False, -900, -0.5, 0.0, 0.28),
+    ]
+    is_linear, evidence, loo, optimism, expected = map(np.array, zip(*members, strict=True))
+    scores = Scores(evidence, loo[:, None], np.array([100.0]), optimism)
+    n_params = np.full(8, 40)
+    assert_allclose(scores.checked_by_evidence(is_linear, n_params).optimism, expected)
+    assert_allclose(scores.checked_by_evidence(np.zeros(8, bool), n_params).optimism, optimism)
+
+
 @pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])
 def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
     mixture = Mixture(

@@ -23,7 +23,8 @@ _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
 _HIDDEN_LEVERAGE = 1.5
-# Measured against test rows. Class labels show no optimism that grows with the weights.
+# Measured against test rows. For class labels, the second shows only if the evidence is poor
+# too, which is for the pool to judge.
 _OPTIMISM_PER_GROUP, _OPTIMISM_PER_WEIGHT = 0.75, 0.2
 
 

@@ -84,6 +84,13 @@ def fit_candidates(
             candidate.attempts.append(attempt)
 
 
+def most_promising(candidates: Sequence[Candidate]) -> Candidate:
+    """Judge the trusted fits side by side, as stacking will."""
+    owners = [candidate for candidate in candidates for _ in candidate.trusted_fits]
+    fits = [fit for candidate in candidates for fit in candidate.trusted_fits]
+    return owners[Scores.of(fits).promise.argmax()]
+
+
 def favourites(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Return the best few, led by the one of highest evidence."""
     fitted = [candidate for candidate in candidates if candidate.fits]

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 
 from skbayesbp._architectures import FixedBasis
-from skbayesbp._pooling.candidates import Candidate, fit_candidates
+from skbayesbp._pooling.candidates import Candidate, fit_candidates, most_promising
 from skbayesbp._pooling.comparability import check_normalized
 from skbayesbp._pooling.effort import Effort
 from skbayesbp._pooling.fitting import Fitter
@@ -74,7 +74,7 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
     networks = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
     ladder.try_out([ladder.to_scale(each) | noise for each in networks], "Networks", n_certain=1)
     ladder.widen()
-    leader = max(ladder.pooled, key=lambda candidate: candidate.promise)
+    leader = most_promising(ladder.pooled)
     n_more = len(ladder.effort.affordable([leader] * (n_restarts - 1)))
     fit_candidates([leader], 1 + n_more, fitter, seed, "Restarts")
     return ladder.candidates

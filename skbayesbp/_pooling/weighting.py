@@ -1,13 +1,16 @@
 """Merge copies of the same minimum, and weigh the rest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
+from sklearn.base import is_classifier
 
 from skbayesbp._backend import Floats
 from skbayesbp._pooling.fitting import Attempt
+from skbayesbp._pooling.wrappers import network_of
 
 # Minima are the same if they differ by less than these: in log evidence, and in the root
 # mean square of the leave-one-out log densities.
@@ -19,6 +22,9 @@ _STACKING_STEPS = 200
 _EVEN_SHARE = 0.04
 # A member this many nats per row behind could only lend its tails, and would spoil the mean.
 _HOPELESS_PROMISE = 0.4
+# Measured against test rows: the nats by which leave-one-out flatters a classifier network whose
+# evidence trails the linear model's by so many nats.
+_OPTIMISM_PER_PARAMETER, _CLEAR_TRAIL = 0.7, 50.0
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,31 @@ class Scores:
     def of(cls, attempts: Sequence[Attempt]) -> "Scores":
         members = [attempt.fitted for attempt in attempts]
         counts = members[0]._row_counts
-        return cls(
+        scores = cls(
             np.array([member.log_evidence_ for member in members]),
             np.array([member._held_out_log_density[counts > 0] for member in members]),
             counts[counts > 0],
             np.array([member._optimism for member in members]),
         )
+        is_linear = np.array([network_of(attempt.model)._has_one_minimum for attempt in attempts])
+        n_params = np.array([member.effective_n_params_ for member in members])
+        return scores.checked_by_evidence(is_linear, n_params * is_classifier(members[0]))
+
+    def checked_by_evidence(self, is_linear: NDArray[np.bool_], n_params: Floats) -> "Scores":
+        """Revise the optimism by each member's lead in evidence over the plainest linear model.
+
+        Leave-one-out also praises fits that have learnt the noise, and the evidence does not. A
+        linear model that leads may promise that lead, and a network that trails pays for each of
+        its `n_params`.
+        """
+        if not is_linear.any():
+            return self
+        plain, n_rows = np.where(is_linear, self.optimism, np.inf).argmin(), self.counts.sum()
+        lead = self.log_evidence - self.log_evidence[plain]
+        shortfall = self.promise[plain] + lead / n_rows - self.promise
+        credit = np.clip(shortfall, 0, self.optimism) * (lead > 0)
+        charge = _OPTIMISM_PER_PARAMETER * n_params / n_rows * np.clip(-lead / _CLEAR_TRAIL, 0, 1)
+        return replace(self, optimism=self.optimism + np.where(is_linear, -credit, charge))
 
     @property
     def mean_held_out_log_density(self) -> Floats:
