@@ -78,20 +78,21 @@ def test_a_pruned_linear_model_is_the_model_without_that_input():
 def friedman():
     X, y = make_friedman1(1300, n_features=7, noise=1.0, random_state=0)
 
-    def fit(**params):
-        model = BayesianMLPRegressor(14, random_state=0, **params).fit(X[:300], y[:300])
+    def fit(seed=0, **params):
+        model = BayesianMLPRegressor(14, random_state=seed, **params).fit(X[:300], y[:300])
         return model, np.std(model.predict(X[300:]) - y[300:])
 
-    return fit, fit()[1]
+    # One fit's error moves by several percent with the rounding.
+    return fit, [fit(seed)[1] for seed in range(4)]
 
 
 # The diagonal test holds the other weights fixed, so it finds the least to remove.
 @pytest.mark.parametrize(("test", "most_left"), [("diagonal", 0.95), ("chi2", 0.8), ("wald", 0.4)])
 def test_pruning_removes_weights_and_costs_little(friedman, test, most_left):
-    fit, full_error = friedman
-    model, error = fit(prune=test)
+    fit, full_errors = friedman
+    (model, *_), errors = zip(*(fit(seed, prune=test) for seed in range(4)), strict=True)
     assert sum(mask.sum() for mask in model.weight_mask_) < most_left * 112
-    assert error < 1.05 * full_error
+    assert np.mean(errors) < 1.05 * np.mean(full_errors)
     assert model.coefs_[0].shape == (7, *model.hidden_layer_sizes_)
     assert model.weight_mask_[1].all()
     assert not model.coefs_[0][~model.weight_mask_[0]].any()
