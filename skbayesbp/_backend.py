@@ -67,6 +67,15 @@ def single(array: Array) -> Array:
     return xp.astype(array, xp.float32)
 
 
+def ignoring_false_alarms() -> np.errstate:
+    """Ignore the "invalid value" flag of float32 products; the caller must look for NaN itself.
+
+    With AVX-512, OpenBLAS takes matrix-vector products of length 5 in registers whose spare
+    lanes hold stale memory. The result is right, but those lanes can raise the flag.
+    """
+    return np.errstate(invalid="ignore")
+
+
 def take(array: Array, indices: Integers, axis: int) -> Array:
     if isinstance(array, np.ndarray):
         return array.take(indices, axis)

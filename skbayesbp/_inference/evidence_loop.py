@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, ignoring_false_alarms
 from skbayesbp._inference.deadline import check_deadline
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
@@ -183,7 +183,8 @@ def _improve(
     least_gain = schedule.tol * data.total_count
     if objective.may_round:
         rounded = replace(objective, data=data.rounded)
-        error = abs(rounded.cost(start.weights) - trained.cost(start.weights))
+        with ignoring_false_alarms():  # a real NaN fails the comparison below
+            error = abs(rounded.cost(start.weights) - trained.cost(start.weights))
         trained = rounded if error < _HARMLESS_ROUNDING * least_gain else trained
 
     weights = start.weights

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from skbayesbp._backend import Floats
+from skbayesbp._backend import Floats, ignoring_false_alarms
 from skbayesbp._inference.objective import Objective
 from skbayesbp._interfaces import Curvature
 
 _REJECTED = 1e30  # the line search cannot interpolate towards infinity
 
 
+@ignoring_false_alarms()
 def descend(
     objective: Objective,
     weights: Floats,
@@ -25,10 +26,10 @@ def descend(
     """
     mask = 1.0 if movable is None else movable
     start_cost, start_gradient = objective.cost_and_gradient(weights)
-    if not (np.isfinite(start_cost) and np.isfinite(start_gradient).all()):
-        raise FloatingPointError("the cost is not finite")
-    # SciPy's first trial step has length 1. In these units, that is Newton's step.
     start_slope = curvature.project(mask * start_gradient)
+    if not (np.isfinite(start_cost) and np.isfinite(start_slope).all()):
+        raise FloatingPointError("the cost or its slope is not finite")
+    # SciPy's first trial step has length 1. In these units, that is Newton's step.
     unit = float(np.linalg.norm(start_slope))
 
     def cost_and_gradient(position: Floats) -> tuple[float, Floats]:

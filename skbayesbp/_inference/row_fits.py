@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers, moved_to, take, to_numpy
+from skbayesbp._backend import Floats, Integers, ignoring_false_alarms, moved_to, take, to_numpy
 from skbayesbp._data import Dataset, Rows, Targets
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.posterior import GaussianPosterior
@@ -49,7 +49,10 @@ class RowFits:
         for chunk in Dataset((rows,)).chunks(posterior.values_per_row):
             forward = network.forward(posterior.weights, chunk.inputs)
             quadratic = RowQuadratic.at(likelihood, forward.outputs, chunk)
-            covariance = read(quadratic.mean_jacobian(forward))
+            with ignoring_false_alarms():
+                covariance = to_numpy(read(quadratic.mean_jacobian(forward)))
+            if not np.isfinite(covariance).all():
+                raise FloatingPointError("the variances of the outputs are not finite")
             arrays = (forward.outputs, covariance, *vars(quadratic).values())
             parts.append([to_numpy(array) for array in arrays])
         outputs, *rest = map(np.concatenate, zip(*parts, strict=True))
