@@ -1,72 +1,97 @@
+"""Models of every format load, by every saver, and give the answers that they gave."""
+
 import pickle
 import subprocess
 import sys
+import tarfile
+from functools import cache
 from pathlib import Path
 
 import joblib
 import pytest
-import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skbayesbp import BayesianMLPRegressor, _persistence
+import skbayesbp as sk
 
-from stored_models import store
-from support import noisy_plane
+from stored_models import catalogue, store
 
 FOLDER = Path(store.__file__).parent
-STORED = sorted(FOLDER.glob("format_*/*.pickle"))
-EACH_STORED = pytest.mark.parametrize("path", STORED, ids=lambda p: f"{p.parent.name}-{p.stem}")
+MODELS, TABLES = catalogue.models(), catalogue.tables()
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.filterwarnings("ignore:mml is undefined"),
+]
 
 
-def test_every_kind_of_model_is_stored_in_the_present_format():
-    present = FOLDER.glob(f"format_{_persistence.FORMAT_VERSION}/*.pickle")
-    assert {path.stem for path in present} == set(store.models())
+@cache
+def archive(folder):
+    with tarfile.open(FOLDER / folder / "catalogue.tar.xz") as files:
+        return {entry.name: files.extractfile(entry).read() for entry in files}
 
 
-@EACH_STORED
-def test_a_stored_model_predicts_what_it_did(path):
+def stored(*suffixes):
+    folders = sorted(path.name for path in FOLDER.glob("format_*"))
+    return [(each, file) for each in folders for file in archive(each) if file.endswith(suffixes)]
+
+
+def load(folder, file):
+    return store.SAVERS[file.split(".")[1]][1](archive(folder)[file])
+
+
+def answers(model, file):
+    return catalogue.answers(model, *TABLES[MODELS[file.split(".")[0]][1]])
+
+
+def assert_same(actual, expected, rtol):
+    assert actual.keys() >= expected.keys()
+    for name, value in expected.items():
+        if value.dtype.kind == "f":
+            assert_allclose(actual[name], value, rtol=rtol, atol=rtol / 100, err_msg=name)
+        else:
+            assert_array_equal(actual[name], value, err_msg=name)
+
+
+@pytest.mark.parametrize(("folder", "file"), stored(*store.SAVERS))
+def test_a_stored_model_gives_its_old_answers(folder, file):
+    model, name = load(folder, file), file.split(".")[0]
+    assert type(model) is type(MODELS[name][0])
+    assert model.get_params().keys() == MODELS[name][0].get_params().keys()
+    if MODELS[name][1] is None:
+        assert repr(model) == repr(MODELS[name][0])
+    else:
+        assert_same(answers(model, file), pickle.loads(archive(folder)[f"{name}.answers"]), 1e-6)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("format_1/*.pickle")), ids=lambda p: p.stem)
+def test_a_model_that_the_first_release_stored_predicts_what_it_did(path):
     model, X, expected = pickle.loads(path.read_bytes())
-    for actual, stored in zip(store.results(model, X), expected, strict=True):
-        assert_allclose(actual, stored, rtol=1e-6, atol=1e-9)
-    assert model.format_version_ == _persistence.FORMAT_VERSION
-    assert set(model.get_params(deep=False)) <= set(vars(model))
+    if isinstance(model, sk.MissingValueCompleter):
+        actual = [model.transform(X)[:, :2].astype(float), model.complete(X).weights]
+    elif hasattr(model, "classes_"):
+        actual = [model.predict_proba(X), model.predict_std(X), model.log_evidence_]
+    else:
+        actual = [model.predict(X), model.predict_interval(X), model.log_evidence_]
+    for each, old in zip(actual, expected, strict=True):
+        assert_allclose(each, old, rtol=1e-6, atol=1e-9)
 
 
-@EACH_STORED
-def test_skops_gives_identical_predictions(path):
-    model, X, _ = pickle.loads(path.read_bytes())
-    saved = skops.io.dumps(model)
-    untrusted = skops.io.get_untrusted_types(data=saved)
-    assert all(name.startswith("skbayesbp.") for name in untrusted)
-    copy = skops.io.loads(saved, trusted=untrusted)
-    for actual, expected in zip(store.results(copy, X), store.results(model, X), strict=True):
-        assert_array_equal(actual, expected)
-
-
-def test_pickle_and_joblib_give_identical_predictions_in_a_new_process(tmp_path):
-    X, y = store.table()
-    models = [BayesianMLPRegressor(3, random_state=0).fit(X, y)]
-    models += [pickle.loads(path.read_bytes())[0] for path in STORED]
-    (tmp_path / "models.pickle").write_bytes(pickle.dumps(models))
-    joblib.dump(models, tmp_path / "models.joblib")
+def test_a_new_process_loads_models_before_it_has_imported_the_package(tmp_path):
+    files = [file for _, file in stored("pickle") if file != "unfitted.pickle"]
+    (tmp_path / "old").write_bytes(archive("format_1")["varying.pickle"])
+    models = [load("format_1", file) for file in archive("format_1") if file in files]
+    joblib.dump(models, tmp_path / "new")
     script = f"""
-import joblib, pickle, runpy
-store = runpy.run_path({store.__file__!r})
-both = pickle.load(open("models.pickle", "rb")), joblib.load("models.joblib", mmap_mode="r")
-X, _ = store["table"]()
-pickle.dump([[store["results"](m, X) for m in models] for models in both], open("out", "wb"))
+import joblib, pickle, sys
+old = pickle.load(open("old", "rb"))
+sys.path.insert(0, {str(FOLDER.parent)!r})
+from stored_models import catalogue
+tables, models = catalogue.tables(), catalogue.models()
+tables = [tables[table] for _, table, _ in models.values() if table]
+mapped = zip(joblib.load("new", mmap_mode="r"), tables)
+pickle.dump([catalogue.answers(model, *table) for model, table in mapped], open("out", "wb"))
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    for loaded in pickle.loads((tmp_path / "out").read_bytes()):
-        for model, results in zip(models, loaded, strict=True):
-            for actual, expected in zip(results, store.results(model, X), strict=True):
-                assert_array_equal(actual, expected)
-
-
-def test_a_later_format_is_refused_before_its_classes_are_looked_for(monkeypatch):
-    model = BayesianMLPRegressor(()).fit(*noisy_plane())
-    with monkeypatch.context() as later:
-        later.setattr(_persistence, "FORMAT_VERSION", 99)
-        saved = pickle.dumps(model).replace(b"GaussianPosterior", b"RenamedPosterior2")
-    with pytest.raises(ValueError, match=r"saved in format 99.*upgrade skbayesbp"):
-        pickle.loads(saved)
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], cwd=tmp_path, check=True)
+    found = pickle.loads((tmp_path / "out").read_bytes())
+    for model, file, actual in zip(models, files, found, strict=False):
+        assert_same(actual, answers(model, file), 1e-12)

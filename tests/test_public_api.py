@@ -1,7 +1,10 @@
-"""The public signatures. A release may add to them, but must keep all that is listed."""
+"""The public signatures and fitted attributes. A release may add to them, and remove none."""
 
 import inspect
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 import skbayesbp
 
@@ -34,9 +37,35 @@ def public_api(module=skbayesbp):
                 yield f"    {key}{signature(member)}"
 
 
-def test_signatures_are_those_that_are_pinned():
-    assert list(public_api()) == PINNED.read_text().splitlines()
+def fitted_attributes():
+    X = pd.DataFrame({"x": np.linspace(0, 1, 20)})
+    y = np.arange(20) % 3
+    regressor, classifier = skbayesbp.BayesianMLPRegressor(()), skbayesbp.BayesianMLPClassifier(())
+    models = [
+        regressor,
+        classifier,
+        skbayesbp.BayesianBasisRegressor("polynomial"),
+        skbayesbp.BayesianBasisClassifier("polynomial"),
+        skbayesbp.MissingValueCompleter(),
+        *(skbayesbp.RestartEnsemble(each, n_restarts=1) for each in (regressor, classifier)),
+        *(skbayesbp.EvidenceSearch(each, {}) for each in (regressor, classifier)),
+    ]
+    for model in models:
+        model.fit(X, y)
+        yield f"fitted {' '.join(repr(model).split())}"
+        for name in dir(model):
+            if name.endswith("_") and not name.startswith("_") and hasattr(model, name):
+                value = getattr(model, name)
+                yield f"    {name}" + (f" {list(value)}" if isinstance(value, dict) else "")
+
+
+def pinned_lines():
+    return [*public_api(), *fitted_attributes()]
+
+
+def test_signatures_and_attributes_are_those_that_are_pinned():
+    assert pinned_lines() == PINNED.read_text().splitlines()
 
 
 if __name__ == "__main__":
-    PINNED.write_text("\n".join(public_api()) + "\n")
+    PINNED.write_text("\n".join(pinned_lines()) + "\n")
