@@ -1,12 +1,15 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
 from skbayesbp import bases, inspection, likelihoods, metrics, plot, priors
-from skbayesbp._basis_estimators import BayesianBasisClassifier, BayesianBasisRegressor
-from skbayesbp._classifier import BayesianMLPClassifier
-from skbayesbp._ensemble import RestartEnsemble
-from skbayesbp._regressor import BayesianMLPRegressor
-from skbayesbp._search import EvidenceSearch
+from skbayesbp._core import moved
+from skbayesbp._estimators.basis import BayesianBasisClassifier, BayesianBasisRegressor
+from skbayesbp._estimators.mlp_classifier import BayesianMLPClassifier
+from skbayesbp._estimators.mlp_regressor import BayesianMLPRegressor
+from skbayesbp._meta_estimators.ensemble import RestartEnsemble
+from skbayesbp._meta_estimators.search import EvidenceSearch
 from skbayesbp.completion import MissingValueCompleter
+
+moved.register()
 
 __version__ = "0.1.0.dev0"
 __all__ = [

@@ -22,9 +22,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import is_regressor
 
-from skbayesbp._backend import Floats
-from skbayesbp._pooling.wrappers import through_pipelines
-from skbayesbp._validation import central_levels, check_real_targets
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.validation import central_levels, check_real_targets
+from skbayesbp._meta_estimators.wrappers import through_pipelines
 
 __all__ = ["interval_coverage", "neg_crps", "neg_interval_score", "neg_log_predictive_density"]
 

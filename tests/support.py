@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from skbayesbp._backend import to_numpy
-from skbayesbp._data import Dataset, Rows, Targets
+from skbayesbp._core.backend import to_numpy
+from skbayesbp._core.data import Dataset, Rows, Targets
+from skbayesbp._core.layouts import InputLayout
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
-from skbayesbp._layouts import InputLayout
-from skbayesbp._networks import MLP, layer_activation
+from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
+from skbayesbp._parts.networks import MLP, layer_activation
 from skbayesbp.likelihoods import AdditiveNoise
-from skbayesbp.likelihoods._categorical import Categorical
-from skbayesbp.likelihoods._gaussian import GaussianLikelihood
 from skbayesbp.priors import IndependentPrior, WeightDecay
 
 LINE_X = np.arange(-3.0, 5.0)[:, None]

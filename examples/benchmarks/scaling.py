@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
-from skbayesbp._data import Dataset, Rows, Targets
+from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._inference.objective import Objective
 
 from benchmark_data import find_datasets

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from skbayesbp._backend import Array, namespace, row_sums, weighted_sum
-from skbayesbp._data import Rows
-from skbayesbp._interfaces import Likelihood
-from skbayesbp._jacobian import Jacobian
-from skbayesbp._networks import ForwardPass
+from skbayesbp._core.backend import Array, namespace, row_sums, weighted_sum
+from skbayesbp._core.data import Rows
+from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.jacobian import Jacobian
+from skbayesbp._parts.networks import ForwardPass
 
 
 def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> tuple[float, Array]:

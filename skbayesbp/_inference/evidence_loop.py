@@ -12,12 +12,12 @@ from typing import Protocol
 
 import numpy as np
 
-from skbayesbp._backend import Floats, ignoring_false_alarms
-from skbayesbp._inference.deadline import check_deadline
+from skbayesbp._core.backend import Floats, ignoring_false_alarms
 from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.monitor import check_deadline
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
-from skbayesbp.likelihoods._noise import NoiseLikelihood
+from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
@@ -89,11 +89,12 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
 
     Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
     """
-    n_rows, is_linear = len(objective.data), objective.network.is_linear
+    n_rows, network = len(objective.data), objective.network
     # With this many rows, the updates are sound, as they are for a linear model.
     is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(len(weights), _FEWEST_COUNTED)
     is_costly = n_rows * len(weights) > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
-    if (is_plentiful or is_costly) and not is_linear:  # a share of the rows finds a good start
+    if (is_plentiful or is_costly) and not network.has_convex_cost:
+        # A share of the rows finds a good start.
         coarse = train(
             replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule
         )
@@ -104,7 +105,9 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
         del coarse
     search = _Search(Minimum(objective, weights), schedule)
     try:
-        outcome = search.run(tightens=schedule.tightens and not (is_plentiful or is_linear))
+        outcome = search.run(
+            tightens=schedule.tightens and network.learns_features and not is_plentiful
+        )
     except NUMERICAL_FAILURES:
         if not search.rounds:
             raise
@@ -169,7 +172,7 @@ class _Search:
     def _least_step_gain(self, objective: Objective) -> float:
         """Small steps matter on the plateau at the start, and wherever they can lower the noise."""
         has_noise = isinstance(objective.likelihood, NoiseLikelihood)
-        is_careful = has_noise or objective.network.is_linear or not self.rounds
+        is_careful = has_noise or objective.network.has_convex_cost or not self.rounds
         return 1e-5 if is_careful else float(np.clip(self.schedule.tol / 5, 1e-5, 1e-3))
 
 
@@ -177,8 +180,8 @@ def _improve(
     start: Minimum, objective: Objective, schedule: Schedule, ftol: float, n_descents: int = 1
 ) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats that the last descent gained."""
-    is_linear = objective.network.is_linear  # then it is cheap to use all the completions
-    data = start.data_to_descend_on(redraw=schedule.redraw and not is_linear)
+    is_convex = objective.network.has_convex_cost  # then it is cheap to use all the completions
+    data = start.data_to_descend_on(redraw=schedule.redraw and not is_convex)
     trained, curvature = replace(objective, data=data), start.quick_curvature
     least_gain = schedule.tol * data.total_count
     if objective.may_round:
@@ -198,7 +201,7 @@ def _improve(
             gain = objective.cost(before) - objective.cost(weights)
         if gain <= least_gain:
             break
-    if not is_linear:
+    if not is_convex:
         objective = objective.sharpened(objective.best_sharpening(weights))
     minimum = Minimum(objective, weights)
     if objective.likelihood.is_integrated:
@@ -209,8 +212,8 @@ def _improve(
 def score_of(minimum: Minimum) -> float:
     """Return what rounds are chosen by, in nats per row."""
     evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.data.total_count
-    # A linear model's evidence needs no second opinion.
-    loo_share = 0.0 if minimum.objective.network.is_linear else _LOO_SHARE
+    # On fixed features, the evidence needs no second opinion.
+    loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
     score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
     if not np.isfinite(score):
         raise FloatingPointError("the evidence is not finite")

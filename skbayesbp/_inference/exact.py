@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from skbayesbp._backend import Floats, to_numpy
-from skbayesbp._curvature.weight_space import WeightSpaceCurvature
-from skbayesbp._data import Rows
-from skbayesbp._differences import row_slopes
+from skbayesbp._core.backend import Floats, to_numpy
+from skbayesbp._core.data import Rows
+from skbayesbp._core.differences import row_slopes
+from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.objective import Objective
-from skbayesbp._interfaces import Curvature
-from skbayesbp._networks import ForwardPass
+from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
+from skbayesbp._parts.networks import ForwardPass
 
 _ROWS = ((0, 1), (0, 1))  # sums over the rows, and over the units or outputs of each
 
@@ -38,7 +38,9 @@ def exact_hessian(objective: Objective, weights: Floats) -> Floats:
         jacobian = forward.jacobian().dense().reshape(len(chunk.inputs), network.n_outputs, -1)
         _, gradient = objective.output_cost(forward.outputs, chunk)
         hessian += _through_outputs(objective, forward, chunk, jacobian)
-        bending = np.tensordot(forward.drive_jacobian(), forward.hessian_factor(gradient), _ROWS)
+        bending = np.tensordot(
+            forward.preactivation_jacobian(), forward.hessian_factor(gradient), _ROWS
+        )
         hessian += bending + bending.T
         pulls += np.einsum("nm,nmk->mk", gradient, jacobian)
     if objective.likelihood.is_integrated:  # the noise level follows the weights

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers
-from skbayesbp._data import Dataset
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.data import Dataset
+from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._inference.objective import Objective
-from skbayesbp._inference.posterior import GaussianPosterior
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
-from skbayesbp._interfaces import Curvature, Likelihood, OutputMoments
-from skbayesbp._networks import log_equivalent_minima
-from skbayesbp.likelihoods._noise import NoiseLikelihood
+from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
+from skbayesbp._parts.networks import log_equivalent_minima
+from skbayesbp._posteriors.gaussian import GaussianPosterior
 
 # Equal rows are usually one record, repeated or reweighted, so they are held out together.
 # With more copies than this on average, they are independent observations of a few discrete
@@ -99,7 +99,7 @@ class Minimum:
             data = Dataset(tuple(fit.redrawn_rows(rows, n_kept) for fit, rows in pairs))
         if self.objective.likelihood.n_noise_outputs:
             pairs = zip(self._fits, data.blocks, strict=True)
-            factor = 1.0 if self.objective.network.is_linear else _HIDDEN_LEVERAGE
+            factor = _HIDDEN_LEVERAGE if self.objective.network.learns_features else 1.0
             data = Dataset(tuple(fit.with_output_variance(rows, factor) for fit, rows in pairs))
         return data
 
@@ -114,7 +114,7 @@ class Minimum:
 
     @cached_property
     def predictive_likelihood(self) -> Likelihood:
-        if self.objective.network.is_linear:
+        if not self.objective.network.learns_features:
             return self.objective.likelihood
 
         def score(likelihood: Likelihood) -> float:
@@ -155,7 +155,7 @@ class Minimum:
         is_tuned = bool(objective.prior.log_hyperprior())
         n_groups = len(objective.prior.group_precisions(self.weights)) if is_tuned else 0
         optimism = _OPTIMISM_PER_GROUP * n_groups / n_rows
-        if network.is_linear or not isinstance(objective.likelihood, NoiseLikelihood):
+        if not network.learns_features or not isinstance(objective.likelihood, NoiseLikelihood):
             return optimism
         spent = min(self.effective_n_params / (n_rows * objective.likelihood.n_targets), 1.0)
         # It rises to one nat for a fit through every row, which noise-free data can afford.

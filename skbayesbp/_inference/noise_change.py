@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from skbayesbp._backend import Floats
-from skbayesbp._inference.checkpoint import Checkpoint
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.interfaces import Prior
 from skbayesbp._inference.evidence_loop import Schedule, Training, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
-from skbayesbp._interfaces import Prior
-from skbayesbp._networks import MLP
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._parts.networks import MLP
 
 _CLEAR_GAIN = 10.0  # nats of likelihood
 
@@ -42,7 +42,7 @@ def change_noise(
         return last.network.rescaled(weights, None, change)
 
     weights = widened(last.weights, levels)
-    if network.is_linear:
+    if network.has_convex_cost:
         return train(continued, weights, schedule)
 
     onward = replace(schedule, tightens=False)

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from skbayesbp import _curvature
-from skbayesbp._backend import Array, Floats, moved_to, weighted_sum
-from skbayesbp._data import Dataset, Rows
+from skbayesbp._core.backend import Array, Floats, moved_to, weighted_sum
+from skbayesbp._core.data import Dataset, Rows
+from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
+from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
-from skbayesbp._interfaces import Curvature, Likelihood, Prior
-from skbayesbp._jacobian import Jacobian
-from skbayesbp._networks import MLP, ForwardPass
+from skbayesbp._parts import curvature as forms
+from skbayesbp._parts.networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**16
@@ -71,7 +71,7 @@ class Objective:
         """Return the Fisher information plus the prior's precision."""
         precision = moved_to(self.data.first_input, self.prior.precision_diagonal(weights))
         rank = len(self.data) * self.network.n_outputs
-        return _curvature.build(
+        return forms.build(
             self.form,
             partial(self._fisher_jacobians, weights),
             precision,
@@ -119,7 +119,7 @@ class Objective:
         return self.data.chunks(per_row, _CACHED_VALUES)
 
     def _fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
-        is_layerwise = self.form in _curvature.LAYERWISE
+        is_layerwise = self.form in forms.LAYERWISE
         for chunk in self.data.chunks(self.network.jacobian_size(factored=is_layerwise)):
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from skbayesbp._backend import Floats, ignoring_false_alarms
+from skbayesbp._core.backend import Floats, ignoring_false_alarms
+from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.objective import Objective
-from skbayesbp._interfaces import Curvature
 
 _REJECTED = 1e30  # the line search cannot interpolate towards infinity
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.interfaces import CollapseError
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Training, score_of
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning_tests import TESTS
-from skbayesbp._interfaces import CollapseError
-from skbayesbp._networks.surgery import single_weights, whole_units, without
+from skbayesbp._parts.networks.surgery import single_weights, whole_units, without
 
 TARGETS = {
     "both": (whole_units, single_weights),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from skbayesbp._backend import Floats, Integers
+from skbayesbp._core.backend import Floats, Integers
 
 # Each takes the weights, their covariance, disjoint sets of them and a confidence level. It
 # returns the sets that can go, the cheapest first.

@@ -6,11 +6,18 @@ from math import ceil
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers, ignoring_false_alarms, moved_to, take, to_numpy
-from skbayesbp._data import Dataset, Rows, Targets
+from skbayesbp._core.backend import (
+    Floats,
+    Integers,
+    ignoring_false_alarms,
+    moved_to,
+    take,
+    to_numpy,
+)
+from skbayesbp._core.data import Dataset, Rows, Targets
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._inference.completed import RowQuadratic
-from skbayesbp._inference.posterior import GaussianPosterior
-from skbayesbp._interfaces import Likelihood, OutputMoments
+from skbayesbp._posteriors.gaussian import GaussianPosterior
 
 _LEAST_SLACK = 1e-12
 
@@ -61,7 +68,7 @@ class RowFits:
         fits = cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
         return (
             fits._given_own_row()
-            if posterior.curvature.is_layerwise and not network.is_linear
+            if posterior.curvature.is_layerwise and network.has_hidden_layers
             else fits
         )
 

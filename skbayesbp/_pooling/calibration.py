@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from skbayesbp._backend import Floats, Integers
-from skbayesbp._inference.mixture import blend_logs
-from skbayesbp._inference.widths import Widths
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._pooling.weighting import mixture_weights
+from skbayesbp.distributions._mixtures import blend_logs
 
 _NOISE_SCALES = np.array([0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0])
 _ROWS_AS_PREDICTED = 5.0  # the prior: so many more rows whose noise needs no scaling
@@ -47,7 +47,7 @@ class HeldOutPool:
             positions.append(order[np.searchsorted(record.rows[order], rows)])
         return cls(records, weights, positions) if len(rows) else None
 
-    def log_densities(self, correction: Widths | float) -> Floats:
+    def log_densities(self, correction: Calibration | float) -> Floats:
         """Return the mixture's, for each row and target."""
         pairs = zip(self.records, self.positions, strict=True)
         return blend_logs(
@@ -67,17 +67,17 @@ def fitted_logit_scale(pool: HeldOutPool) -> float:
     return max(_LOGIT_SCALES, key=score)
 
 
-def fitted_widths(pool: HeldOutPool) -> Widths:
-    uncorrected = pool.log_densities(Widths())
+def fitted_widths(pool: HeldOutPool) -> Calibration:
+    uncorrected = pool.log_densities(Calibration())
     counts = pool.counts.repeat(uncorrected.shape[1])
-    best, best_score = Widths(), counts @ uncorrected.ravel() + _LEAST_GAIN
+    best, best_score = Calibration(), counts @ uncorrected.ravel() + _LEAST_GAIN
     for function_scale, cost in _FUNCTION_SCALES.items():
-        trials = (Widths(function_scale, (scale,)) for scale in _NOISE_SCALES)
+        trials = (Calibration(function_scale, (scale,)) for scale in _NOISE_SCALES)
         logs = np.array([pool.log_densities(trial).ravel() for trial in trials])
         shares = mixture_weights(logs, counts, _ROWS_AS_PREDICTED * (_NOISE_SCALES == 1))
         kept = shares > _NEGLIGIBLE_WEIGHT
         shares = shares[kept] / shares[kept].sum()
         if (score := counts @ blend_logs(shares, logs[kept]) - cost) > best_score:
             scales = tuple(_NOISE_SCALES[kept].tolist())
-            best, best_score = Widths(function_scale, scales, tuple(shares.tolist())), score
+            best, best_score = Calibration(function_scale, scales, tuple(shares.tolist())), score
     return best

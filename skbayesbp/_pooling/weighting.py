@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import is_classifier
 
-from skbayesbp._backend import Floats
-from skbayesbp._pooling.fitting import Attempt
-from skbayesbp._pooling.wrappers import network_of
+from skbayesbp._core.backend import Floats
+from skbayesbp._meta_estimators.fitting import Attempt
+from skbayesbp._meta_estimators.wrappers import network_of
 
 # Minima are the same if they differ by less than these: in log evidence, and in the root
 # mean square of the leave-one-out log densities.
@@ -21,7 +21,7 @@ _STACKING_STEPS = 200
 # Leave-one-out is noisy, so this share of rows more is dealt out to the members evenly.
 _EVEN_SHARE = 0.04
 # A member this many nats per row behind could only lend its tails, and would spoil the mean.
-_HOPELESS_PROMISE = 0.4
+_HOPELESS_GAP = 0.4
 # Measured against test rows: the nats by which leave-one-out flatters a classifier network whose
 # evidence trails the linear model's by so many nats.
 _OPTIMISM_PER_PARAMETER, _CLEAR_TRAIL = 0.7, 50.0
@@ -54,14 +54,14 @@ class Scores:
         """Revise the optimism by each member's lead in evidence over the plainest linear model.
 
         Leave-one-out also praises fits that have learnt the noise, and the evidence does not. A
-        linear model that leads may promise that lead, and a network that trails pays for each of
+        linear model that leads is credited with that lead, and a network that trails pays for each of
         its `n_params`.
         """
         if not is_linear.any():
             return self
         plain, n_rows = np.where(is_linear, self.optimism, np.inf).argmin(), self.counts.sum()
         lead = self.log_evidence - self.log_evidence[plain]
-        shortfall = self.promise[plain] + lead / n_rows - self.promise
+        shortfall = self.expected_log_density[plain] + lead / n_rows - self.expected_log_density
         credit = np.clip(shortfall, 0, self.optimism) * (lead > 0)
         charge = _OPTIMISM_PER_PARAMETER * n_params / n_rows * np.clip(-lead / _CLEAR_TRAIL, 0, 1)
         return replace(self, optimism=self.optimism + np.where(is_linear, -credit, charge))
@@ -71,7 +71,7 @@ class Scores:
         return np.asarray(np.average(self.held_out_log_density, axis=1, weights=self.counts))
 
     @property
-    def promise(self) -> Floats:
+    def expected_log_density(self) -> Floats:
         """The mean log density that each member can be expected to give new rows."""
         return self.mean_held_out_log_density - self.optimism
 
@@ -107,7 +107,7 @@ def mixture_weights(log_densities: Floats, counts: Floats, prior_counts: Floats)
 
 def _stacking(scores: Scores) -> Floats:
     """Maximise the pool's leave-one-out log density, less each member's optimism."""
-    is_in = scores.promise > scores.promise.max() - _HOPELESS_PROMISE
+    is_in = scores.expected_log_density > scores.expected_log_density.max() - _HOPELESS_GAP
     logs = (scores.held_out_log_density - scores.optimism[:, None])[is_in]
     even = np.full(len(logs), _EVEN_SHARE * scores.counts.sum() / len(logs))
     weights = np.zeros(len(is_in))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from skbayesbp._pooling.wrappers import best_network
-from skbayesbp._validation import check_positive
+from skbayesbp._core.validation import check_positive
+from skbayesbp._meta_estimators.wrappers import best_network
 
 
 def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:

@@ -10,7 +10,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._pooling.wrappers import PoolsNetworks, last_step
+from skbayesbp._meta_estimators.wrappers import PoolsNetworks, last_step
 from skbayesbp.metrics import neg_log_predictive_density
 
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
-from skbayesbp._backend import Floats
-from skbayesbp._inference.mixture import blend
-from skbayesbp._pooling.wrappers import PoolsNetworks, through_pipelines
-from skbayesbp._validation import check_real_targets, check_weights
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.validation import check_real_targets, check_weights
+from skbayesbp._meta_estimators.wrappers import PoolsNetworks, through_pipelines
+from skbayesbp.distributions._mixtures import blend
 
 
 def estimate_generalization(

@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from skbayesbp._curvature import LAYERWISE
-from skbayesbp._pooling.wrappers import PoolsNetworks, best_network, last_step, preprocessing_steps
+from skbayesbp._meta_estimators.wrappers import (
+    PoolsNetworks,
+    best_network,
+    last_step,
+    preprocessing_steps,
+)
+from skbayesbp._parts.curvature import LAYERWISE
 
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are in doubt
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
@@ -117,7 +122,7 @@ def _worries(model: Any, network: Any) -> Iterator[str]:
     names = encoding.layout().column_names
     if unused := [names[j] for j in encoding.column[np.isinf(encoding.scaling.scale)]]:
         yield f"The columns {unused} were constant or empty, and are ignored."
-    if network.curvature_ in LAYERWISE and not network._posterior.network.is_linear:
+    if network.curvature_ in LAYERWISE and network._posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."
     if not model._is_normalized:
         yield "The prior cannot be normalised, so the evidence does not compare structures."

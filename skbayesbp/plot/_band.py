@@ -10,12 +10,12 @@ from scipy import special
 from sklearn.base import is_regressor
 from sklearn.utils import check_scalar
 
-from skbayesbp._backend import Floats
-from skbayesbp._pooling.wrappers import best_network, preprocessing_steps, through_pipelines
-from skbayesbp._tables import as_table
-from skbayesbp._tables.columns import Column, columns_of, table_like
-from skbayesbp._tables.schema import holds_numbers
-from skbayesbp._validation import central_levels, check_real_targets
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.validation import central_levels, check_real_targets
+from skbayesbp._inputs.tables import as_table
+from skbayesbp._inputs.tables.columns import Column, columns_of, table_like
+from skbayesbp._inputs.tables.schema import holds_numbers
+from skbayesbp._meta_estimators.wrappers import best_network, preprocessing_steps, through_pipelines
 from skbayesbp.plot._display import Display
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from skbayesbp._backend import Floats
+from skbayesbp._core.backend import Floats
 from skbayesbp.metrics import _errors_from_quantiles
 from skbayesbp.plot._display import Display
 

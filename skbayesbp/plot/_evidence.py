@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._backend import Floats
-from skbayesbp._pooling.wrappers import best_network, last_step
+from skbayesbp._core.backend import Floats
+from skbayesbp._meta_estimators.wrappers import best_network, last_step
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skbayesbp._backend import Floats
-from skbayesbp._pooling.wrappers import best_network, last_step
+from skbayesbp._core.backend import Floats
+from skbayesbp._meta_estimators.wrappers import best_network, last_step
 from skbayesbp.plot._display import Display
 
 

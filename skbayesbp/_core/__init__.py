@@ -1,0 +1,1 @@
+"""Arrays, plain values, interfaces and checks, which every other layer may use."""

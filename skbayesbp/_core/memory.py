@@ -1,0 +1,46 @@
+"""Refuse, before it starts, work that would run the machine out of memory."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from math import inf
+from pathlib import Path
+
+from sklearn import get_config
+
+from skbayesbp._core.backend import Array
+
+_SMALL = 2**27  # bytes that are not worth a look at the machine
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def working_memory() -> float:
+    """Return scikit-learn's budget for temporary arrays, in bytes."""
+    return float(get_config()["working_memory"]) * 2**20
+
+
+def require_memory(n_floats: float, what: str, advice: str, reference: Array = None) -> None:
+    """Raise MemoryError unless that many float64s fit, on the device of `reference`."""
+    if (needed := 8 * n_floats) > _SMALL and needed > (available := _available(reference)):
+        raise MemoryError(
+            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, but "
+            f"{available / 2**30:,.1f} GiB are available. {advice}"
+        )
+
+
+def _available(reference: Array) -> float:
+    if getattr(reference, "is_cuda", False):
+        cuda, device = sys.modules["torch"].cuda, reference.device
+        cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+        return float(cuda.mem_get_info(device)[0] + cached)
+    limits = [inf]  # Windows tells none of these, and refuses a large allocation by itself
+    with suppress(AttributeError, OSError, ValueError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError):
+        free = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+        limits += [1024 * int(kilobytes) for kilobytes in free]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

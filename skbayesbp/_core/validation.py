@@ -1,0 +1,164 @@
+"""Checks of parameters and arguments, with errors that name the cause and the fix."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_scalar
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._estimators.callbacks import FIT_CALLER
+from skbayesbp._inputs.tables.columns import is_missing
+
+Seed = int | np.random.RandomState | None
+
+
+@contextmanager
+def all_or_nothing(estimator: object) -> Iterator[None]:
+    """Leave `estimator` as it was if the block fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def check_option(value: object, name: str, options: Collection[str | None]) -> None:
+    if not (isinstance(value, str | None) and value in options):
+        raise ValueError(f"{name} must be one of {list(options)}; got {value!r}.")
+
+
+def check_flag(value: object, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_positive(value: Any, name: str, below: float = np.inf) -> None:
+    check_scalar(value, name, Real)
+    if not 0 < value < below:  # unlike check_scalar's bounds, this also refuses NaN
+        raise ValueError(f"{name} must be above 0 and below {below}; got {value!r}.")
+
+
+def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
+    layers = tuple(sizes) if np.iterable(sizes) else (sizes,)
+    if not all(isinstance(size, Integral) and int(size) > 0 for size in layers):
+        raise ValueError(
+            "hidden_layer_sizes must hold positive integers, such as (50,) or (16, 16), or "
+            f"be () for a linear model; got {sizes!r}."
+        )
+    return tuple(map(int, layers))
+
+
+def check_magnitudes(values: ArrayLike, name: str, *, allow_zero: bool) -> Floats:
+    """Return a number or an array of finite, non-negative numbers as float64."""
+    try:
+        numbers = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a number or an array of numbers: {error}") from error
+    valid = np.isfinite(numbers) & ((numbers >= 0) if allow_zero else (numbers > 0))
+    if not valid.all():
+        sign = "not negative" if allow_zero else "positive"
+        raise ValueError(f"{name} must be finite and {sign}; found {numbers[~valid].flat[0]}.")
+    return numbers
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one weight per row."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = check_magnitudes(sample_weight, "sample_weight", allow_zero=True)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one must be positive.")
+    return weights * np.ones(n_rows)
+
+
+def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one weight per row, and warn if the weights do not look like counts."""
+    weights = check_weights(sample_weight, n_rows)
+    n_used = np.count_nonzero(weights)
+    if (weights % 1).any() and not 0.5 <= weights.sum() / n_used <= 2:
+        warnings.warn(
+            f"sample_weight counts repeats of a row, so these weights make {n_used} rows count "
+            f"as {weights.sum():.3g}, and the error bars will follow. For relative importance, "
+            "rescale the weights to a mean of 1. For measurement errors in a regression, pass "
+            "y_std=sigma instead of sample_weight=1/sigma**2.",
+            UserWarning,
+            stacklevel=FIT_CALLER + 1,
+        )
+    return weights
+
+
+def check_targets_present(y: Any) -> None:
+    """Refuse gaps, before NumPy can turn a NaN among strings into "nan"."""
+    if y is None:
+        return
+    if isinstance(y, np.ma.MaskedArray):  # scikit-learn would read the values under the mask
+        y = np.ma.filled(y.astype(object), np.nan)
+    cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    if cells.dtype.kind not in "fO" or not cells.ndim or not cells.size:
+        return
+    gaps = (
+        np.isnan(cells)
+        if cells.dtype.kind == "f"
+        else np.reshape(list(map(is_missing, cells.flat)), cells.shape)
+    )
+    if n_missing := np.count_nonzero(gaps.reshape(len(gaps), -1).any(axis=1)):
+        raise ValueError(
+            f"Input y contains NaN or another missing value in {n_missing} of {len(gaps)} rows. "
+            "Drop those rows from X and y: for example, with frame.dropna(subset=[target]), or "
+            "keep = ~numpy.isnan(y) and then fit(X[keep], y[keep])."
+        )
+
+
+def check_real_targets(y: ArrayLike, shape: tuple[int, ...] | None = None) -> Floats:
+    """Return finite targets as an (n, m) array, of `shape` if that is given."""
+    check_targets_present(y)
+    try:
+        targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds labels."
+        ) from None
+    targets = targets.reshape(len(targets), -1)
+    if shape is not None and targets.shape != shape:
+        raise ValueError(
+            f"y has {len(targets)} rows and {targets.shape[1]} columns, but X has {shape[0]} "
+            f"rows and the model has {shape[1]} outputs."
+        )
+    return targets
+
+
+def check_y_std(y_std: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    """Return measurement errors in the targets' (n, m) `shape`; zeros if there are none."""
+    errors = check_magnitudes(0.0 if y_std is None else y_std, "y_std", allow_zero=True)
+    if errors.shape not in ((), shape[:1], (shape[0], 1), shape):
+        raise ValueError(
+            f"y_std must be a number, or have shape ({shape[0]},) or {shape}; got {errors.shape}."
+        )
+    return np.broadcast_to(errors[:, None] if errors.ndim == 1 else errors, shape)
+
+
+def central_levels(coverage: float) -> list[float]:
+    """Return the quantile levels at the ends of a central interval."""
+    check_positive(coverage, "coverage", below=1)
+    return [(1 - coverage) / 2, (1 + coverage) / 2]
+
+
+def check_quantiles(quantiles: ArrayLike) -> Floats:
+    levels = np.atleast_1d(check_magnitudes(quantiles, "quantiles", allow_zero=False))
+    if levels.ndim != 1 or not levels.size or (levels >= 1).any():
+        raise ValueError(
+            f"quantiles must be a list of levels between 0 and 1, such as [0.05, 0.5, 0.95]; "
+            f"got {quantiles!r}."
+        )
+    return levels

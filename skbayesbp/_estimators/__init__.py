@@ -1,0 +1,1 @@
+"""scikit-learn's contract: parameters, tags, checks of arguments, and fitted attributes."""

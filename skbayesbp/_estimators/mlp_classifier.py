@@ -1,0 +1,214 @@
+"""The Bayesian multilayer perceptron for class labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from skbayesbp._core.validation import Seed
+from skbayesbp._inputs.pipeline import Completer
+from skbayesbp._inputs.tables import CategoricalFeatures
+from skbayesbp._model.architectures import HiddenLayers
+from skbayesbp._model.classification import ClassificationTask
+from skbayesbp._parts.priors.family import PriorFamily
+
+
+class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
+    """A neural network classifier that averages over its weights, and tunes itself.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : tuple of int, default=(32,)
+        The units in each hidden layer. ``()`` is Bayesian logistic regression.
+    activation : str or tuple of str, default="relu"
+        The hidden units: "smooth_relu", which is (a + sqrt(a^2 + 1)) / 2; "gaussian", which
+        is exp(-a^2); "relu", "tanh", "logistic", "exponential", "sine", "cosine" or
+        "identity". Given several, a layer's units take them in turn.
+    direct_connections : bool, default=False
+        Whether the outputs also read the inputs. Those weights are the last rows of
+        ``coefs_[-1]``.
+    input_encoding : {"linear", "quantile", "piecewise"}, default="linear"
+        How the network reads a numeric column: as it is; as its rank, which suits skewed
+        columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
+        thresholds and other sharp effects of one column.
+    output : {"softmax", "normalized"}, default="softmax"
+        What turns raw outputs into probabilities. "normalized" divides their smooth ReLUs by
+        the sum of those, so that a probability falls as a power and not exponentially.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the sample weights of each class. Probabilities then describe the
+        reweighted population.
+    covariance_scale : float, default=None
+        Multiplies the logits' covariance in predictions; 1 is the Gaussian posterior as it
+        stands, which is underconfident on classes that separate. None chooses between
+        1/16 and 1 by leave-one-out for a network, and means 1 for a linear model.
+    prior : str or object, default="layerwise"
+        Weight decay with one precision for all weights ("isotropic"); for each layer's
+        weights, and its biases ("layerwise"); or also for each input column, which can switch
+        it off ("ard"). For "entropic", "integrated", "weight_elimination" and objects, see
+        `skbayesbp.priors`.
+    prior_precision : float or array-like of shape (n_groups,), default=None
+        Holds the precisions fixed, in the units of the scaled data. None sets them by
+        the evidence.
+    prior_strength_init : float, default=0.3
+        Where the precisions start, relative to those of the initial weights. A weak start
+        finds finer structure; a strong one overfits less.
+    curvature : str, default="auto"
+        The precision of the Gaussian posterior: the full "gauss_newton" matrix; the "exact"
+        Hessian, which warns if it is not positive definite; or, for large networks, the
+        "kronecker", per-unit "block" or "diagonal" approximation. "auto" takes the first while
+        it is quick and fits in scikit-learn's `working_memory`, and then "kronecker".
+    prune : {None, "diagonal", "chi2", "wald"}, default=None
+        The test by which weights are removed. The rest are then retrained and rescored, for
+        as long as that costs less than `tol`.
+    prune_by : {"both", "units", "weights"}, default="both"
+        Whether the test looks at whole units, at single weights, or at each in turn.
+    prune_confidence : float, default=0.99
+        The level of the "chi2" and "wald" tests. A higher one removes more.
+    completer : "auto", MissingValueCompleter or None, default="auto"
+        The model of the inputs that completes rows with gaps. One that is already fitted,
+        in a ``FrozenEstimator``, is used as it is. None refuses gaps.
+    missing_indicators : bool, default=True
+        Whether the network also sees which cells were missing, in the columns that had
+        gaps in training. The evidence can switch these inputs off.
+    redraw_completions : bool, default=True
+        Whether each round trains on a few completions per row, redrawn by how well they
+        explain y. False trains on all of them, which is several times slower.
+    categorical_features : "from_dtype" or array-like, default="from_dtype"
+        Columns of category, text or boolean type are always categorical. A list of names, of
+        positions or of one boolean per column adds others, such as integer codes.
+    standardize : bool, default=True
+        Whether to centre and scale the data inside; a constant column is then ignored.
+        Results come back in the user's units either way.
+    max_iter : int, default=100
+        The most evidence rounds, and the most passes that finish training the chosen one.
+    tol : float, default=5e-3
+        Gains below this, in nats per row, count as no progress.
+    warm_start : bool, default=False
+        Whether to start from the weights and hyperparameters of the last fit. The
+        posterior describes only the rows given to the new fit.
+    device : {"cpu", "cuda", "cuda:N", "torch:cpu"}, default="cpu"
+        Where to fit and predict: with NumPy, or with PyTorch on a GPU or on the CPU. A fitted
+        model holds only NumPy arrays, and can be moved by `set_params`.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the initial weights.
+    verbose : int, default=0
+        If positive, print a line for each round.
+
+    Attributes
+    ----------
+    log_evidence_ : float
+        The log probability of the training targets, with the weights and hyperparameters
+        integrated out. Compare models of the same targets by it; higher is better.
+    evidence_terms_ : dict
+        Its parts: "likelihood", "prior", "posterior_volume", "hyperparameters" and
+        "symmetry".
+    loo_log_density_ : ndarray of shape (n_samples,)
+        Each training row's log density with that row and its exact duplicates left out
+        of the linearised model; NaN at zero weight. Optimistic for flexible networks, and
+        for rows that come in groups.
+    effective_n_params_ : float
+        How many weights the data determine.
+    prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
+        The name and the precision of each group of weights.
+    completer_ : MissingValueCompleter or None
+        The fitted model of the inputs.
+    input_names_ : ndarray of shape (n_inputs,)
+        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator or a ramp.
+    coefs_, intercepts_ : list of ndarray
+        The most probable weights for the scaled data, laid out as in scikit-learn's
+        multilayer perceptrons.
+    coefs_std_, intercepts_std_ : list of ndarray
+        Their posterior standard deviations.
+    saliencies_, weight_mask_ : list of ndarray
+        Like `coefs_`: the nats of cost that zeroing each weight alone would add, and whether
+        it survived pruning.
+    hidden_layer_sizes_ : tuple of int
+        The units that survived pruning.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each input's share of the root mean square slope of the network's outputs, per
+        standard deviation of that input.
+    curvature_ : str
+        The curvature that was used.
+    history_ : dict of ndarray
+        One entry per round: "log_evidence" (at that round's hyperparameters, held fixed),
+        "loo_log_density" (the mean), "effective_n_params", "prior_precision" and
+        "chosen".
+    converged_ : bool
+        Whether neither other hyperparameters nor more training still gained `tol`.
+    n_iter_ : int
+        The number of rounds.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if `X` had string column names.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    covariance_scale_ : float
+        The scale that predictions use.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skbayesbp import BayesianMLPClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = BayesianMLPClassifier(random_state=0).fit(X, y)
+    >>> model.predict(X[::50])
+    array([0, 1, 2])
+    >>> model.predict_std(X[::50]).shape
+    (3, 3)
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: tuple[int, ...] | int = (32,),
+        *,
+        activation: str | tuple[str, ...] = "relu",
+        direct_connections: bool = False,
+        input_encoding: str = "linear",
+        output: str = "softmax",
+        class_weight: Mapping[Any, float] | str | None = None,
+        covariance_scale: float | None = None,
+        prior: str | PriorFamily = "layerwise",
+        prior_precision: ArrayLike | None = None,
+        prior_strength_init: float = 0.3,
+        curvature: str = "auto",
+        prune: str | None = None,
+        prune_by: str = "both",
+        prune_confidence: float = 0.99,
+        completer: Completer = "auto",
+        missing_indicators: bool = True,
+        redraw_completions: bool = True,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        standardize: bool = True,
+        max_iter: int = 100,
+        tol: float = 5e-3,
+        warm_start: bool = False,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.direct_connections = direct_connections
+        self.input_encoding = input_encoding
+        self.output = output
+        self.class_weight = class_weight
+        self.covariance_scale = covariance_scale
+        self.prior = prior
+        self.prior_precision = prior_precision
+        self.prior_strength_init = prior_strength_init
+        self.curvature = curvature
+        self.prune = prune
+        self.prune_by = prune_by
+        self.prune_confidence = prune_confidence
+        self.completer = completer
+        self.missing_indicators = missing_indicators
+        self.redraw_completions = redraw_completions
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose

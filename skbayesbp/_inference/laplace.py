@@ -1,0 +1,73 @@
+"""The stages of one fit: train, move on to any harder noise or prior, prune, and take curvature."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.interfaces import CollapseError, Curvature, Prior
+from skbayesbp._inference.evidence_loop import Schedule, Training, finish, train
+from skbayesbp._inference.exact import exact_curvature
+from skbayesbp._inference.noise_change import change_noise
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.pruning import Pruning
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._parts.networks import MLP
+
+
+@dataclass(frozen=True)
+class Result:
+    training: Training  # the last stage's
+    curvature: Curvature  # of the posterior
+    checkpoint: Checkpoint  # before any pruning or outputs for the noise
+    collapsed_groups: list[str] = field(default_factory=list)
+    n_indefinite: int = 0  # directions of an exact Hessian
+
+    def evidence_terms(self) -> dict[str, float]:
+        minimum = self.training.minimum
+        terms = minimum.evidence_terms()
+        terms["posterior_volume"] += (
+            minimum.curvature.log_determinant - self.curvature.log_determinant
+        ) / 2
+        return terms
+
+
+@dataclass(frozen=True)
+class LaplaceInference:
+    schedule: Schedule
+    prior_for: Callable[[MLP], Prior]
+    pruning: Pruning | None = None
+    is_exact: bool = False
+
+    def run(self, objective: Objective, weights: Floats) -> Result:
+        """Train `objective`, whose network has no outputs for the noise yet."""
+        warm_up = objective.likelihood.warm_up()
+        training = self._train(
+            replace(objective, likelihood=warm_up or objective.likelihood), weights
+        )
+        checkpoint = Checkpoint.of(training)
+        collapsed: list[str] = []
+        if warm_up is not None:
+            training = change_noise(training, objective, weights, self.schedule, self.prior_for)
+            if not objective.likelihood.n_noise_outputs:
+                checkpoint = Checkpoint.of(training)
+        minimum = training.minimum
+        if (prior := minimum.objective.prior.successor()) is not None:
+            try:
+                training = self._train(replace(minimum.objective, prior=prior), minimum.weights)
+            except CollapseError as error:
+                collapsed = error.args[0]
+        del minimum
+        if self.pruning is not None:
+            training = self.pruning.apply(training, self._train, self.schedule.tol)
+        if not self.is_exact:
+            return Result(training, training.minimum.curvature, checkpoint, collapsed)
+
+        # Unlike the Fisher information, the Hessian is positive only very near a minimum.
+        polish = replace(self.schedule, tol=self.schedule.tol / 1000)
+        minimum = finish(training.minimum, polish)[0]
+        curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
+        training = replace(training, minimum=minimum)
+        return Result(training, curvature, checkpoint, collapsed, n_indefinite)
+
+    def _train(self, objective: Objective, weights: Floats) -> Training:
+        return train(objective, weights, self.schedule)

@@ -1,0 +1,1 @@
+"""A model of the inputs, which gives weighted completions of rows with gaps."""

@@ -1,0 +1,164 @@
+"""A mixture model of embedded rows, and its fit to rows with gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import logsumexp
+from sklearn.cluster import kmeans_plusplus
+from sklearn.metrics import pairwise_distances_argmin
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._inputs.completion.embedding import Embedding
+from skbayesbp._inputs.completion.gaussians import Gaussians, gap_groups
+
+_MOST_STEPS = 40
+_LEAST_GAIN = 2e-3  # nats per row: for a step, and ten times that for twice the clusters
+_MOST_CLUSTERS = 32
+_FEWEST_ROWS_PER_CLUSTER = 15
+_MOST_WORK = 2**30  # clusters x rows x dimensions^2, in one step
+_LEAST_VARIANCE = 1e-4  # relative to the column's own
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Each cluster has a mean and a full covariance, over the dummies and the numbers.
+
+    Within one, the numbers are Gaussian around a linear function of the levels.
+    """
+
+    embedding: Embedding
+    shares: Floats  # (K,)
+    gaussians: Gaussians
+
+    def level_probabilities(self, block: slice) -> Floats:
+        """Return the (K, n_levels) probabilities of one categorical column."""
+        means = self.gaussians.means[:, block]
+        levels = np.column_stack([1 - means.sum(axis=1), means]).clip(1e-6)
+        return np.asarray(levels / levels.sum(axis=1, keepdims=True))
+
+    def log_weights(self, points: Floats) -> Floats:
+        """Return the (K, n) logs that turn Gaussian densities of `points` into joint ones.
+
+        A Gaussian is no density for dummies, so its part for them is divided out, and the
+        probabilities of the observed levels take its place.
+        """
+        logs = np.tile(np.log(self.shares)[:, None], len(points))
+        if n_dummies := self.embedding.n_dummies:
+            dummies = points[:, :n_dummies]
+            condition = self.gaussians.marginal(slice(n_dummies)).inverted()
+            for group in gap_groups(dummies):
+                logs[:, group.rows] -= condition(dummies, group).log_density
+        for block in self.embedding.blocks:
+            one_hot = np.column_stack([1 - points[:, block].sum(axis=1), points[:, block]])
+            logs += np.log(self.level_probabilities(block)) @ np.nan_to_num(one_hot).T
+        return logs
+
+
+class _Sample:
+    """Weighted points, and expectation-maximisation on them."""
+
+    def __init__(self, embedding: Embedding, points: Floats, counts: Floats) -> None:
+        self.embedding, self.points, self.counts = embedding, points, counts
+        self.groups = gap_groups(points)
+        levels = [frequencies[1:] for frequencies in embedding.frequencies]
+        self.centre = np.concatenate([*levels, np.zeros(len(embedding.numeric))])
+        self.independent = block_diag(
+            *(np.diag(p) - np.outer(p, p) for p in levels), np.eye(len(embedding.numeric))
+        )
+
+    def start(self, n_clusters: int, seed: int) -> Clusters:
+        filled = np.where(np.isnan(self.points), self.centre, self.points)
+        members = np.zeros(len(filled), dtype=int)
+        if n_clusters > 1:
+            centres, _ = kmeans_plusplus(filled, n_clusters, random_state=seed)
+            members = pairwise_distances_argmin(filled, centres)
+        weights = (members == np.arange(n_clusters)[:, None]) * self.counts
+        unexplained = np.diag(self.independent) * (weights @ np.isnan(self.points))
+        return self._maximise(
+            weights, filled[None], unexplained[:, None] * np.eye(len(self.centre))
+        )
+
+    def improve(self, clusters: Clusters) -> Clusters:
+        if len(clusters.shares) == 1 and not np.isnan(self.points).any():
+            return self.start(1, 0)
+        # One cluster is cheap, and moves slowly if its gaps depend on the other columns.
+        previous, least_gain = -np.inf, _LEAST_GAIN / (1 if len(clusters.shares) > 1 else 100)
+        for _ in range(_MOST_STEPS):
+            log_density, statistics = self._expect(clusters)
+            clusters = self._maximise(*statistics)
+            if (score := np.average(log_density, weights=self.counts)) < previous + least_gain:
+                break
+            previous = score
+        return clusters
+
+    def score(self, clusters: Clusters) -> float:
+        """Return the mean log density, in which no few outliers can have the last word."""
+        log_density, _ = self._expect(clusters)
+        floor = np.quantile(log_density, 0.02)
+        return float(np.average(np.maximum(log_density, floor), weights=self.counts))
+
+    def _expect(self, clusters: Clusters) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
+        condition = clusters.gaussians.inverted()
+        n_clusters, size = clusters.gaussians.means.shape
+        logs = clusters.log_weights(self.points)
+        filled = np.tile(self.points, (n_clusters, 1, 1))
+        conditionals = [condition(self.points, group) for group in self.groups]
+        for group, conditional in zip(self.groups, conditionals, strict=True):
+            logs[:, group.rows] += conditional.log_density
+            filled[:, group.rows[:, None], group.missing] = conditional.means
+        log_density = logsumexp(logs, axis=0)
+        weights = np.exp(logs - log_density) * self.counts
+
+        unexplained = np.zeros((n_clusters, size * size))
+        for group, conditional in zip(self.groups, conditionals, strict=True):
+            cells = (size * group.patterns[:, :, None] + group.patterns[:, None, :]).ravel()
+            for k, covariances in enumerate(conditional.covariances):
+                totals = np.bincount(group.pattern_of_row, weights[k, group.rows])
+                unexplained[k] += np.bincount(cells, (covariances.T * totals).T.ravel(), size**2)
+        return log_density, (weights, filled, unexplained.reshape(-1, size, size))
+
+    def _maximise(self, weights: Floats, filled: Floats, unexplained: Floats) -> Clusters:
+        """Each cluster also gets a few imagined rows, whose columns are independent."""
+        n_dummies, size = self.embedding.n_dummies, len(self.centre)
+        imagined = 1 + size / 8
+        totals = weights.sum(axis=1)[:, None] + 1e-10
+        own_means = (weights[:, None, :] @ filled)[:, 0] / totals
+        offsets = filled - own_means[:, None, :]
+        scatter = (offsets * weights[..., None]).mT @ offsets + unexplained
+
+        # They have the whole table's levels, and the clusters' usual spread around their own
+        # numbers. Columns of a few discrete values can then be resolved.
+        usual = np.diagonal(scatter.sum(axis=0)) / totals.sum() + _LEAST_VARIANCE
+        is_dummy = np.arange(size) < n_dummies
+        spread = self.independent * np.where(is_dummy, 1.0, usual)
+        gap = np.where(is_dummy, self.centre - own_means, 0.0)
+        share = imagined / (totals + imagined)
+        covariances = (scatter + imagined * spread) / (totals + imagined)[..., None]
+        covariances += (share * (1 - share) * gap)[:, :, None] * gap[:, None, :]
+        covariances += _LEAST_VARIANCE * self.independent
+        shares = (totals[:, 0] + imagined) / (totals + imagined).sum()
+        return Clusters(self.embedding, shares, Gaussians(own_means + share * gap, covariances))
+
+
+def fit_clusters(
+    embedding: Embedding, points: Floats, counts: Floats, *, several: bool, seed: int
+) -> Clusters:
+    """Fit one cluster; or, if `several`, double them for as long as held-out rows gain."""
+    everything = _Sample(embedding, points, counts)
+    most = min(len(points) / _FEWEST_ROWS_PER_CLUSTER, _MOST_WORK / points.size / points.shape[1])
+    if not several or most < 2:
+        return everything.improve(everything.start(1, seed))
+
+    is_held_out = np.arange(len(points)) % 4 == 0  # the rows' order is as good as random
+    held_out = _Sample(embedding, points[is_held_out], counts[is_held_out])
+    rest = _Sample(embedding, points[~is_held_out], counts[~is_held_out])
+    best = rest.improve(rest.start(1, seed))
+    best_score, n_clusters = held_out.score(best), 2
+    # One doubling may fail from a poor start, so it takes two to end the search.
+    while n_clusters <= min(most, _MOST_CLUSTERS, 4 * len(best.shares)):
+        clusters = rest.improve(rest.start(n_clusters, seed))
+        if (score := held_out.score(clusters)) > best_score + 10 * _LEAST_GAIN:
+            best, best_score = clusters, score
+        n_clusters *= 2
+    return everything.improve(best)

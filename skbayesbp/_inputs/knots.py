@@ -1,0 +1,114 @@
+"""The quantiles of numeric columns, at which their encodings bend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.tables.cells import Cells
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 500, 2**22
+_FEWEST_PIECES, _MOST_PIECES = 6, 32
+
+
+def n_pieces_for(n_rows: int) -> int:
+    return int(np.clip(round(n_rows**0.5 / 5), _FEWEST_PIECES, _MOST_PIECES))
+
+
+@dataclass(frozen=True)
+class ColumnSample:
+    """Observed cells of one column, with shares that sum to one."""
+
+    cells: Floats
+    shares: Floats
+
+    @classmethod
+    def of_columns(
+        cls, values: Cells, merged: MergedRows, columns: list[int]
+    ) -> "dict[int, ColumnSample]":
+        """Leave out the columns with under three values, which no bend could change."""
+        # The order of merged rows is as good as random.
+        n_rows = int(np.clip(_MOST_CELLS // values.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+        rows, counts = values[merged.index[:n_rows]], merged.counts[:n_rows]
+        samples = {}
+        for j in columns:
+            seen = ~np.isnan(rows[:, j])
+            cells, position = np.unique(rows[seen, j], return_inverse=True)
+            if len(cells) > 2:
+                totals = np.bincount(position, counts[seen])
+                samples[j] = cls(cells, totals / totals.sum())
+        return samples
+
+    def knots(self, n_pieces: int) -> Floats:
+        """Return the extremes and the distinct quantiles between, all of them observed values."""
+        # The margin keeps rounding from deciding on which side of a cell a quantile falls.
+        inner = np.searchsorted(self.shares.cumsum(), np.arange(1, n_pieces) / n_pieces - 1e-9)
+        return np.unique(self.cells[[0, *inner, -1]])
+
+    def mean_and_std(self, per_cell: Floats) -> tuple[float, float]:
+        mean = float(self.shares @ per_cell)
+        return mean, float(np.sqrt(self.shares @ (per_cell - mean) ** 2))
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """A rising, piecewise-linear map from a column to its standardised rank.
+
+    Beyond the training range it goes on rising, so that error bars grow there.
+    """
+
+    knots: Floats
+    scores: Floats
+    outer_slope: float
+
+    @classmethod
+    def of(cls, sample: ColumnSample, column_std: float) -> "Ranks":
+        knots = sample.knots(_MOST_PIECES)
+        middles = sample.shares.cumsum() - sample.shares / 2  # ties share their mean rank
+        ranks = middles[np.searchsorted(sample.cells, knots)]
+        mean, std = sample.mean_and_std(np.interp(sample.cells, knots, ranks))
+        return cls(knots, (ranks - mean) / std, 1 / column_std)
+
+    def __call__(self, cells: Floats) -> Floats:
+        excess = cells - cells.clip(self.knots[0], self.knots[-1])
+        return np.asarray(np.interp(cells, self.knots, self.scores) + self.outer_slope * excess)
+
+    def slopes_at(self, scores: Floats) -> Floats:
+        """At a knot, this is the mean of the slopes on either side."""
+        inner = np.diff(self.scores) / np.diff(self.knots)
+        slopes = np.concatenate([[self.outer_slope], inner, [self.outer_slope]])
+        left, right = (np.searchsorted(self.scores, scores, side) for side in ("left", "right"))
+        return np.asarray((slopes[left] + slopes[right]) / 2)
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """Inputs that each rise between two neighbouring knots of a column, and are flat elsewhere.
+
+    Independent weights on them give a column the prior of a random walk through its quantiles.
+    """
+
+    knots: Floats
+    offsets: Floats  # of each ramp, which rises from 0 to 1 before it is centred and scaled
+    scale: float
+
+    @classmethod
+    def of(cls, sample: ColumnSample, n_pieces: int) -> "Ramps":
+        """Centre the ramps, and give them a total variance of one."""
+        knots = sample.knots(n_pieces)
+        unit = cls(knots, np.zeros(len(knots) - 1), 1.0)(sample.cells)
+        offsets, stds = np.array([sample.mean_and_std(ramp) for ramp in unit.T]).T
+        return cls(knots, offsets, float(np.linalg.norm(stds)))
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __call__(self, cells: Floats) -> Floats:
+        rises = ((cells[:, None] - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1)
+        return np.asarray((rises - self.offsets) / self.scale)
+
+    def slopes_at(self, places: Floats, knots: Floats) -> Floats:
+        """`places` and `knots` may be in any one unit; see also `Ranks.slopes_at`."""
+        passed = np.heaviside(places[:, None] - knots, 0.5)
+        return np.asarray(-np.diff(passed) / (np.diff(self.knots) * self.scale))

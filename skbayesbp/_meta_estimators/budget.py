@@ -1,0 +1,61 @@
+"""Ration a search's work by counting operations, so that no clock decides its result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skbayesbp._core.validation import check_layer_sizes
+from skbayesbp._inputs.knots import n_pieces_for
+from skbayesbp._meta_estimators.candidates import Candidate
+from skbayesbp._meta_estimators.wrappers import best_network, network_of
+
+# Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
+# weights, a round's curvature costs as much again as its descent.
+_EVEN_SIZE = 700
+# The allowance is in proportion to the rows within this range, and to their root beyond it.
+_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 4e5, 1000, 10_000
+_FEWEST_ROUNDS = 15
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What the fits so far have cost, and what others would."""
+
+    candidates: list[Candidate]  # the search's own list, which grows
+
+    def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
+        """Take the first `n_certain` fits, and any others that stay within the allowance."""
+        fits = self._fits
+        n_rows = max(fits[0]._n_distinct_rows, _FEW_ROWS)
+        left = _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
+        left -= sum(fit._n_rounds_played * _round_work(fit, fit._posterior.network) for fit in fits)
+        rounds = [fit._n_rounds_played for fit in fits if not fit._has_one_minimum]
+        n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
+        taken: list[Candidate] = []
+        for candidate in planned:
+            work = n_rounds * _round_work(fits[0], _network_for(candidate, fits[0]))
+            if work <= left or len(taken) < n_certain:
+                taken.append(candidate)
+                left -= work
+        return taken
+
+    def n_weights(self, candidate: Candidate) -> int:
+        return int(_network_for(candidate, self._fits[0]).n_entries)
+
+    @property
+    def _fits(self) -> list[Any]:
+        return [best_network(fit.model) for each in self.candidates for fit in each.fits]
+
+
+def _network_for(candidate: Candidate, fitted: Any) -> Any:
+    """Return a network as large as the candidate's, given any that is fitted to the same table."""
+    settings, encoding = network_of(candidate.estimator), fitted._intake.encoding
+    n_inputs = len(encoding.column)
+    if settings.input_encoding == "piecewise":
+        n_inputs += int(encoding.is_numeric.sum()) * n_pieces_for(fitted._n_distinct_rows)
+    network, hidden = fitted._checkpoint.network, check_layer_sizes(settings.hidden_layer_sizes)
+    return replace(network, sizes=(n_inputs, *hidden, network.n_outputs), kept=None)
+
+
+def _round_work(fitted: Any, network: Any) -> float:
+    n_rows, size = fitted._n_distinct_rows, network.n_entries
+    return float(n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE))

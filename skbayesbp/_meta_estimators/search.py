@@ -1,0 +1,190 @@
+"""Choose among models by their evidence, with no folds."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import ParameterGrid
+
+from skbayesbp._core.validation import Seed, all_or_nothing, check_positive
+from skbayesbp._estimators.callbacks import FIT_CALLER, Task, with_callbacks
+from skbayesbp._meta_estimators.base import BasePooledEstimator
+from skbayesbp._meta_estimators.candidates import Candidate, favourites, fit_candidates
+from skbayesbp._meta_estimators.comparability import check_comparable
+from skbayesbp._meta_estimators.fitting import Fitter
+from skbayesbp._meta_estimators.ladder import climb
+from skbayesbp._meta_estimators.restarts import restart_of
+from skbayesbp._meta_estimators.results import results_table
+from skbayesbp._pooling.weighting import distinct_minima
+
+Grid = Mapping[str, Sequence[Any]]
+
+
+class EvidenceSearch(BasePooledEstimator):
+    """Fit candidate models on all the rows, rank them by evidence, and pool them.
+
+    The search has the prediction methods of its `estimator`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of this package's estimators, or a Pipeline that ends in one.
+    param_grid : dict or list of dict, default=None
+        The candidates, as in GridSearchCV. None tries the linear model and networks that
+        differ in size, units, prior, input encoding and noise, as far as a fixed allowance
+        of work goes. Of these, only the size overrides what `estimator` sets.
+    n_restarts : int, default=2
+        The number of fits per candidate; with no grid, only for the most promising one. A
+        linear model needs, and gets, only one.
+    weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
+        How the minima are pooled; see `RestartEnsemble`. "stacking" draws on all the
+        candidates, and the others on the best few. "best" predicts with `best_estimator_`
+        alone, which is usually much worse than the pool.
+    max_time : float, default=None
+        Seconds after which no fit starts, and running fits are abandoned at the end of
+        their round. The first fit always finishes.
+    n_jobs : int, default=None
+        The number of fits that joblib runs at once; -1 uses every core. Each fit has one
+        thread, and without `max_time` the result does not depend on this.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the fits. None falls back on the estimator's own.
+    verbose : int, default=0
+        If positive, show progress: as a bar, if tqdm is installed.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The fit of highest evidence.
+    best_params_ : dict
+        Its candidate's parameters.
+    best_index_ : int
+        Its row in `results_`.
+    log_evidence_ : float
+        Its evidence.
+    results_ : dict of columns
+        One row per candidate, ready for ``pandas.DataFrame``: "params", "param_<name>",
+        "rank", "weight" in the pool, "log_evidence" of its best fit, "log_evidence_std"
+        over its fits, that best fit's "effective_n_params" and mean "loo_log_density",
+        "n_fits", their total "fit_time" in seconds, "status" ("fitted", "failed" or
+        "out of time") and the first "error".
+    estimators_ : list of estimators
+        The members of the pool.
+    weights_, log_evidences_ : ndarray of shape (n_members,)
+        Their weights, which sum to one, and their evidences.
+    loo_log_density_, effective_n_params_, function_scale_, noise_scale_, logit_scale_
+        As in `RestartEnsemble`.
+    classes_, n_features_in_, feature_names_in_
+        As in `RestartEnsemble`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skbayesbp import BayesianMLPRegressor, EvidenceSearch
+    >>> random = np.random.RandomState(0)
+    >>> X = random.randn(100, 2)
+    >>> y = X[:, 0] - X[:, 1] + 0.3 * random.randn(100)
+    >>> grid = {"hidden_layer_sizes": [(), (4,)]}
+    >>> EvidenceSearch(BayesianMLPRegressor(), grid, random_state=0).fit(X, y).best_params_
+    {'hidden_layer_sizes': ()}
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Grid | Sequence[Grid] | None = None,
+        *,
+        n_restarts: int = 2,
+        weighting: str = "stacking",
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.n_restarts = n_restarts
+        self.weighting = weighting
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_std: ArrayLike | None = None,
+    ) -> "EvidenceSearch":
+        """Fit and rank the candidates. One that fails is reported, and the rest go on.
+
+        Parameters
+        ----------
+        X, y
+            As for the estimator.
+        sample_weight, y_std : array-like, default=None
+            As for the estimator. In a Pipeline, they go to the last step only.
+
+        Returns
+        -------
+        self : EvidenceSearch
+            The fitted search.
+
+        Raises
+        ------
+        ValueError
+            If the candidates' evidences are not comparable.
+        """
+        task = Task.begin(self, X, y)
+        with all_or_nothing(self):
+            if self.max_time is not None:
+                check_positive(self.max_time, "max_time")
+            fitter, seed = self._start(task, X, y, sample_weight, y_std, self.max_time or inf)
+            if self.param_grid is None:
+                candidates = climb(self.estimator, self.n_restarts, fitter, seed)
+            else:
+                candidates = self._fit_grid(fitter, seed)
+            _warn_of_failures(candidates)
+
+            best_few = favourites(candidates)
+            pooled = [candidate.fits for candidate in best_few]
+            if self.weighting == "stacking":  # which can tell for itself what to leave out
+                ranked = sorted(candidates, key=lambda candidate: -candidate.log_evidence)
+                pooled = [each.trusted_fits for each in ranked if each.trusted_fits]
+            minima = [fit for fits in pooled for fit in distinct_minima(fits)]
+            weights = dict(zip(minima, self._store_pool(minima), strict=True))
+            self.results_ = results_table(
+                candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
+            )
+            winner = best_few[0]
+            self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
+            self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
+        task.end()
+        return self
+
+    def _fit_grid(self, fitter: Fitter, seed: int) -> list[Candidate]:
+        grid = ParameterGrid(self.param_grid)
+        if not len(grid):
+            raise ValueError("param_grid holds no candidates. Pass None for the built-in ladder.")
+        candidates = [Candidate.of(self.estimator, params) for params in grid]
+        check_comparable([restart_of(c.estimator, 0, seed) for c in candidates], fitter.X, fitter.y)
+        fit_candidates(candidates, self.n_restarts, fitter, seed, "Candidates")
+        fitter.raise_if_nothing_fitted()
+        return candidates
+
+
+def _warn_of_failures(candidates: Sequence[Candidate]) -> None:
+    failures = [(c.params, a.error) for c in candidates for a in c.attempts if a.failed]
+    if failures:
+        params, error = failures[0]
+        warnings.warn(
+            f"{len(failures)} fits failed and were left out; results_['error'] has the reasons. "
+            f"The first was {params}: {error!r}",
+            FitFailedWarning,
+            stacklevel=FIT_CALLER + 1,
+        )

@@ -1,0 +1,47 @@
+"""Choose a curvature that the problem's size allows, and check that a chosen one fits."""
+
+from skbayesbp._core.backend import Array
+from skbayesbp._core.memory import require_memory, working_memory
+from skbayesbp._parts.curvature import LAYERWISE, n_stored
+from skbayesbp._parts.networks import MLP
+
+CURVATURES = ("auto", "gauss_newton", "exact", *LAYERWISE)
+# Training holds the best round's, the latest round's and the one being built.
+_COPIES = 3
+_DENSE_COPIES = 6  # for the exact Hessian and for pruning
+# Up to this many weights the full matrix is affordable for any number of rows; beyond it, up to
+# this many multiplications in a round, which is some seconds on a CPU.
+_ALWAYS_FULL, _MOST_WORK = 3000, 3e11
+_GPU_SPEEDUP = 50
+
+
+def choose_curvature(
+    asked: str, network: MLP, n_rows: int, *, prunes: bool, reference: Array
+) -> str:
+    """Return the curvature to use; `network` has all its outputs."""
+    size, rank = network.n_weights, n_rows * network.n_outputs
+    if asked == "auto":
+        most_work = _MOST_WORK * (_GPU_SPEEDUP if getattr(reference, "is_cuda", False) else 1)
+        side = min(size, rank)
+        is_quick = size <= _ALWAYS_FULL or size * side * max(side, n_rows) <= most_work
+        fits = 8 * _COPIES * n_stored("gauss_newton", network.shapes, rank) <= working_memory()
+        asked = "gauss_newton" if prunes or (is_quick and fits) else "kronecker"
+        if not prunes and not fits and _is_too_wide(network):
+            asked = "diagonal"
+
+    what = f"curvature={asked!r} with {size:,} weights"
+    smaller = "'diagonal'" if asked == "kronecker" else "'kronecker'"
+    advice = f"Use fewer units, terms or inputs, or curvature={smaller}."
+    # L-BFGS keeps some 30 vectors, and the evidence probes a weak group with 200 more.
+    require_memory(
+        _COPIES * n_stored(asked, network.shapes, rank) + 230 * size, what, advice, reference
+    )
+    if prunes or asked == "exact":
+        what = f"{'Pruning' if prunes else 'The exact Hessian of'} {size:,} weights"
+        require_memory(_DENSE_COPIES * size**2, what, "Use fewer units, terms or inputs.")
+    return asked
+
+
+def _is_too_wide(network: MLP) -> bool:
+    """Kronecker factors are square in a layer's inputs."""
+    return 8 * _COPIES * n_stored("kronecker", network.shapes, 0) > max(working_memory(), 2**28)

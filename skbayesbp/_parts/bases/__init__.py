@@ -1,0 +1,1 @@
+"""Fixed basis functions; `skbayesbp.bases` publishes the families."""

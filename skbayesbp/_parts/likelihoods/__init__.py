@@ -1,0 +1,1 @@
+"""Densities of the targets; `skbayesbp.likelihoods` publishes the families."""

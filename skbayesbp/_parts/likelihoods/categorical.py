@@ -1,0 +1,173 @@
+"""Class labels: a logistic function of one logit, or a softmax of one logit per class."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+from scipy import special, stats
+
+from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._core.data import Targets, row_slices
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
+
+OUTPUTS = {"softmax": False, "normalized": True}
+_ROUNDING = 1e-7  # of a covariance, relative to its trace
+_COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
+
+
+@dataclass(frozen=True)
+class Categorical(Likelihood):
+    """Targets are one-hot rows. With two classes, the first one's output is pinned at 0.
+
+    With more, each class keeps an output, so that the prior treats them all alike.
+    """
+
+    # (n_nodes, n_outputs) points that stand for a standard normal in averages over the
+    # posterior. They are fixed, so that a row's probabilities do not depend on its batch.
+    nodes: Floats
+    node_weights: Floats
+    covariance_scale: float = 1.0  # what the outputs' covariance is multiplied by there
+    calibrates: bool = False  # whether `calibrated` may change that
+    # Whether the probabilities are u / sum(u), with u the smooth ReLU of the outputs. That is
+    # the softmax of their inverse hyperbolic sines.
+    is_normalized: bool = False
+    logit_scale: float = 1.0  # what the outputs' mean is multiplied by in those averages
+
+    @classmethod
+    def for_classes(
+        cls, n_classes: int, covariance_scale: float | None = 1.0, output: str = "softmax"
+    ) -> "Categorical":
+        """Build the likelihood, with few enough nodes to score every round of training.
+
+        A `covariance_scale` of None is set by leave-one-out.
+        """
+        rule = _normal_rule(1 if n_classes == 2 else n_classes, fine=False)
+        nodes, weights = (
+            cast(Floats, each.astype(np.float32)) for each in rule
+        )  # the rule is far coarser
+        return cls(
+            nodes, weights, covariance_scale or 1.0, covariance_scale is None, OUTPUTS[output]
+        )
+
+    def refined(self) -> "Categorical":
+        nodes, node_weights = _normal_rule(self.n_outputs, fine=True)
+        return replace(self, nodes=nodes, node_weights=node_weights)
+
+    def expanded(self) -> "Categorical":
+        """Return the likelihood whose averages are Taylor series, cut after the second order."""
+        step, size = 1e-3, self.n_outputs
+        nodes = step * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+        node_weights = np.append(1 - size / step**2, np.full(2 * size, 0.5 / step**2))
+        return replace(self, nodes=nodes, node_weights=node_weights)
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.nodes.shape[1])
+
+    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
+        xp = namespace(outputs)
+        shifted, labels = _below_peak(self._logits(outputs).T), targets.values.T
+        gradient = xp.exp(shifted)
+        total = xp.sum(gradient, axis=0)
+        energies = xp.log(total) - xp.sum(labels * shifted, axis=0)
+        gradient /= total
+        gradient -= labels
+        return energies[:, None], self._in_outputs(gradient.T, outputs)
+
+    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
+        xp = namespace(outputs)
+        proba = xp.exp(self._log_proba_at(outputs))
+        if self.n_outputs == 1:
+            factor = xp.sqrt(proba[:, :1] * proba[:, 1:])[:, :, None]
+        else:  # row c is sqrt(p_c) times the gradient of log p_c
+            gradients = moved_to(outputs, np.eye(self.n_outputs)) - proba[:, None, :]
+            factor = xp.sqrt(proba)[:, :, None] * gradients
+        return self._in_outputs(factor, outputs[:, None, :])
+
+    def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
+        log_proba = self._log_proba_at(outputs)
+        proba = namespace(outputs).exp(log_proba)
+        entropy = -row_sums(proba * log_proba)
+        return entropy, self._in_outputs(-proba * (log_proba + entropy), outputs)
+
+    def calibrated(self, held_out_score: Callable[["Categorical"], float]) -> "Categorical":
+        # Where classes separate, the true posterior stops short at the boundary. A Gaussian
+        # spreads over both sides of it, and makes the probabilities underconfident.
+        if not self.calibrates:
+            return self
+        # A uniform prior on the scale: each halving has to earn log(2) nats.
+        best, best_score = self, -np.inf
+        for scale in _COVARIANCE_SCALES[::-1]:  # the score has a single peak
+            trial = replace(self, covariance_scale=scale)
+            if (score := held_out_score(trial) + np.log(scale)) <= best_score:
+                break
+            best, best_score = trial, score
+        return best
+
+    def log_predictive_density(self, fit: OutputMoments) -> Floats:
+        return np.asarray(np.vecdot(self.log_proba(fit.mean, fit.covariance), fit.targets.values))
+
+    def log_proba(self, mean: Floats, covariance: Floats) -> Floats:
+        """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
+        proba = np.concatenate(
+            [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
+        )
+        # Where a probability underflows, the mean logits still give its order of magnitude.
+        log_proba: Floats = self._log_proba_at(self.logit_scale * mean)
+        np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
+        return log_proba
+
+    def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
+        """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
+        mean, covariance = self.logit_scale * mean, self.covariance_scale * covariance
+        if self.n_outputs == 1:
+            roots = np.sqrt(covariance)
+        else:
+            rounding = _ROUNDING * np.trace(covariance, axis1=1, axis2=2)[:, None, None]
+            roots = np.linalg.cholesky(covariance + rounding * np.eye(self.n_outputs))
+        affine = np.concatenate([roots, mean[..., None]], axis=2).astype(self.nodes.dtype)
+        nodes = np.vstack([self.nodes.T, np.ones(len(self.nodes), self.nodes.dtype)])
+        for rows in row_slices(len(mean), self.nodes.size, budget=2**16):
+            outputs = affine[rows].reshape(-1, len(nodes)) @ nodes
+            proba = _below_peak(self._logits(outputs.reshape(-1, self.n_outputs, len(self.nodes))))
+            np.exp(proba, out=proba)
+            proba /= proba.sum(axis=1, keepdims=True)
+            yield proba
+
+    def _logits(self, outputs: Array) -> Array:
+        return namespace(outputs).asinh(outputs) if self.is_normalized else outputs
+
+    def _log_proba_at(self, outputs: Array) -> Array:
+        return _log_softmax(self._logits(outputs).T).T
+
+    def _in_outputs(self, in_logits: Array, outputs: Array) -> Array:
+        """Apply the chain rule to derivatives that have a last axis of classes."""
+        free = in_logits[..., -self.n_outputs :]
+        return free * (1 + outputs * outputs) ** -0.5 if self.is_normalized else free
+
+
+def _normal_rule(n_dimensions: int, *, fine: bool) -> tuple[Floats, Floats]:
+    """Return the trapezoid rule in one dimension, and mirrored Sobol points in several."""
+    if n_dimensions == 1:
+        nodes = np.linspace(-6, 6, 257 if fine else 33)
+        return nodes[:, None], special.softmax(-(nodes**2) / 2)
+    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(1024 if fine else 64))
+    return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))
+
+
+def _below_peak(logits: Array) -> Array:
+    """Return each class's logit less the largest.
+
+    Classes are on axis -2, because reductions over a short last axis are far slower.
+    """
+    xp = namespace(logits)
+    if logits.shape[-2] == 1:
+        logits = xp.concat([xp.zeros_like(logits), logits], axis=-2)
+    return logits - xp.max(logits, axis=-2, keepdims=True)
+
+
+def _log_softmax(logits: Array) -> Array:
+    xp = namespace(logits)
+    shifted = _below_peak(logits)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-2, keepdims=True))

@@ -1,0 +1,113 @@
+"""A network evaluated at some rows, and its derivatives there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, to_numpy
+from skbayesbp._core.jacobian import Jacobian
+from skbayesbp._parts.networks.activations import Activation
+
+
+@dataclass(frozen=True)
+class ForwardPass:
+    """Derivatives in the weights leave out those that are pruned."""
+
+    activations: tuple[Activation, ...]
+    kept: Integers | None
+    matrices: list[Array]
+    values: list[Array]  # what each layer reads
+    preactivations: list[Array]  # what each layer sums
+    slopes: list[Array]  # of each hidden layer's activation
+
+    @property
+    def outputs(self) -> Array:
+        return self.preactivations[-1]
+
+    def weight_gradient(self, output_gradient: Array) -> Floats:
+        """Back-propagate an (n, n_outputs) gradient, and sum over the rows."""
+        xp = namespace(output_gradient)
+        ones = xp.ones_like(output_gradient[:, 0])  # BLAS sums columns faster than `sum`
+        parts: list[Array] = []
+        for value, delta in zip(self.values[::-1], self._deltas(output_gradient), strict=True):
+            parts += [ones @ delta, xp.reshape(value.T @ delta, (-1,))]
+        gradient = to_numpy(xp.concat(parts[::-1]))
+        return gradient if self.kept is None else gradient[self.kept]
+
+    def jacobian(self, directions: Array | None = None) -> Jacobian:
+        """Differentiate along (n, c, n_outputs) `directions`; by default, each output."""
+        xp = namespace(self.outputs)
+        ones = xp.ones_like(self.outputs[:, :1])
+        inputs = [xp.concat([value.T, ones.T]).T for value in self.values]
+        return Jacobian(inputs, self._sensitivities(directions), self.kept)
+
+    def input_jacobian(self) -> Array:
+        """Return the (n, n_outputs, n_inputs) slopes of the outputs in the inputs."""
+        slopes = self._sensitivities(None)[0] @ self.matrices[0][:-1, :].T
+        if self.slopes and (width := self.slopes[-1].shape[1]) < self.values[-1].shape[1]:
+            slopes += self.matrices[-1][width:-1, :].T  # the direct connections
+        return slopes
+
+    def preactivation_jacobian(self) -> Floats:
+        """Return P, the (n, hidden units, k) gradients of the hidden units' preactivations."""
+        return self._free(self._preactivation_gradients())
+
+    def hessian_factor(self, output_gradient: Floats) -> Floats:
+        """Return Q such that P'Q + Q'P is each row's Hessian of the outputs along a gradient.
+
+        Second derivatives arise only where a unit bends, and where its value meets a weight
+        that leaves it. Each unit thus adds a term of rank two.
+        """
+        deltas = list(self._deltas(output_gradient))[::-1]
+        factors = self._preactivation_gradients()
+        for layer, (factor, slope) in enumerate(zip(factors, self.slopes, strict=True)):
+            width, delta = slope.shape[1], deltas[layer + 1]
+            bend = self.activations[layer].second_derivative(
+                self.preactivations[layer], self.values[layer + 1][:, :width]
+            )
+            factor[:] *= (bend * (delta @ self.matrices[layer + 1][:width].T))[..., None] / 2
+            leaving = self._start(layer + 1) + np.arange(width * delta.shape[1]).reshape(width, -1)
+            factor[:, np.arange(width)[:, None], leaving] += slope[..., None] * delta[:, None, :]
+        return self._free(factors)
+
+    def _preactivation_gradients(self) -> list[Floats]:
+        gradients: list[Floats] = []
+        for layer, slope in enumerate(self.slopes):
+            n_rows, width = slope.shape
+            if layer:
+                moved = self.slopes[layer - 1][..., None] * gradients[-1]
+                gradient = self.matrices[layer][:-1].T @ moved
+            else:
+                gradient = np.zeros((n_rows, width, self._start(len(self.matrices))))
+            entering = self._start(layer) + np.arange(self.matrices[layer].size).reshape(-1, width)
+            read = np.column_stack([self.values[layer], np.ones(n_rows)])
+            gradient[:, np.arange(width), entering] = read[..., None]
+            gradients.append(gradient)
+        return gradients
+
+    def _start(self, layer: int) -> int:
+        return sum(matrix.size for matrix in self.matrices[:layer])
+
+    def _free(self, by_layer: list[Floats]) -> Floats:
+        nothing = np.zeros((len(self.outputs), 0, self._start(len(self.matrices))))
+        stacked = np.concatenate([nothing, *by_layer], axis=1)
+        return stacked if self.kept is None else stacked[..., self.kept]
+
+    def _deltas(self, delta: Array) -> Iterator[Array]:
+        """Yield derivatives in each layer's preactivation, last layer first; rows are axis -2."""
+        yield delta
+        for layer in range(len(self.matrices) - 1, 0, -1):
+            slope = self.slopes[layer - 1]
+            back = self.matrices[layer][: slope.shape[1], :]
+            delta = (back * delta.mT if back.shape[1] == 1 else back @ delta.mT).mT
+            delta *= slope
+            yield delta
+
+    def _sensitivities(self, directions: Array | None) -> list[Array]:
+        xp = namespace(self.outputs)
+        if directions is None:
+            identity = moved_to(self.outputs, np.eye(self.outputs.shape[1]))
+            directions = xp.ones_like(self.outputs)[:, :, None] * identity
+        deltas = self._deltas(xp.permute_dims(directions, (1, 0, 2)))
+        return [xp.permute_dims(delta, (1, 0, 2)) for delta in deltas][::-1]

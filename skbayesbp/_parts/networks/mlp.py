@@ -1,0 +1,177 @@
+"""The multilayer perceptron, as a function of one flat weight vector."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace
+from skbayesbp._core.layouts import Affine, InputLayout, WeightLayout, cut_matrices
+from skbayesbp._parts.networks.activations import Activation
+from skbayesbp._parts.networks.forward_pass import ForwardPass
+
+
+@dataclass(frozen=True, eq=False)
+class MLP:
+    """Dense layers of `sizes` units, from the inputs to the linear outputs.
+
+    There is one (fan_in + 1, fan_out) matrix per layer, biases last. The weight vector holds
+    their entries in turn, or only those at `kept` once the network is pruned.
+    """
+
+    sizes: tuple[int, ...]
+    activations: tuple[Activation, ...] = ()  # of each hidden layer
+    is_direct: bool = False  # whether the outputs also read the inputs, after the last units
+    n_noise_outputs: int = 0  # the last ones
+    kept: Integers | None = None
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, int]]:
+        shapes = [(fan_in + 1, fan_out) for fan_in, fan_out in pairwise(self.sizes)]
+        if self.is_direct:
+            shapes[-1] = (shapes[-1][0] + self.sizes[0], shapes[-1][1])
+        return shapes
+
+    @property
+    def n_entries(self) -> int:
+        """The number of weights, counting those that are pruned."""
+        return sum(height * width for height, width in self.shapes)
+
+    @property
+    def n_weights(self) -> int:
+        return self.n_entries if self.kept is None else len(self.kept)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.sizes[-1]
+
+    @property
+    def n_units(self) -> int:
+        return sum(self.sizes[1:])
+
+    @property
+    def has_hidden_layers(self) -> bool:
+        return len(self.sizes) > 2
+
+    @property
+    def has_convex_cost(self) -> bool:
+        """Whether training reaches the same minimum from any start."""
+        return not self.has_hidden_layers
+
+    @property
+    def learns_features(self) -> bool:
+        """Whether what the last layer reads has seen y, which flatters leave-one-out."""
+        return self.has_hidden_layers
+
+    def jacobian_size(self, *, factored: bool) -> int:
+        """Return what one row's derivatives count for, in cutting the rows into chunks."""
+        if factored:
+            return self.sizes[0] + self.n_units * (self.n_outputs + 1)
+        # Large networks keep enough rows in a chunk to pay for each pass over the curvature.
+        return min(min(self.n_outputs, 2) * self.n_entries, max(2**11, self.n_entries // 8))
+
+    def matrices(self, per_weight: NDArray[Any], pruned: Any = 0) -> list[NDArray[Any]]:
+        """Return each layer's matrix; unless the network is pruned, they are views."""
+        return self._cut(self._entries(per_weight, pruned))
+
+    def layout(self, inputs: InputLayout) -> WeightLayout:
+        """Describe the weights of a network that is not pruned."""
+        size = self.n_entries
+        layer, column, block = np.zeros(size, int), np.full(size, -1), np.empty(size, object)
+        is_bias, variance, gain = np.zeros(size, bool), np.ones(size), np.ones(size)
+        for depth, (height, _) in enumerate(self.shapes):
+            self._cut(layer)[depth][:] = depth
+            self._cut(is_bias)[depth][-1] = True
+            self._cut(variance)[depth][:-1] = 1 / (height - 1)
+            self._cut(block)[depth][:-1] = f"coefs[{depth}]"
+            self._cut(block)[depth][-1] = f"intercepts[{depth}]"
+        self._cut(block)[0][:-1] = inputs.block[:, None]
+        self._cut(column)[0][:-1] = inputs.column[:, None]
+        self._cut(variance)[0][:-1] = inputs.typical_variance[:, None]
+        self._cut(gain)[0][:-1] = inputs.initial_gain[:, None]
+        for depth, activation in enumerate(self.activations):
+            sharpness = min(self._initial_sharpness, activation.sharpest_start)
+            self._cut(gain)[depth][:] *= activation.gain_when_stacked if depth else sharpness
+        if self.is_direct:
+            self._cut(block)[-1][self.sizes[-2] : -1] = "direct_coefs"
+            self._cut(column)[-1][self.sizes[-2] : -1] = inputs.column[:, None]
+        if n_noise := self.n_noise_outputs:
+            self._cut(block)[-1][:-1, -n_noise:] = "noise_coefs"
+            self._cut(block)[-1][-1, -n_noise:] = "noise_intercepts"
+            self._cut(column)[-1][:, -n_noise:] = -1
+        return WeightLayout(layer, block, column, is_bias, variance, gain, inputs.column_names)
+
+    def initial_weights(self, layout: WeightLayout, random: np.random.RandomState) -> Floats:
+        """Draw weights that suit standardised inputs."""
+        if self.has_convex_cost:  # there is no symmetry to break
+            return np.zeros(self.n_weights)
+        weights = random.standard_normal(self.n_weights)
+        weights *= np.where(layout.is_bias, 0.5, np.sqrt(layout.typical_variance))
+        self._cut(weights)[-1][:] *= 0.1
+        return weights * layout.initial_gain
+
+    def rescaled(self, weights: Floats, inputs: Affine | None, outputs: Affine) -> Floats:
+        """Return weights for ``outputs(network(inputs(x)))``; either map may change a width."""
+
+        def reading_new_inputs(matrix: Floats, first_row: int) -> Floats:
+            assert inputs is not None
+            own = matrix[first_row:-1]
+            return np.vstack([matrix[:first_row], inputs[0] @ own, matrix[-1] + inputs[1] @ own])
+
+        matrices = self.matrices(weights)
+        if inputs is not None:
+            matrices[0] = reading_new_inputs(matrices[0], 0)
+            if self.is_direct:
+                matrices[-1] = reading_new_inputs(matrices[-1], self.sizes[-2])
+        matrices[-1] = matrices[-1] @ outputs[0]
+        matrices[-1][-1] += outputs[1]
+        return np.concatenate([matrix.ravel() for matrix in matrices])
+
+    def placed(self, weights: Floats, reference: Array) -> list[Array]:
+        """Return the matrices in the namespace of `reference`, to use in many passes."""
+        return self._cut(moved_to(reference, self._entries(weights)))
+
+    def forward(
+        self, weights: Floats | list[Array], inputs: Array, *, derivatives: bool = True
+    ) -> ForwardPass:
+        """Evaluate the network, at a weight vector or at matrices that are already `placed`."""
+        matrices = weights if isinstance(weights, list) else self.placed(weights, inputs)
+        values = [inputs]
+        preactivations: list[Array] = []
+        slopes: list[Array] = []
+        for layer, matrix in enumerate(matrices):
+            if layer:
+                activation = self.activations[layer - 1]
+                if derivatives:
+                    value, slope = activation.value_and_slope(preactivations[-1])
+                    slopes.append(slope)
+                else:
+                    value = activation.value(preactivations[-1])
+                if self.is_direct and layer == len(matrices) - 1:
+                    value = namespace(value).concat([value.T, inputs.T]).T
+                values.append(value)
+            preactivation = (matrix[:-1, :].T @ values[-1].T).T
+            preactivation += matrix[-1, :]
+            preactivations.append(preactivation)
+        return ForwardPass(self.activations, self.kept, matrices, values, preactivations, slopes)
+
+    def _entries(self, per_weight: NDArray[Any], pruned: Any = 0) -> NDArray[Any]:
+        if self.kept is None:
+            return per_weight
+        entries = np.full(self.n_entries, pruned, per_weight.dtype)
+        entries[self.kept] = per_weight
+        return entries
+
+    def _cut(self, entries: Array) -> list[Array]:
+        return cut_matrices(entries, self.shapes)
+
+    @property
+    def _initial_sharpness(self) -> float:
+        """Spread the first layer's bends over the inputs' range, about h^(1/d) to an axis.
+
+        With few inputs, smooth units would see a fast oscillation as noise, and die.
+        """
+        return max(1.0, 0.8 * float(self.sizes[1] ** (1 / self.sizes[0])))

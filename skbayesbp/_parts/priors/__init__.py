@@ -1,0 +1,1 @@
+"""Densities of the weights; `skbayesbp.priors` publishes the families."""

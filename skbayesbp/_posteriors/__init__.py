@@ -1,0 +1,1 @@
+"""What is known of the weights after training, and so of the outputs at any row."""

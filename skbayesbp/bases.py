@@ -1,0 +1,11 @@
+"""Fixed basis functions, for the `basis` parameter of the basis estimators.
+
+Each applies to the numeric inputs. Dummies, and inputs with only two values, enter as they
+are. Any scikit-learn transformer can serve as a basis too.
+"""
+
+from skbayesbp._parts.bases.conjunctions import Conjunctions
+from skbayesbp._parts.bases.families import Fourier, Hermite, Legendre, Polynomial, Spline
+from skbayesbp._parts.bases.radial import Radial
+
+__all__ = ["Conjunctions", "Fourier", "Hermite", "Legendre", "Polynomial", "Radial", "Spline"]

@@ -1,5 +1,0 @@
-"""Models of the inputs, which give weighted completions of rows with gaps."""
-
-from skbayesbp.completion._completer import MissingValueCompleter
-
-__all__ = ["MissingValueCompleter"]

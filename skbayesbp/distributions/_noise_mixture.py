@@ -1,0 +1,91 @@
+"""Noise as a mixture of Gaussians, to which a Gaussian function's doubt adds in closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.data import row_slices
+
+
+@dataclass(frozen=True)
+class NoiseMixture:
+    """The noise of m targets at n rows, in q components. The targets' noises are independent."""
+
+    log_weights: Floats  # (q,)
+    shifts: Floats  # (n, m, q); these two may be broadcast views
+    variances: Floats  # (n, m, q)
+
+    @classmethod
+    def constant(
+        cls, log_weights: Floats, shifts: Floats, variances: Floats, n_rows: int
+    ) -> "NoiseMixture":
+        shape = (n_rows, *variances.shape)
+        return cls(log_weights, np.broadcast_to(shifts, shape), np.broadcast_to(variances, shape))
+
+    @property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @property
+    def mean(self) -> Floats:
+        return self.shifts @ self.weights
+
+    @property
+    def variance(self) -> Floats:
+        squares = np.einsum("nmq,nmq,q->nm", self.shifts, self.shifts, self.weights)
+        return np.asarray(self.variances @ self.weights + squares - self.mean**2)
+
+    def scaled(self, scale: Floats) -> "NoiseMixture":
+        """Multiply each target's noise by its `scale`, keeping broadcast views small."""
+
+        def times(values: Floats, factor: Floats) -> Floats:
+            distinct = values[:1] if values.strides[0] == 0 else values
+            return np.broadcast_to(distinct * factor[:, None], values.shape)
+
+        return NoiseMixture(
+            self.log_weights, times(self.shifts, scale), times(self.variances, scale**2)
+        )
+
+    def log_density(self, errors: Floats, covariance: Floats, known: Floats | None) -> Floats:
+        """Return the log density of (n, m) errors, plus a function's and measurements' own.
+
+        With several components, the (n, m, m) `covariance` between targets is left out.
+        """
+        known = np.zeros_like(errors) if known is None else known
+        if len(self.log_weights) == 1:
+            noise = (self.variances[..., 0] + known)[..., None] * np.eye(errors.shape[1])
+            return _log_normal_density(errors - self.shifts[..., 0], covariance + noise)
+        added = np.diagonal(covariance, axis1=1, axis2=2) + known
+        return np.asarray(self.marginal_log_densities(errors, added).sum(axis=1))
+
+    def marginal_log_densities(self, errors: Floats, added: Floats) -> Floats:
+        """Return the log density of each of (n, m) errors, whose variances are `added` to."""
+        densities = np.empty(errors.shape)
+        for rows in row_slices(len(errors), self.variances[0].size, budget=2**16):
+            total = self.variances[rows] + added[rows, :, None]
+            squares = (errors[rows, :, None] - self.shifts[rows]) ** 2
+            logs = self.log_weights - (squares / total + np.log(2 * np.pi * total)) / 2
+            peak = logs.max(axis=2, keepdims=True, initial=-1e300)  # SciPy's is far slower
+            with np.errstate(divide="ignore"):
+                densities[rows] = peak[..., 0] + np.log(np.exp(logs - peak).sum(axis=2))
+        return densities
+
+    def draw(self, random: np.random.RandomState, n_samples: int) -> Floats:
+        """Return (n, m, n_samples) draws."""
+        shape = (*self.variances.shape[:2], n_samples)
+        chosen = random.choice(len(self.log_weights), shape, p=self.weights)
+        shifts, variances = (
+            np.take_along_axis(a, chosen, 2) for a in (self.shifts, self.variances)
+        )
+        return np.asarray(shifts + np.sqrt(variances) * random.standard_normal(shape))
+
+
+def _log_normal_density(errors: Floats, covariance: Floats) -> Floats:
+    if errors.shape[1] == 1:  # LAPACK is slow on many tiny matrices
+        variance = covariance[:, 0, 0]
+        return np.asarray(-(errors[:, 0] ** 2 / variance + np.log(2 * np.pi * variance)) / 2)
+    lower = np.linalg.cholesky(covariance)
+    scores = np.linalg.solve(lower, errors[..., None])[..., 0]
+    scales = np.diagonal(lower, axis1=1, axis2=2)
+    return np.asarray(-(scores**2 / 2 + np.log(np.sqrt(2 * np.pi) * scales)).sum(axis=1))

@@ -1,0 +1,130 @@
+"""The PyTorch path, on the CPU and on any GPU, against NumPy."""
+
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone, is_classifier
+
+from skbayesbp import (
+    BayesianBasisRegressor,
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    RestartEnsemble,
+)
+from skbayesbp._core.backend import moved_to, upper_cholesky
+from skbayesbp._core.devices import reference_on
+
+from support import noisy_surface, one_round, random_objective, with_gaps
+
+X, Y = noisy_surface(120)
+
+
+@pytest.fixture(params=["torch:cpu", "cuda"])
+def device(request):
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("form", "n_rows", "completions"),
+    [
+        ("gauss_newton", 4, 1),
+        *(
+            (form, 30, c)
+            for form in ("gauss_newton", "kronecker", "block", "diagonal")
+            for c in (1, 6)
+        ),
+    ],
+)
+@pytest.mark.parametrize("task", ["regression", 2, 5])
+def test_a_round_gives_the_same_results(device, task, n_rows, completions, form):
+    objective, weights = random_objective(task, n_rows, completions=completions)
+    objective = replace(objective, form=form)
+    moved = replace(objective, data=objective.data.map(partial(moved_to, reference_on(device))))
+    for actual, expected in zip(
+        one_round(moved, weights), one_round(objective, weights), strict=True
+    ):
+        assert_allclose(actual, expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BayesianMLPRegressor(()),
+        BayesianMLPRegressor(5, target_transform="log"),
+        BayesianMLPRegressor(4, noise="student_t", activation="tanh", curvature="exact"),
+        BayesianMLPRegressor(4, noise="heteroscedastic", direct_connections=True, prune="wald"),
+        BayesianBasisRegressor("spline", prior="smoothness", noise="laplace"),
+        BayesianMLPClassifier(
+            5, output="normalized", prior="entropic", activation=("relu", "sine")
+        ),
+    ],
+    ids=lambda model: " ".join(repr(model).split()),
+)
+@pytest.mark.filterwarnings("ignore:The exact Hessian")
+def test_fits_agree_and_the_model_moves_between_devices(device, model):
+    inputs = with_gaps(X, 0.02)
+    y = np.digitize(Y, [-1, 0, 1]) if is_classifier(model) else np.exp(Y / 4)
+    fit_params = {"y_std": 0.01} if getattr(model, "noise", "") == "student_t" else {}
+    host, moved = (
+        clone(model).set_params(device=each, random_state=0).fit(inputs, y, **fit_params)
+        for each in ("cpu", device)
+    )
+    # Training is chaotic, so a network's fits agree only as well as two seeds would.
+    scores = [each.log_predictive_density(X, y).mean() for each in (host, moved)]
+    assert_allclose(
+        *scores, atol=1e-5 if model.get_params().get("hidden_layer_sizes") == () else 0.2
+    )
+
+    methods = (
+        ["predict_std", "predict_proba"]
+        if is_classifier(model)
+        else ["predict", "predict_std", "sample_y", "predict_gradient"]
+    )
+    there = [getattr(moved, name)(inputs[:20]) for name in methods]
+    saved = pickle.dumps(moved.set_params(device="cpu"))
+    assert b"torch" not in saved
+    for name, expected in zip(methods, there, strict=True):
+        assert_allclose(
+            getattr(pickle.loads(saved), name)(inputs[:20]), expected, rtol=1e-6, atol=1e-8
+        )
+
+
+def test_restarts(device):
+    pool = RestartEnsemble(BayesianMLPRegressor(4, device=device), n_restarts=2, random_state=0)
+    assert pool.fit(X, Y).score(X, Y) > 0.97
+    assert pool.predict(X[:3], return_cov=True)[1].shape == (3, 3)
+
+
+def test_a_failed_factorisation_is_numpys_error(device):
+    with pytest.raises(np.linalg.LinAlgError):
+        upper_cholesky(moved_to(reference_on(device), -np.eye(2)))
+
+
+def test_a_missing_gpu_is_named():
+    pytest.importorskip("torch")
+    with pytest.raises(RuntimeError, match=r"needs a GPU.*device='cpu'"):
+        BayesianMLPRegressor(device="cuda:99").fit(X, Y)
+
+
+def test_a_missing_torch_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match=r"skbayesbp\[gpu\]"):
+        BayesianMLPRegressor(device="cuda").fit(X, Y)
+
+
+def test_the_default_device_never_imports_torch():
+    script = (
+        "import sys, skbayesbp\n"
+        "skbayesbp.BayesianMLPRegressor(2).fit([[0], [1], [3]], [0, 2, 1]).predict_std([[2]])\n"
+        "print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

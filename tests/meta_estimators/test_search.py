@@ -1,0 +1,276 @@
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_friedman1, make_moons
+from sklearn.decomposition import PCA
+from sklearn.exceptions import FitFailedWarning
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
+from skbayesbp._meta_estimators import budget, fitting, ladder
+
+from support import noisy_plane, noisy_surface
+
+X, Y = noisy_surface(80)
+SIZES = {"hidden_layer_sizes": [(), (1,), (5,)]}
+
+
+def search(estimator, grid=None, **parameters):
+    return EvidenceSearch(estimator, grid, **{"n_restarts": 2, "random_state": 0} | parameters)
+
+
+def test_results_describe_every_candidate_of_a_grid():
+    found = search(BayesianMLPRegressor(), [SIZES, {"hidden_layer_sizes": [()], "prior": ["ard"]}])
+    table = pd.DataFrame(found.fit(X, Y).results_)
+    linear = BayesianMLPRegressor(()).fit(X, Y)
+    assert found.best_params_ == {"hidden_layer_sizes": (5,)} == table.params[found.best_index_]
+    assert table["rank"][found.best_index_] == 1
+    assert found.log_evidence_ == found.best_estimator_.log_evidence_ == table.log_evidence.max()
+    assert table.param_prior.tolist() == ["layerwise"] * 3 + ["ard"]
+    assert table.n_fits.tolist() == [1, 2, 2, 1]
+    assert table.log_evidence_std.notna().tolist() == [False, True, True, False]
+    assert_allclose(table.weight, [0, 0, 1, 0])
+    assert (table.fit_time > 0).all()
+    assert_allclose(
+        table.loc[0, ["log_evidence", "effective_n_params", "loo_log_density"]].astype(float),
+        [linear.log_evidence_, linear.effective_n_params_, linear.loo_log_density_.mean()],
+    )
+
+
+def test_close_candidates_are_pooled_unless_the_winner_is_asked_for():
+    grid = {"activation": ["tanh", "gaussian"]}
+    pooled = search(BayesianMLPRegressor(4), grid, weighting="uniform").fit(X, Y)
+    alone = search(BayesianMLPRegressor(4), grid, weighting="best").fit(X, Y)
+    assert {member.activation for member in pooled.estimators_} == {"tanh", "gaussian"}
+    assert alone.estimators_ == [alone.best_estimator_]
+    assert_allclose(alone.predict_interval(X), alone.best_estimator_.predict_interval(X))
+
+
+def test_ladder_prefers_the_plane_on_linear_data():
+    found = search(BayesianMLPRegressor(tol=0.02)).fit(*noisy_plane(100))
+    assert found.best_params_["hidden_layer_sizes"] == ()
+    line = BayesianMLPRegressor(()).fit(*noisy_plane(100))
+    pooled, own = (m.log_predictive_density(*noisy_plane(2000, seed=1)) for m in (found, line))
+    assert pooled.mean() > own.mean() - 0.03
+
+
+def test_ladder_finds_a_network_and_restarts_only_the_leader():
+    X, y = make_friedman1(1200, n_features=6, noise=1, random_state=0)
+    found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
+    table = pd.DataFrame(found.results_)
+    assert found.best_params_["hidden_layer_sizes"] != ()
+    assert found.score(X[200:], y[200:]) > 0.93
+    assert sorted(table.n_fits) == [1] * (len(table) - 1) + [2]
+    assert set(table.param_input_encoding) == {"linear", "quantile", "piecewise"}
+    assert set(table.param_noise[4:]) == {"heteroscedastic"}
+    assert table.weight[:2].sum() == 0
+
+
+def test_ladder_turns_to_heavy_tails_for_outliers():
+    X, y = noisy_surface(120)
+    y[::10] += 10 * np.random.RandomState(0).randn(12)
+    found = search(BayesianMLPRegressor(input_encoding="quantile", tol=0.02), n_restarts=1)
+    assert found.fit(X, y).score(*noisy_surface(500, seed=1)) > 0.9
+    assert {member.noise for member in found.estimators_} == {"student_t"}
+
+
+def test_ladder_widens_a_network_that_runs_out_of_weights(monkeypatch):
+    monkeypatch.setattr(ladder, "_REGRESSORS", [{"hidden_layer_sizes": (4,)}])
+    X = np.random.RandomState(0).uniform(-2, 2, (600, 2))
+    y = np.sin(2 * X).prod(axis=1) + 0.1 * np.random.RandomState(1).randn(600)
+    network = BayesianMLPRegressor(activation="tanh", noise_std=0.1)
+    found = search(network, n_restarts=1).fit(X, y)
+    assert found.results_["param_hidden_layer_sizes"].tolist()[2:5] == [(4,), (6,), (9,)]
+    assert found.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("shape", "width"), [((200, 2), 16), ((750, 2), 24), ((1200, 2), 32), ((1200, 43), 19)]
+)
+def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width, monkeypatch):
+    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (32,)}])
+    X = np.random.RandomState(0).randn(*shape)
+    found = search(BayesianMLPClassifier(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
+    assert found.results_["param_hidden_layer_sizes"][2] == (width,)
+
+
+@pytest.mark.parametrize(
+    ("per_row", "in_all", "is_pooled"), [(0.15, 50.0, False), (1.0, 50.0, True), (0.15, 90.0, True)]
+)
+def test_ladder_pools_no_network_that_the_linear_model_routs(
+    per_row, in_all, is_pooled, monkeypatch
+):
+    fit = BayesianMLPClassifier.fit
+
+    def fit_with_poor_evidence(self, *data, **weights):
+        fit(self, *data, **weights)
+        if self.hidden_layer_sizes:
+            self.log_evidence_ = linear.log_evidence_ - 70
+        return self
+
+    X, y = make_moons(120, noise=0.1, random_state=0)
+    linear = BayesianMLPClassifier(()).fit(X, y)
+    monkeypatch.setattr(BayesianMLPClassifier, "fit", fit_with_poor_evidence)
+    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (16,)}])
+    monkeypatch.setattr(ladder, "_DEFICIT_PER_ROW", per_row)
+    monkeypatch.setattr(ladder, "_LEAST_DEFICIT", in_all)
+    weight = search(BayesianMLPClassifier(), n_restarts=1).fit(X, y).results_["weight"][2]
+    assert weight > 0.5 if is_pooled else weight == 0
+
+
+def test_ladder_keeps_within_its_allowance_but_always_fits_one_network(monkeypatch):
+    monkeypatch.setattr(budget, "_ALLOWANCE_PER_ROW", 1.0)
+    found = search(BayesianMLPClassifier()).fit(X, Y > 0)
+    assert found.results_["param_hidden_layer_sizes"].tolist() == [(), (16,)]
+    assert found.results_["n_fits"].tolist() == [1, 1]
+
+
+def test_ladder_suits_the_data_and_respects_the_users_choices():
+    X, y = make_moons(60, noise=0.1, random_state=0)
+    network = BayesianMLPClassifier(prior="isotropic", activation="tanh", input_encoding="quantile")
+    found = search(make_pipeline(StandardScaler(), network)).fit(X, y)
+    name = "bayesianmlpclassifier__hidden_layer_sizes"
+    assert found.results_["params"] == [{name: sizes} for sizes in [(), (12,), (8,), (6, 6)]]
+    assert found.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize(
+    "choice", [{"noise": "laplace"}, {"noise_std": 0.1}, {"target_transform": "log"}]
+)
+def test_ladder_leaves_the_noise_alone_if_the_user_has_described_it(choice):
+    network = BayesianMLPRegressor(input_encoding="quantile", tol=0.1, **choice)
+    assert "param_noise" not in search(network, n_restarts=1).fit(X[:25], np.exp(Y[:25])).results_
+
+
+def test_a_failed_candidate_is_reported_and_the_rest_go_on():
+    with pytest.warns(FitFailedWarning, match="needs y > 0"):
+        found = search(BayesianMLPRegressor(()), {"target_transform": ["log", None]}).fit(X, Y)
+    assert found.results_["status"].tolist() == ["failed", "fitted"]
+    assert found.results_["rank"].tolist() == [2, 1]
+    assert "needs y > 0" in found.results_["error"][0]
+    assert np.isnan(found.results_["log_evidence"][0])
+
+
+def test_max_time_spares_the_first_fit_only():
+    found = search(BayesianMLPRegressor(), SIZES, max_time=1e-9).fit(X, Y)
+    assert found.results_["status"].tolist() == ["fitted", "out of time", "out of time"]
+    assert search(BayesianMLPRegressor(), max_time=1e-9).fit(X, Y).best_params_ == {
+        "hidden_layer_sizes": ()
+    }
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_max_time_abandons_a_running_fit(nested, monkeypatch, capsys):
+    # The clock jumps past the deadline once the second candidate has printed a round.
+    printed = []
+
+    def clock():
+        printed.append(capsys.readouterr().out)
+        return 1000.0 * ("of 21 weights" in "".join(printed))
+
+    monkeypatch.setattr(time, "time", clock)
+    model, name = BayesianMLPRegressor(verbose=1), "hidden_layer_sizes"
+    if nested:
+        model, name = RestartEnsemble(model, n_restarts=2), f"estimator__{name}"
+    found = search(model, {name: [(), (5,)]}, max_time=10).fit(X, Y)
+    assert found.results_["status"].tolist() == ["fitted", "out of time"]
+    assert "".join(printed).count("of 21 weights") == 1
+
+
+def test_refuses_to_rank_across_class_weights():
+    with pytest.raises(ValueError, match="not comparable across class weights"):
+        search(BayesianMLPClassifier(), {"class_weight": [None, "balanced"]}).fit(X, Y > 0)
+
+
+def test_refuses_to_rank_a_regressor_against_a_classifier():
+    grid = {"net": [BayesianMLPRegressor(), BayesianMLPClassifier()]}
+    with pytest.raises(ValueError, match="not comparable between regressors and classifiers"):
+        search(selecting("passthrough"), grid).fit(X, Y > 0)
+
+
+def selecting(step):
+    return Pipeline([("head", step), ("net", BayesianMLPRegressor(()))])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (selecting(SelectKBest(f_regression)), {"head__k": [1, 2]}),
+        (selecting("passthrough"), {"head": ["passthrough", SelectKBest(f_regression, k=1)]}),
+        (
+            selecting(make_column_transformer((SelectKBest(f_regression), [0, 1]))),
+            {"head__selectkbest__k": [1, 2]},
+        ),
+        (RestartEnsemble(selecting(SelectKBest(f_regression))), {"estimator__head__k": [1, 2]}),
+    ],
+)
+def test_refuses_to_rank_across_steps_that_see_y(estimator, grid):
+    with pytest.raises(ValueError, match=r"not comparable(?s:.*)sees y(?s:.*)SelectKBest"):
+        search(estimator, grid).fit(X, Y)
+
+
+def test_ranks_across_blind_steps_and_behind_a_shared_one():
+    blind = search(selecting(PCA(svd_solver="randomized")), {"head__n_components": [1, 2]})
+    assert blind.fit(X, Y).best_params_ == {"head__n_components": 2}
+    shared = search(selecting(SelectKBest(f_regression, k=1)), {"net__hidden_layer_sizes": [(), 4]})
+    assert shared.fit(X, Y).results_["status"].tolist() == ["fitted", "fitted"]
+
+
+def test_searches_and_ensembles_nest_both_ways():
+    inner = make_pipeline(
+        StandardScaler(),
+        RestartEnsemble(BayesianMLPRegressor(prior="ard", activation="tanh"), n_restarts=2),
+    )
+    around_search = RestartEnsemble(
+        search(BayesianMLPRegressor(), SIZES), n_restarts=2, random_state=0
+    )
+    X_test, y_test = noisy_surface(300, seed=1)
+    for model in (search(inner, n_restarts=1), around_search):
+        lower, upper = model.fit(X, Y).predict_interval(X_test).T
+        assert model.score(X_test, y_test) > 0.97
+        assert 0.8 < np.mean((lower < y_test) & (y_test < upper)) < 0.97
+
+
+def test_weights_equal_repeats_on_the_ladder():
+    weights = np.arange(30) % 3
+    model = search(BayesianMLPRegressor(activation="tanh"))
+    weighted = model.fit(X[:30], Y[:30], weights).predict_std(X)
+    repeated = model.fit(X[:30].repeat(weights, axis=0), Y[:30].repeat(weights)).predict_std(X)
+    assert_allclose(weighted, repeated, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("has_tqdm", "expected"), [(True, "3/3 ["), (False, "Candidates: 3/3 fits")]
+)
+def test_progress(has_tqdm, expected, monkeypatch, capsys):
+    monkeypatch.setattr(fitting, "find_spec", lambda name: has_tqdm)
+    search(BayesianMLPRegressor(), SIZES, n_restarts=1, verbose=1).fit(X, Y)
+    assert expected in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"param_grid": {"width": [1]}}, "Invalid parameter 'width'"),
+        ({"param_grid": {"prior": "ard"}}, "needs to be a list"),
+        ({"param_grid": []}, "holds no candidates"),
+        ({"max_time": 0}, "max_time"),
+    ],
+)
+def test_a_bad_parameter_is_named(parameters, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        EvidenceSearch(BayesianMLPRegressor(), **parameters).fit(X, Y)
+
+
+def test_the_users_estimator_and_grid_are_left_alone():
+    step = StandardScaler()
+    found = search(selecting("passthrough"), {"head": [step]}).fit(X, Y)
+    assert not hasattr(step, "mean_")
+    assert found.estimator.steps[0][1] == "passthrough"
+    assert_array_equal(found.best_estimator_["head"].mean_, X.mean(axis=0))

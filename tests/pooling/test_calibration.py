@@ -1,0 +1,206 @@
+"""A stacked pool's correction of its intervals, and of leave-one-out's optimism."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, special, stats
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skbayesbp import (
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    MissingValueCompleter,
+    RestartEnsemble,
+)
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._targets.held_out import receiving
+from skbayesbp.distributions._noise_mixture import NoiseMixture
+
+from support import noisy_surface
+
+
+def peaked_plane(n_rows, seed=0):
+    """Most errors are small and a few are large, so a Gaussian's central intervals run wide."""
+    random = np.random.RandomState(seed)
+    X = random.randn(n_rows, 2)
+    noise = random.randn(n_rows) * np.where(random.rand(n_rows) < 0.8, 0.5, 2.0)
+    return X, X @ [1, -2] + noise
+
+
+def linear_pool(wrap=lambda model: model, **parameters):
+    return RestartEnsemble(wrap(BayesianMLPRegressor((), **parameters)), n_restarts=1)
+
+
+def coverage(model, X, y, level):
+    lower, upper = model.predict_interval(X, level).T
+    return np.mean((lower < y) & (y < upper))
+
+
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: make_pipeline(StandardScaler(), m)])
+def test_intervals_of_every_level_are_corrected(wrap):
+    (X, y), test = peaked_plane(2000), peaked_plane(10_000, seed=1)
+    pool, single = linear_pool(wrap).fit(X, y), BayesianMLPRegressor(()).fit(X, y)
+    assert coverage(single, *test, 0.5) > 0.68
+    for level in (0.5, 0.9, 0.99):
+        assert_allclose(coverage(pool, *test, level), level, atol=0.04 * (1 - level) + 0.005)
+    assert_allclose(pool.predict(X), single.predict(X), atol=1e-6)
+    errors = test[1] - test[0] @ [1, -2]
+    ideal = np.log(0.8 * stats.norm.pdf(errors, 0, 0.5) + 0.2 * stats.norm.pdf(errors, 0, 2))
+    assert pool.log_predictive_density(*test).mean() > ideal.mean() - 0.01
+
+
+def test_gaussian_errors_are_left_alone():
+    random = np.random.RandomState(0)
+    X = random.randn(500, 2)
+    assert linear_pool().fit(X, X[:, 0] + random.randn(500))._correction == Calibration()
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        linear_pool(noise_std=1.0),
+        linear_pool(target_transform="log"),
+        linear_pool().set_params(weighting="uniform"),
+    ],
+)
+def test_known_noise_log_targets_and_other_weightings_are_left_alone(pool):
+    X, y = peaked_plane(500)
+    pool.fit(X, y + 30)
+    assert_allclose(pool.predict_interval(X), pool.estimators_[0].predict_interval(X))
+    assert pool.noise_scale_ == pool.function_scale_ == 1
+
+
+def test_a_pool_of_pools_does_not_correct_twice():
+    X, y = peaked_plane(500)
+    outer = RestartEnsemble(linear_pool(), n_restarts=1).fit(X, y)
+    assert outer.noise_scale_ == 1 != outer.estimators_[0].noise_scale_
+    assert_allclose(outer.predict_interval(X), outer.estimators_[0].predict_interval(X))
+
+
+def test_every_prediction_uses_the_corrected_distribution():
+    X, y = noisy_surface(40)
+    pool = linear_pool().fit(X, y)
+    pool._correction, member = Calibration(0.5, (0.5, 2.0), (0.8, 0.2)), pool.estimators_[0]
+    rows, noise = 5 * X[:3], member.noise_std_
+    mean, own = member.predict(rows, return_cov=True)
+    function = (own - noise**2 * np.eye(3)) / 4
+    assert_allclose(pool.predict(rows, return_cov=True)[1], function + noise**2 * np.eye(3))
+    assert_allclose(pool.predict_std(rows, "epistemic") ** 2, np.diag(function))
+
+    parts = stats.norm(mean, np.sqrt(np.diag(function) + (noise * np.array([[0.5], [2]])) ** 2))
+    upper = pool.predict_quantiles(rows, [0.8])[:, 0]
+    assert_allclose([0.8, 0.2] @ parts.cdf(upper), 0.8)
+    assert_allclose(np.exp(pool.log_predictive_density(rows, upper)), [0.8, 0.2] @ parts.pdf(upper))
+    assert_allclose((pool.sample_y(rows, 40_000) < upper[:, None]).mean(axis=1), 0.8, atol=0.01)
+    functions = pool.sample_y(rows, 40_000, noise=False)
+    assert_allclose(np.cov(functions), function, atol=0.03 * function.max())
+    assert member._widths == Calibration()
+
+
+def test_skewed_noise_keeps_its_mean():
+    shifts, variances = np.array([[-1.0, 3.0]]), np.array([[1.0, 4.0]])
+    noise = NoiseMixture.constant(np.log([0.6, 0.4]), shifts, variances, 5)
+    widths = Calibration(1.0, (0.5, 3.0), (0.9, 0.1))
+    assert_allclose(widths.of_noise(noise).mean, noise.mean)
+    assert_allclose(widths.of_noise(noise).variance, widths.noise_scale**2 * noise.variance)
+
+
+def handed_over(sizes):
+    X, y = noisy_surface(60)
+    X[::6, 0], errors = np.nan, np.linspace(0, 0.5, 60)
+    completer = MissingValueCompleter(n_completions=4)
+    model = BayesianMLPRegressor(sizes, noise="heteroscedastic", completer=completer)
+    with receiving() as received:
+        model.set_params(random_state=0).fit(X, 100 * y, y_std=100 * errors)
+    (record,) = received
+    return model, replace(record, optimism=0)
+
+
+def test_handed_over_errors_give_the_leave_one_out_densities():
+    model, record = handed_over(3)
+    assert sorted(record.rows) == list(range(60))
+    plain = replace(record, likelihood=model._likelihood)
+    assert_allclose(plain.log_densities(Calibration())[:, 0], model.loo_log_density_[record.rows])
+
+
+def test_handed_over_noise_needs_few_components():
+    model, record = handed_over(())  # whose minimum is the same on every machine
+    coarse = record.log_densities(Calibration())[:, 0]
+    assert_allclose(coarse, model.loo_log_density_[record.rows], atol=1e-3)
+
+
+def test_two_targets_share_the_correction_in_their_own_units():
+    X, y = peaked_plane(1000)
+    other = 1e3 * (peaked_plane(1000, seed=2)[1] - peaked_plane(1000, seed=2)[0] @ [1, -2])
+    targets = np.column_stack([y, other])
+    bounds = linear_pool().fit(X, targets).predict_interval(X, 0.5)
+    inside = (bounds[..., 0] < targets) & (targets < bounds[..., 1])
+    assert_allclose(inside.mean(axis=0), 0.5, atol=0.04)
+
+
+def test_underconfident_probabilities_are_sharpened():
+    random = np.random.RandomState(0)
+    X = random.randn(3000, 2)
+    y = random.rand(3000) < special.expit(3 * X[:, 0])
+    timid = BayesianMLPClassifier((), prior_precision=20.0)
+    pool = RestartEnsemble(timid, n_restarts=1).fit(X[:500], y[:500])
+    member, test = pool.estimators_[0], (X[500:], y[500:])
+    assert member.coefs_[0][0, 0] < 2
+    assert_allclose(pool.logit_scale_ * member.coefs_[0][0, 0], 3, rtol=0.2)
+    assert (
+        pool.log_predictive_density(*test).mean()
+        > member.log_predictive_density(*test).mean() + 0.03
+    )
+
+    (mean,), (covariance,) = member._posterior.moments(member._intake.encoding.apply(X[:1]))
+    logit = stats.norm(pool.logit_scale_ * mean.item(), np.sqrt(covariance.item()))
+    expected = integrate.quad(lambda z: special.expit(z) * logit.pdf(z), *logit.interval(1 - 1e-9))
+    assert_allclose(pool.predict_proba(X[:1])[0, 1], expected[0], rtol=1e-6)
+    assert_allclose(pool.predict_entropy(X), stats.entropy(pool.predict_proba(X), axis=1))
+    assert pool.set_params(estimator__covariance_scale=1.0).fit(X, y).logit_scale_ == 1
+
+
+def test_no_training_errors_are_saved():
+    assert b"HeldOut" not in pickle.dumps(linear_pool().fit(*peaked_plane(100)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacking_is_not_fooled_by_inputs_that_were_picked_from_noise(seed):
+    random = np.random.RandomState(seed)
+    X, y = random.randn(550, 100), random.randn(550)
+    grid = {"prior": ["layerwise", "ard"]}
+    search = EvidenceSearch(BayesianMLPRegressor(()), grid).fit(X[:50], y[:50])
+    plain, picked = search.results_["loo_log_density"]
+    assert picked > plain + 0.2
+    alone = BayesianMLPRegressor(()).fit(X[:50], y[:50])
+    pooled, own = (each.log_predictive_density(X[50:], y[50:]).mean() for each in (search, alone))
+    assert pooled > own - 0.03
+
+
+def test_stacking_trusts_inputs_that_the_evidence_picks():
+    random = np.random.RandomState(0)
+    X = random.randn(550, 100)
+    y = 2 * X[:, 0] + 2 * X[:, 1] + random.randn(550)
+    grid = {"prior": ["layerwise", "ard"]}
+    search = EvidenceSearch(BayesianMLPRegressor(()), grid).fit(X[:50], y[:50])
+    alone = BayesianMLPRegressor(()).fit(X[:50], y[:50])
+    pooled, own = (each.log_predictive_density(X[50:], y[50:]).mean() for each in (search, alone))
+    assert pooled > own + 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacking_is_not_fooled_by_a_network_that_learnt_noisy_labels(seed):
+    random = np.random.RandomState(seed)
+    X = random.randn(3300, 40)
+    y = random.rand(3300) < special.expit(X @ random.randn(40) / 4)
+    grid = {"hidden_layer_sizes": [(), (8,)]}
+    network = BayesianMLPClassifier(activation="gaussian", input_encoding="piecewise")
+    search = EvidenceSearch(network, grid, random_state=0).fit(X[:300], y[:300])
+    alone = BayesianMLPClassifier((), input_encoding="piecewise").fit(X[:300], y[:300])
+    pooled, own = (each.log_predictive_density(X[300:], y[300:]).mean() for each in (search, alone))
+    assert pooled > own - 0.01
