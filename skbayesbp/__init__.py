@@ -1,15 +1,13 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
-from skbayesbp import bases, inspection, likelihoods, metrics, plot, priors
-from skbayesbp._core import moved
+from skbayesbp import bases, distributions, inspection, likelihoods, metrics, plot, priors
+from skbayesbp._core.publishing import publish
 from skbayesbp._estimators.basis import BayesianBasisClassifier, BayesianBasisRegressor
 from skbayesbp._estimators.mlp_classifier import BayesianMLPClassifier
 from skbayesbp._estimators.mlp_regressor import BayesianMLPRegressor
 from skbayesbp._meta_estimators.ensemble import RestartEnsemble
 from skbayesbp._meta_estimators.search import EvidenceSearch
 from skbayesbp.completion import MissingValueCompleter
-
-moved.register()
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -21,9 +19,12 @@ __all__ = [
     "MissingValueCompleter",
     "RestartEnsemble",
     "bases",
+    "distributions",
     "inspection",
     "likelihoods",
     "metrics",
     "plot",
     "priors",
 ]
+
+publish(__name__)

@@ -4,8 +4,11 @@ Each applies to the numeric inputs. Dummies, and inputs with only two values, en
 are. Any scikit-learn transformer can serve as a basis too.
 """
 
+from skbayesbp._core.publishing import publish
 from skbayesbp._parts.bases.conjunctions import Conjunctions
 from skbayesbp._parts.bases.families import Fourier, Hermite, Legendre, Polynomial, Spline
 from skbayesbp._parts.bases.radial import Radial
 
 __all__ = ["Conjunctions", "Fourier", "Hermite", "Legendre", "Polynomial", "Radial", "Spline"]
+
+publish(__name__)

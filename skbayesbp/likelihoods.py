@@ -1,8 +1,11 @@
 """Models of the noise in real targets, for a regressor's `noise` parameter."""
 
+from skbayesbp._core.publishing import publish
 from skbayesbp._parts.likelihoods.additive import AdditiveNoise
 from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heavy_tailed import Laplace, StudentT
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
 
 __all__ = ["AdditiveNoise", "Gaussian", "Heteroscedastic", "Laplace", "StudentT"]
+
+publish(__name__)

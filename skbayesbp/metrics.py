@@ -1,7 +1,11 @@
 """Scorers of predictive distributions, to pass as ``scoring=``.
 
-Each takes a fitted estimator of this package, or a Pipeline that ends in one. As with
-scikit-learn's scorers, "neg" marks a negated loss, so higher is better.
+Each takes a fitted estimator of this package, a Pipeline that ends in one, or a search that has
+refitted one. As with scikit-learn's scorers, "neg" marks a negated loss, so higher is better.
+
+A search passes its `sample_weight` on to them, with or without metadata routing.
+``scorer.set_score_request(sample_weight=False)`` returns a scorer to which routing passes none,
+and ``scorer.with_options(coverage=0.5)`` one with that argument set.
 
 Examples
 --------
@@ -15,20 +19,54 @@ Examples
 0.9
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import is_regressor
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import central_levels, check_real_targets
+from skbayesbp._core.validation import check_positive, check_real_targets
 from skbayesbp._meta_estimators.wrappers import through_pipelines
+from skbayesbp.distributions import Distribution
 
 __all__ = ["interval_coverage", "neg_crps", "neg_interval_score", "neg_log_predictive_density"]
 
+Scorer = TypeVar("Scorer", bound=Callable[..., float])
 
+
+def _scorer(function: Scorer, request: bool | str | None = True) -> Scorer:
+    """Give `function` what scikit-learn's searches ask of a scorer, to pass weights to it.
+
+    `make_scorer` cannot serve: it calls a method by name, and a Pipeline has none of ours.
+    """
+    vars(function).update(
+        with_options=partial(_with_options, function, request),
+        set_score_request=partial(_with_request, function),
+        get_metadata_routing=partial(_routing, request),
+        _accept_sample_weight=partial(bool, True),  # asked of each of several, without routing
+    )
+    return function
+
+
+def _with_options(function: Any, request: bool | str | None, **options: Any) -> Any:
+    return _scorer(partial(function, **options), request)
+
+
+def _with_request(function: Any, *, sample_weight: bool | str | None) -> Any:
+    return _with_options(function, sample_weight)
+
+
+def _routing(request: bool | str | None) -> MetadataRequest:
+    routing = MetadataRequest(owner="skbayesbp.metrics")
+    routing.score.add_request(param="sample_weight", alias=request)
+    return routing
+
+
+@_scorer
 def neg_log_predictive_density(
     estimator: Any, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
@@ -52,6 +90,7 @@ def neg_log_predictive_density(
     return _average(final.log_predictive_density(inputs, y), sample_weight)
 
 
+@_scorer
 def neg_crps(
     estimator: Any, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
@@ -71,14 +110,11 @@ def neg_crps(
     score : float
         In y's units; higher is better.
     """
-    # Twice the pinball loss, integrated over levels that crowd towards the tails.
-    scores = np.linspace(-5, 5, 161)
-    levels = special.ndtr(scores)
-    errors = _errors_from_quantiles(estimator, X, y, levels)
-    pinball = errors * (levels - (errors < 0))
-    return -_average(2 * pinball @ special.softmax(-(scores**2) / 2), sample_weight)
+    distribution, targets = _distribution_and_targets(estimator, X, y)
+    return -_average(distribution.crps(targets), sample_weight)
 
 
+@_scorer
 def neg_interval_score(
     estimator: Any,
     X: ArrayLike,
@@ -96,7 +132,7 @@ def neg_interval_score(
     X, y : array-like
         Test rows.
     coverage : float, default=0.9
-        Of the central interval. Set it with `functools.partial`.
+        Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
 
@@ -110,6 +146,7 @@ def neg_interval_score(
     return -_average(losses, sample_weight)
 
 
+@_scorer
 def interval_coverage(
     estimator: Any,
     X: ArrayLike,
@@ -127,7 +164,7 @@ def interval_coverage(
     X, y : array-like
         Test rows.
     coverage : float, default=0.9
-        Of the central interval. Set it with `functools.partial`.
+        Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
 
@@ -140,21 +177,21 @@ def interval_coverage(
     return _average((margins >= 0).all(axis=-1), sample_weight)
 
 
-def _errors_from_quantiles(estimator: Any, X: ArrayLike, y: ArrayLike, levels: ArrayLike) -> Floats:
-    """Return (n, m, n_levels) targets less their predicted quantiles."""
+def _distribution_and_targets(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Floats]:
     final, inputs = through_pipelines(estimator, X)
     if not is_regressor(final):
         raise TypeError("This needs a regressor. For classes, use neg_log_predictive_density.")
-    quantiles: Floats = final.predict_quantiles(inputs, levels)
-    quantiles = quantiles.reshape(len(quantiles), -1, quantiles.shape[-1])
-    return check_real_targets(y, quantiles.shape[:2])[..., None] - quantiles
+    distribution = final.predict_distribution(inputs)
+    targets = check_real_targets(y, (*distribution.shape, 1)[:2])
+    return distribution, targets.reshape(distribution.shape)
 
 
 def _margins_inside_interval(estimator: Any, X: ArrayLike, y: ArrayLike, coverage: float) -> Floats:
     """Return how far each target lies above its interval's lower end, and below the upper."""
-    errors = _errors_from_quantiles(estimator, X, y, central_levels(coverage))
-    errors[..., 1] *= -1
-    return errors
+    check_positive(coverage, "coverage", below=1)
+    distribution, targets = _distribution_and_targets(estimator, X, y)
+    low, high = distribution.interval(coverage)
+    return np.stack([targets - low, high - targets], axis=-1)
 
 
 def _average(values: Any, sample_weight: Any) -> float:

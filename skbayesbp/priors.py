@@ -1,5 +1,6 @@
 """Priors on a network's weights, for an estimator's `prior` parameter."""
 
+from skbayesbp._core.publishing import publish
 from skbayesbp._parts.priors.entropic import Entropic
 from skbayesbp._parts.priors.hyperpriors import HalfCauchy, LogUniform
 from skbayesbp._parts.priors.independent import IndependentPrior, WeightElimination
@@ -17,3 +18,5 @@ __all__ = [
     "WeightDecay",
     "WeightElimination",
 ]
+
+publish(__name__)

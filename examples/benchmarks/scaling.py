@@ -18,7 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.data import Dataset, Rows, Targets
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inference.objective import Objective
+from skbayesbp.priors import WeightDecay
 
 from benchmark_data import find_datasets
 from measure import peak_megabytes
@@ -66,10 +68,11 @@ def curvature() -> str:
     """Jacobians, their Gram matrix and its inverse factor, against a bare syrk of that size."""
     X, y = friedman(10_000, 35)
     model = BayesianMLPRegressor(27, completer=None, random_state=0).fit(X[:500], y[:500])
-    posterior, inputs = model._posterior, model._intake.encoding.apply(X)
+    fitted = fitted_model(model)
+    posterior, inputs = fitted.posterior, fitted.inputs.encoding.apply(X)
     data = Dataset((Rows(inputs, Targets(y[:, None], np.ones((len(y), 1)))),))
-    prior = model._procedure(model._intake.encoding.layout(), None).prior_for(posterior.network)
-    objective = Objective(posterior.network, model._likelihood, prior, data)
+    prior = WeightDecay()._start(posterior.network.layout(fitted.inputs.encoding.layout()), 0.3)
+    objective = Objective(posterior.network, fitted.likelihood, prior, data)
     matrix = np.random.default_rng(0).random((10_000, len(posterior.weights)))
     with threadpool_limits(1):
         ours, bare = best_times(

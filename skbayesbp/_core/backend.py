@@ -90,6 +90,18 @@ def row_sums(values: Array) -> Array:
     return values @ namespace(values).ones_like(values[:1, :]).T
 
 
+def log_sum_and_softmax(logs: Array) -> tuple[Array, Array]:
+    """Return each row's (n, 1) log-sum-exp, and its softmax, from one pass of `exp`.
+
+    The array API has neither, and SciPy's take other namespaces only behind a global switch.
+    """
+    xp = namespace(logs)
+    peak = xp.max(logs, axis=1, keepdims=True)
+    relative = xp.exp(logs - peak)
+    total = row_sums(relative)
+    return peak + xp.log(total), relative / total
+
+
 def weighted_sum(counts: Array, values: Array) -> float:
     """Sum the products of two (n, 1) columns, in float64 whatever they are held in."""
     xp = namespace(values)

@@ -1,77 +1,91 @@
 """The one table of which parts of a model go together."""
 
+from enum import Enum
 from typing import NamedTuple
+
+
+class Trait(Enum):
+    """What a model may have. The values are only the words for messages."""
+
+    ENTROPIC_PRIOR = "an entropic prior"
+    EXACT_HESSIAN = "the exact Hessian"
+    FIXED_BASIS = "a fixed basis"
+    FIXED_NOISE = "a fixed noise_std"
+    FIXED_PRECISION = "a fixed prior_precision"
+    GROUP_PRECISIONS = "a prior_precision for each group"
+    HEAVY_TAILS = "heavy-tailed noise"
+    LAPLACE_NOISE = "Laplace noise"
+    LAYERWISE_CURVATURE = "a layerwise curvature"
+    LOG_TARGET = "a log target"
+    NO_NOISE_LEVEL = "noise with no level to set"
+    NO_PRIOR_PRECISION = "a prior with no precision to set"
+    PRUNING = "pruning"
+    SMOOTHNESS_PRIOR = "a smoothness prior"
+    VARYING_ENTROPY = "a varying entropy"
 
 
 class Rule(NamedTuple):
     """A model that has `trait` must have `other` if it `needs` it, and must lack it if not."""
 
-    trait: str
-    other: str
-    needs: bool
+    trait: Trait
+    other: Trait
     advice: str
+    needs: bool = False
 
 
 RULES = [
     Rule(
-        "Laplace noise",
-        "the exact Hessian",
-        False,
+        Trait.LAPLACE_NOISE,
+        Trait.EXACT_HESSIAN,
         "An absolute error has no curvature. Use curvature='auto', or noise='student_t'.",
     ),
     Rule(
-        "heavy-tailed noise",
-        "a log target",
-        False,
+        Trait.HEAVY_TAILS,
+        Trait.LOG_TARGET,
         "y would have no mean. Use noise='gaussian' or 'heteroscedastic', or pass log(y) as y.",
     ),
     Rule(
-        "noise with no level to set",
-        "a fixed noise_std",
-        False,
+        Trait.NO_NOISE_LEVEL,
+        Trait.FIXED_NOISE,
         "Leave noise_std=None, or use noise='gaussian', 'laplace' or 'student_t'.",
     ),
     Rule(
-        "noise with no level to set",
-        "a prior_precision for each group",
-        False,
+        Trait.NO_NOISE_LEVEL,
+        Trait.GROUP_PRECISIONS,
         "Give one number as prior_precision, or use noise='gaussian', 'laplace' or 'student_t'.",
     ),
     Rule(
-        "a prior with no precision to set",
-        "a fixed prior_precision",
-        False,
+        Trait.NO_PRIOR_PRECISION,
+        Trait.FIXED_PRECISION,
         "Leave prior_precision=None, or use prior='isotropic', 'layerwise' or 'ard'.",
     ),
     Rule(
-        "an entropic prior",
-        "a varying entropy",
-        True,
+        Trait.ENTROPIC_PRIOR,
+        Trait.VARYING_ENTROPY,
         "It works with the classifiers, and with noise='heteroscedastic'.",
+        needs=True,
     ),
     Rule(
-        "a smoothness prior",
-        "a fixed basis",
-        True,
+        Trait.SMOOTHNESS_PRIOR,
+        Trait.FIXED_BASIS,
         "It works with BayesianBasisRegressor and BayesianBasisClassifier.",
+        needs=True,
     ),
     Rule(
-        "pruning",
-        "a layerwise curvature",
-        False,
+        Trait.PRUNING,
+        Trait.LAYERWISE_CURVATURE,
         "Its tests need the full matrix. Use curvature='auto', 'gauss_newton' or 'exact'.",
     ),
     Rule(
-        "a smoothness prior",
-        "pruning",
-        False,
+        Trait.SMOOTHNESS_PRIOR,
+        Trait.PRUNING,
         "It ties the weights together. Leave prune=None, or use prior='layerwise' or 'ard'.",
     ),
 ]
 
 
-def check_compatible(traits: set[str]) -> None:
-    for trait, other, needs, advice in RULES:
+def check_compatible(traits: set[Trait]) -> None:
+    for trait, other, advice, needs in RULES:
         if trait in traits and (other in traits) != needs:
             relation = "needs" if needs else "cannot have"
-            raise ValueError(f"A model with {trait} {relation} {other}. {advice}")
+            raise ValueError(f"A model with {trait.value} {relation} {other.value}. {advice}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from skbayesbp._core.backend import Array, Floats, Integers
+from skbayesbp._core.backend import Array, Floats, Integers, namespace
 from skbayesbp._core.data import Targets
 from skbayesbp._core.jacobian import Jacobian
 
@@ -45,9 +45,17 @@ class Likelihood(ABC):
     The defaults are those of a likelihood that has no hyperparameters.
     """
 
+    # Whether the targets are classes, whose log density is bounded however close the fit.
+    is_categorical = False
+
     @property
     @abstractmethod
     def n_outputs(self) -> int: ...
+
+    @property
+    def n_mean_outputs(self) -> int:
+        """How many of the first outputs predict the targets."""
+        return self.n_outputs - self.n_noise_outputs
 
     @property
     def n_noise_outputs(self) -> int:
@@ -71,9 +79,10 @@ class Likelihood(ABC):
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         """Return each row's log likelihood, averaged over Gaussian outputs."""
 
-    @abstractmethod
     def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
-        """Return the (n, 1) entropies of the targets, and their gradients."""
+        """Return the (n, 1) entropies of the targets, and their gradients, if they vary."""
+        zeros = namespace(outputs).zeros_like(outputs)
+        return zeros[:, :1], zeros
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
         """Return the variance of each real target's noise, as a mean over the rows."""

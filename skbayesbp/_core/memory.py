@@ -1,12 +1,10 @@
 """Refuse, before it starts, work that would run the machine out of memory."""
 
-import os
-import re
 import sys
 from contextlib import suppress
-from math import inf
 from pathlib import Path
 
+import psutil
 from sklearn import get_config
 
 from skbayesbp._core.backend import Array
@@ -34,13 +32,8 @@ def _available(reference: Array) -> float:
         cuda, device = sys.modules["torch"].cuda, reference.device
         cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
         return float(cuda.mem_get_info(device)[0] + cached)
-    limits = [inf]  # Windows tells none of these, and refuses a large allocation by itself
-    with suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError):
-        free = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-        limits += [1024 * int(kilobytes) for kilobytes in free]
+    limits = [psutil.virtual_memory().available]  # which is the host's, in a container
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
-    return min(limits)
+    return float(min(limits))

@@ -59,8 +59,7 @@ class Segments:
         positions = np.arange(sizes.sum()) + np.repeat(shifts, sizes)
         return Segments(sizes, self.weights[positions]), positions
 
-    def choose(self, uniforms: Floats) -> Integers:
-        """Draw a completion by weight for each of (n_rows, n_draws) `uniforms`."""
-        offsets = np.arange(len(self.sizes))[:, None]
-        chosen = np.searchsorted(np.cumsum(self.weights), offsets + uniforms)
-        return np.clip(chosen, self.starts[:, None], (self.starts + self.sizes - 1)[:, None])
+    def choose(self, rows: Integers, uniforms: Floats) -> Integers:
+        """Draw a completion of `rows` by weight, for each of the `uniforms` they broadcast to."""
+        chosen = np.searchsorted(np.cumsum(self.weights), rows + uniforms)
+        return np.clip(chosen, self.starts[rows], (self.starts + self.sizes - 1)[rows])

@@ -1,6 +1,5 @@
 """Checks of parameters and arguments, with errors that name the cause and the fix."""
 
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -11,8 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_scalar
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._estimators.callbacks import FIT_CALLER
-from skbayesbp._inputs.tables.columns import is_missing
+from skbayesbp._core.user_warnings import Warn
 
 Seed = int | np.random.RandomState | None
 
@@ -55,12 +53,20 @@ def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
     return tuple(map(int, layers))
 
 
-def check_magnitudes(values: ArrayLike, name: str, *, allow_zero: bool) -> Floats:
-    """Return a number or an array of finite, non-negative numbers as float64."""
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    """Return a number or an array of numbers as float64, and refuse gaps."""
     try:
         numbers = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a number or an array of numbers: {error}") from error
+    if np.isnan(numbers).any() or np.ma.is_masked(values):
+        raise ValueError(f"{name} must be finite, but holds NaN or another missing value.")
+    return numbers
+
+
+def check_magnitudes(values: ArrayLike, name: str, *, allow_zero: bool) -> Floats:
+    """Return `as_numbers`, and refuse any that are infinite or negative."""
+    numbers = as_numbers(values, name)
     valid = np.isfinite(numbers) & ((numbers >= 0) if allow_zero else (numbers > 0))
     if not valid.all():
         sign = "not negative" if allow_zero else "positive"
@@ -80,20 +86,30 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights * np.ones(n_rows)
 
 
-def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int, warn: Warn) -> Floats:
     """Return one weight per row, and warn if the weights do not look like counts."""
     weights = check_weights(sample_weight, n_rows)
     n_used = np.count_nonzero(weights)
     if (weights % 1).any() and not 0.5 <= weights.sum() / n_used <= 2:
-        warnings.warn(
-            f"sample_weight counts repeats of a row, so these weights make {n_used} rows count "
-            f"as {weights.sum():.3g}, and the error bars will follow. For relative importance, "
-            "rescale the weights to a mean of 1. For measurement errors in a regression, pass "
-            "y_std=sigma instead of sample_weight=1/sigma**2.",
-            UserWarning,
-            stacklevel=FIT_CALLER + 1,
+        warn(
+            UserWarning(
+                f"sample_weight counts repeats of a row, so these weights make {n_used} rows count "
+                f"as {weights.sum():.3g}, and the error bars will follow. For relative importance, "
+                "rescale the weights to a mean of 1. For measurement errors in a regression, pass "
+                "y_std=sigma instead of sample_weight=1/sigma**2."
+            )
         )
     return weights
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, NaN, NaT, pandas.NA or blank text."""
+    if isinstance(value, str):
+        return not value.strip()
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True
 
 
 def check_targets_present(y: Any) -> None:

@@ -6,16 +6,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.validation import Seed
-from skbayesbp._inputs.pipeline import Completer
+from skbayesbp._estimators.classifier import BaseClassifier
+from skbayesbp._estimators.completer import Completer
+from skbayesbp._estimators.regressor import BaseRegressor
 from skbayesbp._inputs.tables import CategoricalFeatures
-from skbayesbp._model.architectures import FixedBasis
-from skbayesbp._model.classification import ClassificationTask
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.priors.family import PriorFamily
-from skbayesbp._targets.regression import RegressionTask
 
 
-class BayesianBasisRegressor(RegressionTask, FixedBasis):
+class BayesianBasisRegressor(BaseRegressor):
     """Bayesian regression on a fixed basis. Under Gaussian noise, its posterior is exact.
 
     It has the methods and attributes of `BayesianMLPRegressor`. `input_names_` names the terms,
@@ -88,7 +87,7 @@ class BayesianBasisRegressor(RegressionTask, FixedBasis):
         self.verbose = verbose
 
 
-class BayesianBasisClassifier(ClassificationTask, FixedBasis):
+class BayesianBasisClassifier(BaseClassifier):
     """Bayesian logistic regression on a fixed basis.
 
     It has the methods and attributes of `BayesianMLPClassifier`. `input_names_` names the terms,

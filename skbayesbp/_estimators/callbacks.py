@@ -10,8 +10,6 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 _MODULE = import_module("sklearn.callback") if find_spec("sklearn.callback") else None
 CallbackSupport: Any = _MODULE.CallbackSupportMixin if _MODULE else type("CallbackSupport", (), {})
-# The stack level at which a warning raised in `fit` itself points to the user's line.
-FIT_CALLER = 3 if _MODULE else 2
 
 
 def with_callbacks(fit: Method) -> Method:
@@ -20,28 +18,20 @@ def with_callbacks(fit: Method) -> Method:
 
 
 @dataclass(frozen=True)
-class Task:
-    """A fit, or a step of one, that has begun. With no callbacks, it does nothing."""
+class CallbackTask:
+    """A fit, or a step of one, that has begun. Without a context, it does nothing."""
 
     context: Any
     arguments: dict[str, Any]
 
-    @classmethod
-    def begin(cls, estimator: Any, X: Any, y: Any) -> "Task":
-        # No metadata is passed on, since each version of scikit-learn routes it another way.
-        arguments = {"estimator": estimator, "X": X, "y": y}
-        if _MODULE is None:
-            return cls(None, arguments)
-        context = estimator._init_callback_context(max_subtasks=None)
-        context.call_on_fit_task_begin(**arguments)
-        return cls(context, arguments)
+    def begun(self) -> "CallbackTask":
+        if self.context is not None:
+            self.context.call_on_fit_task_begin(**self.arguments)
+        return self
 
-    def step(self, name: str) -> "Task":
-        if self.context is None:
-            return self
-        context = self.context.subcontext(task_name=name)
-        context.call_on_fit_task_begin(**self.arguments)
-        return Task(context, self.arguments)
+    def step(self, name: str) -> "CallbackTask":
+        context = self.context and self.context.subcontext(task_name=name)
+        return CallbackTask(context, self.arguments).begun()
 
     def end(self, attributes: Callable[[], dict[str, Any]] | None = dict) -> bool:
         """Return whether a callback asks to stop. `attributes` make the estimator predict."""
@@ -49,3 +39,17 @@ class Task:
             return False
         arguments = self.arguments | {"reconstruction_attributes": attributes}
         return bool(self.context.call_on_fit_task_end(**arguments))
+
+
+class RoundListener:
+    """Makes each round of training a step of a fit's task."""
+
+    def __init__(self, task: CallbackTask, attributes_of: Callable[[Any], dict[str, Any]]) -> None:
+        self.task = self.round = task
+        self.attributes_of = attributes_of
+
+    def begin_round(self) -> None:
+        self.round = self.task.step("round")
+
+    def end_round(self, snapshot: Callable[[], Any]) -> bool:
+        return self.round.end(lambda: self.attributes_of(snapshot()))

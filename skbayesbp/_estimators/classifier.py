@@ -1,41 +1,72 @@
-"""The public predictions of classes, shared by single networks and pools of them."""
+"""`fit` and the predictions of the classifiers. Pools of them use the same methods."""
 
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.base import ClassifierMixin
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
+from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import check_option
-from skbayesbp._targets.labels import label_codes
+from skbayesbp._estimators.base import predictions
+from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._model.fitted import Predictor
+from skbayesbp._parts.likelihoods.categorical import OUTPUTS
+from skbayesbp._targets.base import Observations
+from skbayesbp._targets.classes import Classification, label_codes
+
+Fitted = TypeVar("Fitted", bound="BaseClassifier")
 
 
-class ClassSpread(NamedTuple):
-    """How the class probabilities vary over the posterior."""
+class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
+    _fitted_names = (*BaseNetwork._fitted_names, "classes_", "covariance_scale_")
 
-    proba: Floats  # (n, n_classes), as are the variances
-    within_variance: Floats
-    between_variance: Floats
-    aleatoric_entropy: Floats  # (n,)
+    @with_callbacks
+    def fit(
+        self: Fitted, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Fitted:
+        """Train the network, and set its priors by the evidence.
 
+        A fit that fails or is interrupted leaves the estimator as it was.
 
-class ClassificationMethods(ABC):
-    """Checks arguments, and derives every prediction from a few hooks that take the user's X."""
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Inputs in any units, with or without categorical columns and gaps.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row was seen.
 
-    classes_: NDArray[Any]
+        Returns
+        -------
+        self : estimator
+            The fitted estimator.
+        """
+        with self._fitting(X, y) as (task, supervision):
+            specification, table = specification_of(self), self._training_table(X, y)
+            validation.check_targets_present(y)
+            labels = column_or_1d(y, warn=True)
+            assert_all_finite(labels, input_name="y")
+            check_consistent_length(table, labels)
+            check_classification_targets(labels)
+            weights = validation.check_sample_weight(sample_weight, len(labels), supervision.warn)
+            self._fit(specification, table, Observations(labels, weights), task, supervision)
+        return self
 
-    @abstractmethod
-    def _log_proba(self, X: ArrayLike) -> Floats: ...
+    def _task(self) -> Classification:
+        validation.check_option(self.output, "output", OUTPUTS)
+        if self.covariance_scale is not None:
+            validation.check_positive(self.covariance_scale, "covariance_scale")
+        return Classification(self.output, self.class_weight, self.covariance_scale)
 
-    @abstractmethod
-    def _spread(self, X: ArrayLike) -> ClassSpread: ...
-
-    @abstractmethod
-    def _expanded_proba(self, X: ArrayLike) -> Floats:
-        """Return the probabilities' posterior means by a Taylor series, to second order."""
+    def _target_attributes(self, model: Predictor) -> dict[str, Any]:
+        scale = model.likelihood.covariance_scale
+        return {"classes_": model.target.labels, "covariance_scale_": scale}
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.
@@ -81,7 +112,7 @@ class ClassificationMethods(ABC):
         log_proba : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._log_proba(X)
+        return np.asarray(predictions(self, X).log_proba())
 
     def predict_std(self, X: ArrayLike, kind: str = "total") -> Floats:
         """Predict the posterior standard deviation of each class probability.
@@ -99,8 +130,8 @@ class ClassificationMethods(ABC):
         std : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        check_option(kind, "kind", ("total", "within", "between"))
-        spread = self._spread(X)
+        validation.check_option(kind, "kind", ("total", "within", "between"))
+        spread = predictions(self, X).spread()
         within, between = spread.within_variance, spread.between_variance
         variance = {"total": within + between, "within": within, "between": between}[kind]
         return np.asarray(np.sqrt(variance))
@@ -121,8 +152,8 @@ class ClassificationMethods(ABC):
         entropy : ndarray of shape (n_samples,)
             In nats.
         """
-        check_option(kind, "kind", ("total", "epistemic", "aleatoric"))
-        spread = self._spread(X)
+        validation.check_option(kind, "kind", ("total", "epistemic", "aleatoric"))
+        spread = predictions(self, X).spread()
         total, aleatoric = entr(spread.proba).sum(axis=1), spread.aleatoric_entropy
         entropy = {"total": total, "epistemic": total - aleatoric, "aleatoric": aleatoric}[kind]
         return np.asarray(np.maximum(entropy, 0.0))

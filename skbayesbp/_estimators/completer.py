@@ -1,25 +1,28 @@
 """The transformer that fills gaps, or lists the ways in which they might be filled."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._core.validation import Seed, all_or_nothing, check_option, check_weights
-from skbayesbp._estimators.saved import VersionedEstimator
+from skbayesbp._estimators.saved import SavedEstimator
 from skbayesbp._inputs.completion.input_model import METHODS, InputModel
+from skbayesbp._inputs.pipeline import TrainingTable
 from skbayesbp._inputs.tables import CategoricalFeatures, Schema, Table, as_table, with_cells
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._inputs.tables.columns import columns_of, gaps_of
 from skbayesbp._inputs.tables.names import check_columns
 
 
-class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEstimator):  # type: ignore[misc]
+class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):  # type: ignore[misc]
     """A model of the inputs, which fills the gaps in a table of numbers and categories.
 
     The estimators of this package use one inside, to train and predict on all the plausible
@@ -68,6 +71,11 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
     (65, 2)
     """
 
+    _fitted_names = (
+        *SavedEstimator._fitted_names,
+        *("_schema", "categories_", "n_clusters_", "n_completions_"),
+    )
+
     def __init__(
         self,
         *,
@@ -107,18 +115,18 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
             The fitted completer.
         """
         table = as_table(X, sparse=False)
-        self._fit_table(table, check_weights(sample_weight, len(table)))
+        self._fit_table(table, check_weights(sample_weight, len(table)), warn_user)
         return self
 
-    def _fit_table(self, table: Table, weights: Floats) -> Cells:
+    def _fit_table(self, table: Table, weights: Floats, warn: Warn) -> Cells:
         """Fit, and return the cells as the schema reads them."""
         with all_or_nothing(self):
             check_option(self.method, "method", METHODS)
             if self.n_completions is not None:
                 check_scalar(self.n_completions, "n_completions", Integral, min_val=1)
             check_columns(self, table, reset=True)
-            self._schema = schema = Schema.learn(table, self.categorical_features, weights)
-            values = schema.read(table, weights > 0)
+            self._schema = schema = Schema.learn(table, self.categorical_features, weights, warn)
+            values = schema.read(table, weights > 0, warn)
             self._model = model = InputModel.fit(
                 values,
                 weights,
@@ -182,10 +190,12 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
             table=self._decoded(table, rows, completed), rows=rows, weights=segments.weights
         )
 
-    def _read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Cells:
+    def _read(
+        self, table: Table, used: NDArray[np.bool_] | None = None, warn: Warn = warn_user
+    ) -> Cells:
         check_is_fitted(self)
         check_columns(self, table, reset=False)
-        return self._schema.read(table, used)
+        return self._schema.read(table, used, warn)
 
     def _decoded(self, table: Table, rows: Integers, completed: Floats) -> Table:
         new_cells: dict[int, NDArray[Any]] = {}
@@ -194,3 +204,43 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, VersionedEst
             if len(cells):
                 new_cells[j] = cells if levels is None else levels[cells.astype(int)]
         return with_cells(table, rows, new_cells)
+
+
+Completer: TypeAlias = str | MissingValueCompleter | FrozenEstimator | None
+
+
+def read_training_table(
+    table: Table,
+    weights: Floats,
+    completer: Completer,
+    categorical: CategoricalFeatures,
+    warn: Warn,
+) -> tuple[MissingValueCompleter | None, TrainingTable]:
+    """Return the fitted completer that a network's parameters ask for, and the table as read."""
+    if completer is None:
+        schema = Schema.learn(table, categorical, weights, warn)
+        cells = schema.read(table, weights > 0, warn)
+        schema.refuse_gaps(cells)
+        return None, TrainingTable(schema, cells, None)
+    if isinstance(completer, FrozenEstimator):
+        fitted = _checked(completer.estimator)
+        cells = fitted._read(table, weights > 0, warn)
+    else:
+        is_auto = isinstance(completer, str) and completer == "auto"
+        fitted = MissingValueCompleter() if is_auto else clone(_checked(completer))
+        if not (isinstance(categorical, str) and categorical == "from_dtype"):
+            fitted.set_params(categorical_features=categorical)
+        # Fits that differ in their seed must explain the same completions, to be comparable.
+        if fitted.random_state is None:
+            fitted.set_params(random_state=0)
+        cells = fitted._fit_table(table, weights, warn)
+    return fitted, TrainingTable(fitted._schema, cells, fitted._model)
+
+
+def _checked(completer: Any) -> MissingValueCompleter:
+    if not isinstance(completer, MissingValueCompleter):
+        raise ValueError(
+            "completer must be 'auto', None, a MissingValueCompleter, or a fitted one in a "
+            f"FrozenEstimator; got {completer!r}. Put other imputers in a Pipeline."
+        )
+    return completer

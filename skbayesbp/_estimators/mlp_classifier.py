@@ -6,14 +6,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.validation import Seed
-from skbayesbp._inputs.pipeline import Completer
+from skbayesbp._estimators.classifier import BaseClassifier
+from skbayesbp._estimators.completer import Completer
 from skbayesbp._inputs.tables import CategoricalFeatures
-from skbayesbp._model.architectures import HiddenLayers
-from skbayesbp._model.classification import ClassificationTask
 from skbayesbp._parts.priors.family import PriorFamily
 
 
-class BayesianMLPClassifier(ClassificationTask, HiddenLayers):
+class BayesianMLPClassifier(BaseClassifier):
     """A neural network classifier that averages over its weights, and tunes itself.
 
     Parameters

@@ -3,15 +3,14 @@
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.validation import Seed
-from skbayesbp._inputs.pipeline import Completer
+from skbayesbp._estimators.completer import Completer
+from skbayesbp._estimators.regressor import BaseRegressor
 from skbayesbp._inputs.tables import CategoricalFeatures
-from skbayesbp._model.architectures import HiddenLayers
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.priors.family import PriorFamily
-from skbayesbp._targets.regression import RegressionTask
 
 
-class BayesianMLPRegressor(RegressionTask, HiddenLayers):
+class BayesianMLPRegressor(BaseRegressor):
     """A neural network regressor with error bars, that tunes itself by the evidence.
 
     Parameters

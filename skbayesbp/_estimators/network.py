@@ -1,259 +1,156 @@
-"""What all four estimators share: read the table, build the parts, train, store the result."""
+"""What the four estimators of one network share: check, specify, fit, and store."""
 
-import warnings
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from abc import abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn import utils
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._core.backend import Floats, Integers, moved_to, to_numpy
-from skbayesbp._core.data import Dataset, Targets
 from skbayesbp._core.devices import reference_on
-from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
-from skbayesbp._core.layouts import Affine, InputLayout
-from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._core.validation import (
-    check_real_targets,
-    check_targets_present,
+    check_flag,
+    check_layer_sizes,
+    check_magnitudes,
+    check_option,
+    check_positive,
 )
-from skbayesbp._estimators.callbacks import FIT_CALLER, CallbackSupport, Task
-from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Schedule, Watcher
-from skbayesbp._inference.laplace import LaplaceInference, Result
-from skbayesbp._inference.minimum import Minimum
-from skbayesbp._inference.objective import Objective
-from skbayesbp._inference.pruning import Pruning
-from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs.encoding import Encoding
-from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._inputs.pipeline import InputPipeline, read_training_table
-from skbayesbp._inputs.tables import Schema, Table, as_table
-from skbayesbp._inputs.tables.cells import Cells
+from skbayesbp._estimators.base import BasePredictor, Supervision
+from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
+from skbayesbp._estimators.completer import read_training_table
+from skbayesbp._inference.evidence_loop import Schedule
+from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inference.pruning import TARGETS, Pruning
+from skbayesbp._inference.pruning_tests import TESTS
+from skbayesbp._inputs.encoding import INPUT_ENCODINGS
+from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.names import check_columns
-from skbayesbp._model import report as _reporting
-from skbayesbp._model.curvature_choice import choose_curvature
-from skbayesbp._model.importances import importances
-from skbayesbp._model.specification import SharedParameters
-from skbayesbp._parts.bases.features import Design
-from skbayesbp._parts.curvature import LAYERWISE
-from skbayesbp._parts.networks import MLP
+from skbayesbp._model.architectures import FixedBasis, HiddenLayers
+from skbayesbp._model.curvature_choice import CURVATURES
+from skbayesbp._model.fit import fit_model
+from skbayesbp._model.fitted import FittedModel, Predictor
+from skbayesbp._model.predictions import predictions_of
+from skbayesbp._model.specification import Specification
+from skbayesbp._parts.bases.resolve import resolve_basis
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._parts.networks import ACTIVATIONS
 from skbayesbp._parts.priors.resolve import resolve_prior
-from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._targets.held_out import HeldOutRows, hand_over
+from skbayesbp._targets.base import Observations, Task
 
 
-@dataclass(frozen=True)
-class Structure:
-    """A network, and the training rows as it reads them."""
+class BaseNetwork(BasePredictor):
+    _fitted_names: ClassVar[tuple[str, ...]] = (
+        *BasePredictor._fitted_names,
+        *("completer_", "input_names_", "feature_importances_", "curvature_", "evidence_terms_"),
+        *("coefs_", "coefs_std_", "intercepts_", "intercepts_std_", "saliencies_", "weight_mask_"),
+        *("hidden_layer_sizes_", "prior_groups_", "prior_precision_"),
+        *("history_", "converged_", "n_iter_"),
+    )
 
-    network: MLP
-    inputs: InputLayout
-    data: Dataset
-    design: Design | None = None
-
-
-class BaseBayesianModel(CallbackSupport, SharedParameters, ABC):  # type: ignore[misc]
-    """One subclass handles the targets and predicts, and another builds the `Structure`."""
-
-    _posterior: GaussianPosterior
-    _checkpoint: Checkpoint
-    _intake: InputPipeline
-    history_: dict[str, Any]
+    # On a fixed basis, these are no parameters: its minimum does not depend on the start.
+    input_encoding = "linear"
+    prior_strength_init = 1.0
+    noise_init = 0.3
+    redraw_completions = False
+    warm_start = False
+    prune_by = "weights"
 
     @abstractmethod
-    def _structure(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure: ...
-
-    @property
-    @abstractmethod
-    def _may_be_corrected(self) -> bool:
-        """Whether a pool may change how confident this member is."""
+    def _task(self) -> Task:
+        """Check the parameters that say how y is modelled."""
 
     @abstractmethod
-    def _held_out_rows(self, minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutRows: ...
+    def _target_attributes(self, model: Predictor) -> dict[str, Any]: ...
 
-    @property
-    def _resumes(self) -> bool:
-        return bool(self.warm_start) and hasattr(self, "_checkpoint")
+    def __sklearn_tags__(self) -> utils.Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.completer is not None
+        return tags
 
-    @property
-    def _inherits(self) -> bool:
-        return self._resumes and self._checkpoint.is_alive
-
-    def _check_training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, NDArray[Any]]:
+    def _training_table(self, X: ArrayLike, y: ArrayLike) -> Table:
         table = as_table(X)
-        check_columns(self, table, y, reset=not self._resumes)
-        if utils.get_tags(self).target_tags.multi_output:
-            targets = check_real_targets(y)
-        else:
-            check_targets_present(y)
-            targets = utils.column_or_1d(y, warn=True)
-            utils.assert_all_finite(targets, input_name="y")
-        utils.check_consistent_length(table, targets)
-        return table, targets
+        check_columns(self, table, y, reset=self._last_model is None)
+        return table
 
-    def _read_training_table(self, table: Table, weights: Floats) -> tuple[Schema, Cells]:
-        self.completer_, schema, values = read_training_table(
-            table, weights, self.completer, self.categorical_features
+    @property
+    def _last_model(self) -> FittedModel | None:
+        """What a warm start goes on from."""
+        model = getattr(self, "_model", None)
+        return model if self.warm_start and isinstance(model, FittedModel) else None
+
+    def _fit(
+        self,
+        specification: Specification,
+        table: Table,
+        observed: Observations,
+        task: CallbackTask,
+        supervision: Supervision,
+    ) -> None:
+        def attributes_of(model: Predictor) -> dict[str, Any]:
+            return {"_model": model, **self._target_attributes(model)}
+
+        completer = self.completer if supervision.completer is None else supervision.completer
+        self.completer_, training = read_training_table(
+            table, observed.weights, completer, self.categorical_features, supervision.warn
         )
-        return schema, values
+        listener = RoundListener(task, attributes_of)
+        monitor = Monitor(supervision.deadline, bool(self.verbose), listener)
+        fit = fit_model(specification, training, observed, monitor, self._last_model)
+        self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
+        self.__dict__.update(attributes_of(fit.model))
+        supervision.held_out = fit.held_out
+        for message in fit.warnings:
+            supervision.warn(ConvergenceWarning(message))
 
-    def _read(self, X: ArrayLike) -> Cells:
-        """Return the cells of rows to predict at."""
-        check_is_fitted(self)
+    def _predictions(self, X: ArrayLike, calibration: Calibration) -> Any:
         table = as_table(X)
         check_columns(self, table, reset=False)
-        return self._intake.read(table)
+        return predictions_of(self._model, table, reference_on(self.device), calibration)
 
-    @property
-    def _placed_posterior(self) -> GaussianPosterior:
-        """The fitted state is plain NumPy, and goes to the device for each prediction."""
-        return self._posterior.on(reference_on(self.device))
 
-    def _fit_network(
-        self,
-        task: Task,
-        schema: Schema,
-        values: Cells,
-        merged: MergedRows,
-        targets: Targets,
-        likelihood: Likelihood,
-        *,
-        log_jacobians: Floats | float = 0.0,
-        output_change: Affine | None = None,
-    ) -> Result:
-        """Train on the merged rows of `values`, and set the attributes that both tasks have.
+def specification_of(network: BaseNetwork) -> Specification:
+    """Check an estimator's parameters, one by one and together."""
+    for name in ("prior_strength_init", "tol"):
+        check_positive(getattr(network, name), name)
+    for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
+        check_flag(getattr(network, name), name)
+    check_option(network.input_encoding, "input_encoding", INPUT_ENCODINGS)
+    check_option(network.curvature, "curvature", CURVATURES)
+    check_option(network.prune, "prune", (None, *TESTS))
+    check_option(network.prune_by, "prune_by", TARGETS)
+    check_positive(network.prune_confidence, "prune_confidence", below=1)
+    utils.check_scalar(network.max_iter, "max_iter", Integral, min_val=1)
+    utils.check_scalar(network.verbose, "verbose", Integral, min_val=0)
+    if (precision := network.prior_precision) is not None:
+        precision = check_magnitudes(precision, "prior_precision", allow_zero=False).ravel()
+    return Specification(
+        task=network._task(),
+        architecture=_architecture(network),
+        input_encoding=network.input_encoding,
+        missing_indicators=network.missing_indicators,
+        standardize=network.standardize,
+        prior=resolve_prior(network.prior),
+        prior_precision=precision,
+        prior_strength_init=network.prior_strength_init,
+        curvature=network.curvature,
+        pruning=network.prune
+        and Pruning(network.prune, network.prune_by, network.prune_confidence),
+        schedule=Schedule(network.max_iter, network.tol, network.redraw_completions),
+        reference=reference_on(network.device),
+        random_state=network.random_state,
+    )
 
-        `targets` and `log_jacobians` have one entry per merged row; the last turns a log
-        density into the user's units. `output_change` takes a warm start's outputs to the
-        present target scaling.
-        """
-        encoding = self._encoding_of(schema, values, merged)
-        intake = InputPipeline(
-            encoding, None if self.completer_ is None else self.completer_._model
-        )
-        data, order = intake.dataset(values, merged.index, targets)
-        merged, log_jacobians = merged.reordered(order), (log_jacobians * np.ones(len(data)))[order]
-        structure = self._structure(
-            encoding, data, likelihood.n_outputs - likelihood.n_noise_outputs
-        )
-        predictor_at = partial(self._predictor_at, structure.design)
-        shift = float(np.average(log_jacobians, weights=merged.counts))
-        reporter = _reporting.RoundReporter(task, predictor_at, shift, verbose=bool(self.verbose))
-        procedure = self._procedure(structure.inputs, reporter)
-        objective = self._objective(structure, likelihood, procedure)
-        objective, weights = self._start(objective, structure.inputs, encoding, output_change)
-        self._intake = intake
 
-        with blas_threads_for(structure.network.n_weights):
-            try:
-                result = procedure.run(objective, weights)
-            except NUMERICAL_FAILURES as error:
-                raise ValueError(
-                    f"The posterior cannot be computed in float64: {error}. "
-                    + _reporting.PRECISION_ADVICE
-                ) from error
-            self._store_posterior(result, structure)
-            self.__dict__.update(_reporting.score_attributes(result, merged, log_jacobians))
-            self.feature_importances_ = importances(self._posterior, data, encoding.input_columns)
-            if self._may_be_corrected:
-                minimum, few = result.training.minimum, result.training.minimum.sampled_rows
-                hand_over(
-                    partial(self._held_out_rows, minimum, merged.index[few], merged.counts[few])
-                )
-        self._n_rounds_played = reporter.n_rounds
-        self._concerns = _reporting.concerns(result, procedure.schedule)
-        if self.verbose:
-            print(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
-        for concern in self._concerns:
-            warnings.warn(concern, ConvergenceWarning, stacklevel=FIT_CALLER + 1)
-        return result
-
-    def _encoding_of(self, schema: Schema, values: Cells, merged: MergedRows) -> Encoding:
-        return Encoding.learn(
-            schema, values, merged, standardize=self.standardize, indicators=self.missing_indicators
-        )
-
-    def _procedure(self, inputs: InputLayout, watcher: Watcher | None) -> LaplaceInference:
-        def prior_for(network: MLP) -> Prior:
-            family, layout = resolve_prior(self.prior), network.layout(inputs)
-            return family._start(layout, self.prior_strength_init, self._fixed_precision)
-
-        return LaplaceInference(
-            Schedule(self.max_iter, self.tol, self.redraw_completions, watcher),
-            prior_for,
-            Pruning(self.prune, self.prune_by, self.prune_confidence) if self.prune else None,
-            is_exact=self.curvature == "exact",
-        )
-
-    def _objective(
-        self, structure: Structure, likelihood: Likelihood, procedure: LaplaceInference
-    ) -> Objective:
-        network, reference = structure.network, reference_on(self.device)
-        self.curvature_ = choose_curvature(
-            self.curvature,
-            replace(network, sizes=(*network.sizes[:-1], likelihood.n_outputs)),
-            len(structure.data),
-            prunes=self.prune is not None,
-            reference=reference,
-        )
-        if self.verbose:
-            print(f"Training {network.n_weights} weights with curvature={self.curvature_!r}.")
-        return Objective(
-            network,
-            likelihood,
-            procedure.prior_for(network),
-            structure.data.map(partial(moved_to, reference)),
-            form=self.curvature_ if self.curvature_ in LAYERWISE else "gauss_newton",
-            may_round=not network.has_convex_cost,
-        )
-
-    def _start(
-        self,
-        objective: Objective,
-        inputs: InputLayout,
-        encoding: Encoding,
-        output_change: Affine | None,
-    ) -> tuple[Objective, Floats]:
-        network = objective.network
-        if self._resumes:
-            last, new = ((n.sizes[1:], n.is_direct) for n in (self._checkpoint.network, network))
-            if last != new:
-                raise ValueError(
-                    f"warm_start=True needs the layer sizes of the last fit, {last[0]}, and its "
-                    f"direct_connections, but hidden_layer_sizes and y now give {new[0]}. Set "
-                    "warm_start=False."
-                )
-        if not self._inherits:
-            random = utils.check_random_state(self.random_state)
-            return objective, network.initial_weights(network.layout(inputs), random)
-        output_change = output_change or (np.eye(network.n_outputs), np.zeros(network.n_outputs))
-        input_change, checkpoint = encoding.map_to(self._intake.encoding), self._checkpoint
-        weights = checkpoint.network.rescaled(checkpoint.weights, input_change, output_change)
-        return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights
-
-    def _predictor_at(
-        self, design: Design | None, minimum: Minimum, curvature: Curvature | None = None
-    ) -> dict[str, Any]:
-        """Return the attributes that make predictions those of `minimum`."""
-        on_host = (curvature or minimum.curvature).map(to_numpy)
-        return {
-            "_posterior": GaussianPosterior(
-                minimum.objective.network, minimum.weights, on_host, design
-            ),
-            "_likelihood": minimum.predictive_likelihood.refined(),
-        }
-
-    def _store_posterior(self, result: Result, structure: Structure) -> None:
-        minimum, design = result.training.minimum, structure.design
-        self.__dict__.update(self._predictor_at(design, minimum, result.curvature))
-        self._checkpoint = result.checkpoint
-        self._prior_diagonal = minimum.objective.prior.precision_diagonal(minimum.weights)
-        self._is_normalized = resolve_prior(self.prior).is_normalized
-        self.input_names_ = np.array(structure.inputs.names, dtype=object)
-        mixing = None if design is None else design.mixing
-        self.__dict__.update(_reporting.weight_attributes(self._posterior, mixing))
+def _architecture(network: BaseNetwork) -> HiddenLayers | FixedBasis:
+    if not hasattr(network, "hidden_layer_sizes"):
+        prior = resolve_prior(network.prior)
+        return FixedBasis(resolve_basis(network.basis), prior, network.random_state)
+    is_several = isinstance(network.activation, tuple | list) and network.activation
+    activations = tuple(network.activation) if is_several else (network.activation,)
+    for name in activations:
+        check_option(name, "activation", ACTIVATIONS)
+    check_flag(network.direct_connections, "direct_connections")
+    sizes = check_layer_sizes(network.hidden_layer_sizes)
+    return HiddenLayers(sizes, activations, network.direct_connections)

@@ -1,24 +1,28 @@
-"""The public predictions of real targets, shared by single networks and pools of them."""
+"""`fit` and the predictions of the regressors. Pools of them use the same methods."""
 
-from abc import ABC, abstractmethod
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
 
+from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import (
-    Seed,
-    central_levels,
-    check_flag,
-    check_option,
-    check_quantiles,
-    check_real_targets,
-    check_y_std,
-)
-from skbayesbp.distributions._noisy_function import Distribution, quantiles_of
+from skbayesbp._core.validation import Seed
+from skbayesbp._estimators.base import predictions
+from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._model.fitted import Predictor
+from skbayesbp._parts.likelihoods.resolve import resolve_noise
+from skbayesbp._targets.base import Observations
+from skbayesbp._targets.numbers import NumericSettings
+from skbayesbp._targets.regression import Regression
+from skbayesbp.distributions import Distribution
+from skbayesbp.distributions._law import Law
+
+Fitted = TypeVar("Fitted", bound="BaseRegressor")
 
 _VARIANCE_PARTS = {
     "total": ("aleatoric", "within", "between"),
@@ -29,29 +33,83 @@ _VARIANCE_PARTS = {
 }
 
 
-class RegressionMethods(ABC):
-    """Checks arguments and shapes results. The hooks take the user's X, and keep m outputs."""
+class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
+    _fitted_names = (*BaseNetwork._fitted_names, "n_outputs_", "noise_std_")
+    # Lets `return_std` through a Pipeline when metadata routing is on.
+    __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
 
-    @abstractmethod
-    def _mean(self, X: ArrayLike) -> Floats:
-        """Return (n, m) means, without paying for variances if that can be avoided."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
-    @abstractmethod
-    def _distribution(self, X: ArrayLike, order: int = 1) -> Distribution: ...
+    @with_callbacks
+    def fit(
+        self: Fitted,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_std: ArrayLike | None = None,
+    ) -> Fitted:
+        """Train the network, and set its priors and noise levels by the evidence.
 
-    @abstractmethod
-    def _covariance(self, X: ArrayLike) -> Floats:
-        """Return (n, n, m) covariances, noise included."""
+        A fit that fails or is interrupted leaves the estimator as it was.
 
-    @abstractmethod
-    def _sample(
-        self, X: ArrayLike, n_samples: int, random: np.random.RandomState, noise: bool
-    ) -> Floats:
-        """Return (n, m, n_samples) draws."""
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Inputs in any units, with or without categorical columns and gaps.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, in any units.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row was seen. For measurement errors, use `y_std`.
+        y_std : float or array-like of shape (n_samples,) or like `y`, default=None
+            Known standard deviations of the measurement errors, in y's units. They add
+            in variance to the fitted noise, and are not part of predictions.
 
-    @abstractmethod
-    def _gradient(self, X: ArrayLike) -> Floats:
-        """Return (n, m, n_features) slopes of the mean."""
+        Returns
+        -------
+        self : estimator
+            The fitted estimator.
+        """
+        with self._fitting(X, y) as (task, supervision):
+            specification, table = specification_of(self), self._training_table(X, y)
+            y = validation.check_real_targets(y)
+            check_consistent_length(table, y)
+            if len(y) == 1 and self.noise_std is None:
+                raise ValueError(
+                    "1 sample cannot show the noise level. Add rows, or set noise_std."
+                )
+            errors = validation.check_y_std(y_std, y.shape)
+            weights = validation.check_sample_weight(sample_weight, len(y), supervision.warn)
+            self._fit(specification, table, Observations(y, weights, errors), task, supervision)
+        return self
+
+    def _task(self) -> Regression:
+        validation.check_option(self.target_transform, "target_transform", (None, "log"))
+        validation.check_positive(self.noise_init, "noise_init")
+        noise = resolve_noise(self.noise)
+        settings = NumericSettings(noise, self.noise_std, self.noise_init, self.standardize)
+        return Regression(settings, self.target_transform)
+
+    def _target_attributes(self, model: Predictor) -> dict[str, Any]:
+        return {"n_outputs_": model.likelihood.n_mean_outputs}
+
+    def predict_distribution(self, X: ArrayLike) -> Distribution:
+        """Predict the whole distribution of a new observation at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+
+        Returns
+        -------
+        distribution : skbayesbp.distributions.Distribution
+            In y's units, with methods such as `mean`, `sf`, `ppf`, `interval` and `crps`.
+        """
+        return Distribution(predictions(self, X).law())
 
     def predict(
         self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, order: int = 1
@@ -83,12 +141,12 @@ class RegressionMethods(ABC):
             raise ValueError("Ask for at most one of return_std and return_cov.")
         if _check_order(order) == 2 and return_cov:
             raise ValueError("return_cov needs order=1; order=2 gives return_std.")
+        at_rows = predictions(self, X)
         if return_std or order == 2:
-            distribution = self._distribution(X, order)
-            mean = squeeze(distribution.mean)
-            return (mean, squeeze(_std(distribution, "total"))) if return_std else mean
-        mean = squeeze(self._mean(X))
-        return (mean, squeeze(self._covariance(X), axis=2)) if return_cov else mean
+            law = at_rows.law(order)
+            return (_squeeze(law.mean), _std(law, "total")) if return_std else _squeeze(law.mean)
+        mean = _squeeze(at_rows.mean())
+        return (mean, _squeeze(at_rows.covariance(), axis=2)) if return_cov else mean
 
     def predict_std(self, X: ArrayLike, kind: str = "total", *, order: int = 1) -> Floats:
         """Predict the standard deviation of a new observation, or one part of it.
@@ -99,10 +157,9 @@ class RegressionMethods(ABC):
             Inputs.
         kind : {"total", "epistemic", "aleatoric", "within", "between"}, default="total"
             "epistemic" is the uncertainty of the mean, which more data would shrink, and
-            "aleatoric" is the noise, and the doubt that a row's gaps add. Their
-            squares add up to the total's. In the same
-            way, "epistemic" divides into the parts "within" one minimum and "between" the
-            minima of a pool.
+            "aleatoric" is the noise, with what a row's gaps hide. Their squares add up to
+            the total's. In the same way, "epistemic" divides into the parts "within" one
+            minimum and "between" the minima of a pool.
         order : {1, 2}, default=1
             As in `predict`.
 
@@ -111,8 +168,8 @@ class RegressionMethods(ABC):
         std : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             In y's units.
         """
-        check_option(kind, "kind", _VARIANCE_PARTS)
-        return squeeze(_std(self._distribution(X, _check_order(order)), kind))
+        validation.check_option(kind, "kind", _VARIANCE_PARTS)
+        return _std(predictions(self, X).law(_check_order(order)), kind)
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
         """Predict quantiles of a new observation.
@@ -129,8 +186,9 @@ class RegressionMethods(ABC):
         values : ndarray of shape (n_samples, [n_outputs,] n_quantiles)
             In y's units.
         """
-        levels = check_quantiles(quantiles)
-        return squeeze(quantiles_of(self._distribution(X), levels))
+        levels, distribution = validation.check_quantiles(quantiles), self.predict_distribution(X)
+        by_level = distribution.ppf(levels.reshape(-1, *[1] * len(distribution.shape)))
+        return np.ascontiguousarray(np.moveaxis(by_level, 0, -1))
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Predict the central interval that holds a new observation.
@@ -147,7 +205,7 @@ class RegressionMethods(ABC):
         interval : ndarray of shape (n_samples, [n_outputs,] 2)
             Lower and upper ends.
         """
-        return self.predict_quantiles(X, central_levels(coverage))
+        return self.predict_quantiles(X, validation.central_levels(coverage))
 
     def log_predictive_density(
         self, X: ArrayLike, y: ArrayLike, *, y_std: ArrayLike | None = None
@@ -168,9 +226,9 @@ class RegressionMethods(ABC):
         log_density : ndarray of shape (n_samples,)
             A density in y's units; higher is better.
         """
-        distribution = self._distribution(X)
-        targets = check_real_targets(y, distribution.mean.shape)
-        return distribution.log_density(targets, check_y_std(y_std, targets.shape))
+        law: Law = predictions(self, X).law()
+        targets = validation.check_real_targets(y, law.mean.shape)
+        return law.joint_log_density(targets, validation.check_y_std(y_std, targets.shape))
 
     def sample_y(
         self, X: ArrayLike, n_samples: int = 1, random_state: Seed = 0, noise: bool = True
@@ -194,8 +252,10 @@ class RegressionMethods(ABC):
             In y's units.
         """
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        check_flag(noise, "noise")
-        return squeeze(self._sample(X, n_samples, check_random_state(random_state), noise))
+        validation.check_flag(noise, "noise")
+        return _squeeze(
+            predictions(self, X).sample(n_samples, check_random_state(random_state), noise)
+        )
 
     def predict_gradient(self, X: ArrayLike) -> Floats:
         """Return the slopes of `predict` in the inputs.
@@ -211,10 +271,10 @@ class RegressionMethods(ABC):
             In y's units per unit of each input; NaN for a categorical column. For a row
             with gaps, it is the mean of the slopes at its completions.
         """
-        return squeeze(self._gradient(X))
+        return _squeeze(predictions(self, X).gradient())
 
 
-def squeeze(values: Floats, axis: int = 1) -> Floats:
+def _squeeze(values: Floats, axis: int = 1) -> Floats:
     """Drop the axis of outputs if there is only one."""
     return values.squeeze(axis) if values.shape[axis] == 1 else values
 
@@ -223,6 +283,6 @@ def _check_order(order: int) -> int:
     return int(check_scalar(order, "order", Integral, min_val=1, max_val=2))
 
 
-def _std(distribution: Distribution, kind: str) -> Floats:
-    parts = distribution.variance_parts
-    return np.asarray(np.sqrt(sum(parts[name] for name in _VARIANCE_PARTS[kind])))
+def _std(law: Law, kind: str) -> Floats:
+    variances = law.variances
+    return _squeeze(np.sqrt(sum(getattr(variances, name) for name in _VARIANCE_PARTS[kind])))

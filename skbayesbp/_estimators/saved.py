@@ -1,33 +1,21 @@
-"""The format version that saved estimators carry.
+"""What pickle, joblib and skops see of an estimator."""
 
-A saved estimator names the private classes that it holds, and their fields. Any change to those
-needs a new version, a migration from the old one, and new models in tests/stored_models.
-"""
-
-from typing import Any
+import inspect
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-FORMAT_VERSION = 1
+from skbayesbp._saving import format_1
+from skbayesbp._saving.format_2 import ABSENT, check_fields, from_data, to_data
+from skbayesbp._saving.stamp import FORMAT_VERSION, FormatStamp
+
+format_1.install_stand_ins()
 
 
-class FormatStamp:
-    """Saved first, so that it is checked before any class that this release may lack is loaded."""
+class SavedEstimator(BaseEstimator):  # type: ignore[misc]
+    _fitted_names: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_", "_model")
 
-    def __init__(self) -> None:
-        self.version = FORMAT_VERSION
-
-    def __setstate__(self, state: dict[str, int]) -> None:
-        self.version = state["version"]
-        if self.version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was saved in format {self.version}, by a later release of skbayesbp. "
-                f"This release reads formats up to {FORMAT_VERSION}: upgrade skbayesbp to load it."
-            )
-
-
-class VersionedEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def format_version_(self) -> int:
         """The version of the format that the fitted model is saved in."""
@@ -35,7 +23,23 @@ class VersionedEstimator(BaseEstimator):  # type: ignore[misc]
         return FORMAT_VERSION
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_format": FormatStamp(), **super().__getstate__()}
+        state = {name: to_data(v) for name, v in vars(self).items() if name != "_supervision"}
+        ours = {name: state.pop(name, dict(ABSENT)) for name in self._field_names()}
+        # The others are scikit-learn's, or those of a user's subclass.
+        return {"_format": FormatStamp(), "fields": ours, "others": state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({name: value for name, value in state.items() if name != "_format"})
+        if state["_format"].version == 1:
+            attributes = format_1.read(state)
+        else:
+            check_fields("estimator", state, ("_format", "fields", "others"))
+            check_fields(type(self).__name__, state["fields"], self._field_names())
+            attributes = state["fields"] | state["others"]
+        for name, data in attributes.items():
+            if not (type(data) is dict and data.keys() == ABSENT.keys() and data == ABSENT):
+                self.__dict__[name] = from_data(data)
+
+    @classmethod
+    def _field_names(cls) -> list[str]:
+        ours = next(each for each in cls.__mro__ if each.__module__ == "skbayesbp")
+        return [*inspect.signature(ours).parameters, *cls._fitted_names]

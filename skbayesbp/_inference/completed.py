@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from skbayesbp._core.backend import Array, namespace, row_sums, weighted_sum
+from skbayesbp._core.backend import Array, log_sum_and_softmax, namespace, row_sums, weighted_sum
 from skbayesbp._core.data import Rows
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.jacobian import Jacobian
@@ -22,12 +22,9 @@ def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> t
 
 def _mix(energies: Array, log_weights: Array) -> tuple[Array, Array]:
     """Return the (n, 1) energies of the rows, and their completions' (n, c) responsibilities."""
-    xp = namespace(energies)
-    logs = log_weights - xp.reshape(energies, log_weights.shape)
-    peak = xp.max(logs, axis=1, keepdims=True)
-    relative = xp.exp(logs - peak)
-    total = row_sums(relative)
-    return -peak - xp.log(total), relative / total
+    logs = log_weights - namespace(energies).reshape(energies, log_weights.shape)
+    log_likelihoods, responsibilities = log_sum_and_softmax(logs)
+    return -log_likelihoods, responsibilities
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,17 @@ they lean towards overfitting, and can walk far downhill in evidence. Runs of th
 alternate with runs that tighten the prior, each starting from the best round so far.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import cycle
-from typing import Protocol
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, ignoring_false_alarms
 from skbayesbp._inference.minimum import Minimum
-from skbayesbp._inference.monitor import check_deadline
+from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
@@ -41,7 +39,7 @@ class Outcome(Enum):
     SETTLED = auto()
     STILL_IMPROVING = auto()
     LOST_PRECISION = auto()
-    STOPPED = auto()  # by the watcher
+    STOPPED = auto()  # by a callback
 
 
 @dataclass(frozen=True)
@@ -56,20 +54,13 @@ class Round:
     score: float
 
 
-class Watcher(Protocol):
-    def begin_round(self) -> None: ...
-
-    def end_round(self, number: int, record: Round, minimum: Minimum) -> bool:
-        """Return whether to play no more rounds."""
-
-
 @dataclass(frozen=True)
 class Schedule:
     max_rounds: int
     tol: float  # in nats per row
     # Whether a round descends on a few of each row's completions. It is scored on all.
     redraw: bool = False
-    watcher: Watcher | None = None
+    monitor: Monitor = field(default_factory=Monitor)
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
     tightens: bool = True  # False if an earlier stage has already tried tighter priors
 
@@ -126,7 +117,6 @@ class _Search:
         self.schedule = schedule
         self.rounds: list[Round] = []
         self.chosen = 0
-        self.is_stopped = False
 
     def run(self, *, tightens: bool) -> Outcome:
         """Play until no kind of move gains `tol` on the best round."""
@@ -140,7 +130,7 @@ class _Search:
             if tightening is not None:
                 first_tightened = min(first_tightened, len(self.rounds))
             while idle_rounds < _PATIENCE:
-                if self.is_stopped:
+                if self.schedule.monitor.is_stopped:
                     return Outcome.STOPPED
                 if len(self.rounds) == max_rounds:
                     return Outcome.STILL_IMPROVING
@@ -157,22 +147,20 @@ class _Search:
 
     def _play(self, start: Minimum, objective: Objective) -> tuple[Minimum, float]:
         """Train one round; return its minimum, and its score's lead over the best before it."""
-        if watcher := self.schedule.watcher:
-            watcher.begin_round()
+        self.schedule.monitor.begin_round()
         minimum, _ = _improve(start, objective, self.schedule, self._least_step_gain(objective))
         record = _record(minimum)
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
             self.best, self.chosen = minimum, len(self.rounds)
         self.rounds.append(record)
-        if watcher:
-            self.is_stopped = watcher.end_round(len(self.rounds), record, minimum)
+        self.schedule.monitor.end_round(len(self.rounds), minimum)
         return minimum, gain
 
     def _least_step_gain(self, objective: Objective) -> float:
         """Small steps matter on the plateau at the start, and wherever they can lower the noise."""
-        has_noise = isinstance(objective.likelihood, NoiseLikelihood)
-        is_careful = has_noise or objective.network.has_convex_cost or not self.rounds
+        is_numeric = not objective.likelihood.is_categorical
+        is_careful = is_numeric or objective.network.has_convex_cost or not self.rounds
         return 1e-5 if is_careful else float(np.clip(self.schedule.tol / 5, 1e-5, 1e-3))
 
 
@@ -192,7 +180,7 @@ def _improve(
 
     weights = start.weights
     for _ in range(n_descents):
-        check_deadline()
+        schedule.monitor.check_deadline()
         before = weights
         weights, gain = descend(
             trained, before, curvature, _STEPS_PER_ROUND, ftol, schedule.movable

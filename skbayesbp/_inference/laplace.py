@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import CollapseError, Curvature, Prior
-from skbayesbp._inference.evidence_loop import Schedule, Training, finish, train
+from skbayesbp._inference.evidence_loop import Outcome, Schedule, Training, finish, train
 from skbayesbp._inference.exact import exact_curvature
+from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.noise_change import change_noise
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning import Pruning
@@ -38,36 +39,33 @@ class LaplaceInference:
     pruning: Pruning | None = None
     is_exact: bool = False
 
-    def run(self, objective: Objective, weights: Floats) -> Result:
+    def fit(self, objective: Objective, start: Floats, monitor: Monitor) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet."""
-        warm_up = objective.likelihood.warm_up()
-        training = self._train(
-            replace(objective, likelihood=warm_up or objective.likelihood), weights
-        )
+        schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
+        first = replace(objective, likelihood=warm_up or objective.likelihood)
+        training = train(first, start, schedule)
         checkpoint = Checkpoint.of(training)
         collapsed: list[str] = []
         if warm_up is not None:
-            training = change_noise(training, objective, weights, self.schedule, self.prior_for)
+            training = change_noise(training, objective, start, schedule, self.prior_for)
             if not objective.likelihood.n_noise_outputs:
                 checkpoint = Checkpoint.of(training)
         minimum = training.minimum
         if (prior := minimum.objective.prior.successor()) is not None:
             try:
-                training = self._train(replace(minimum.objective, prior=prior), minimum.weights)
+                training = train(replace(minimum.objective, prior=prior), minimum.weights, schedule)
             except CollapseError as error:
                 collapsed = error.args[0]
         del minimum
         if self.pruning is not None:
-            training = self.pruning.apply(training, self._train, self.schedule.tol)
+            training = self.pruning.apply(training, schedule)
+        if monitor.is_stopped:
+            training = replace(training, outcome=Outcome.STOPPED)
         if not self.is_exact:
             return Result(training, training.minimum.curvature, checkpoint, collapsed)
 
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
-        polish = replace(self.schedule, tol=self.schedule.tol / 1000)
-        minimum = finish(training.minimum, polish)[0]
+        minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0]
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
         training = replace(training, minimum=minimum)
         return Result(training, curvature, checkpoint, collapsed, n_indefinite)
-
-    def _train(self, objective: Objective, weights: Floats) -> Training:
-        return train(objective, weights, self.schedule)

@@ -10,7 +10,6 @@ from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
@@ -155,9 +154,9 @@ class Minimum:
         is_tuned = bool(objective.prior.log_hyperprior())
         n_groups = len(objective.prior.group_precisions(self.weights)) if is_tuned else 0
         optimism = _OPTIMISM_PER_GROUP * n_groups / n_rows
-        if not network.learns_features or not isinstance(objective.likelihood, NoiseLikelihood):
+        if not network.learns_features or objective.likelihood.is_categorical:
             return optimism
-        spent = min(self.effective_n_params / (n_rows * objective.likelihood.n_targets), 1.0)
+        spent = min(self.effective_n_params / (n_rows * objective.likelihood.n_mean_outputs), 1.0)
         # It rises to one nat for a fit through every row, which noise-free data can afford.
         return optimism + _OPTIMISM_PER_WEIGHT * spent / (1 - (1 - _OPTIMISM_PER_WEIGHT) * spent)
 

@@ -1,32 +1,58 @@
-"""A time limit that reaches a training loop through whatever wraps the estimator."""
+"""What follows one fit through all its stages: the deadline, progress lines and callbacks."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
+from dataclasses import dataclass
 from math import inf
+from typing import Any, Protocol
 
-_deadline: ContextVar[float] = ContextVar("deadline", default=inf)
+from skbayesbp._inference.minimum import Minimum
 
 
 class OutOfTimeError(Exception):
     """Training was abandoned at its deadline."""
 
 
-def current_deadline() -> float:
-    """Return the deadline in force, as a `time.time()`, which other processes share."""
-    return _deadline.get()
+class Listener(Protocol):
+    def begin_round(self) -> None: ...
+
+    def end_round(self, snapshot: Callable[[], Any]) -> bool:
+        """Return whether to stop. `snapshot` makes a model of the round, at some cost."""
 
 
-@contextmanager
-def deadline_at(moment: float) -> Iterator[None]:
-    token = _deadline.set(moment)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+@dataclass
+class Monitor:
+    deadline: float = inf  # as a `time.time()`, which other processes share
+    verbose: bool = False
+    listener: Listener | None = None
+    # These two are set by whoever knows the user's units.
+    snapshot: Callable[[Minimum], Any] = lambda minimum: minimum
+    mean_log_jacobian: float = 0.0
 
+    n_rounds: int = 0
+    # Once it is set, a stage that the model cannot do without plays one round, unannounced.
+    is_stopped: bool = False
 
-def check_deadline() -> None:
-    if time.time() > _deadline.get():
-        raise OutOfTimeError("max_time was reached")
+    def check_deadline(self) -> None:
+        if time.time() > self.deadline:
+            raise OutOfTimeError("max_time was reached")
+
+    def say(self, line: str) -> None:
+        if self.verbose:
+            print(line, flush=True)
+
+    def begin_round(self) -> None:
+        self.n_rounds += 1
+        if self.listener and not self.is_stopped:
+            self.listener.begin_round()
+
+    def end_round(self, number: int, minimum: Minimum) -> None:
+        shift = self.mean_log_jacobian
+        evidence = minimum.log_evidence + minimum.objective.data.total_count * shift
+        self.say(
+            f"Round {number:3d}: log evidence {evidence:11.2f}, "
+            f"leave-one-out log density {minimum.mean_held_out_log_density + shift:7.3f}, "
+            f"{minimum.effective_n_params:.1f} of {len(minimum.weights)} weights determined"
+        )
+        if self.listener and not self.is_stopped:
+            self.is_stopped = self.listener.end_round(lambda: self.snapshot(minimum))

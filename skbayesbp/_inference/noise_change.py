@@ -42,7 +42,7 @@ def change_noise(
         return last.network.rescaled(weights, None, change)
 
     weights = widened(last.weights, levels)
-    if network.has_convex_cost:
+    if network.has_convex_cost or schedule.monitor.is_stopped:
         return train(continued, weights, schedule)
 
     onward = replace(schedule, tightens=False)
@@ -59,12 +59,12 @@ def change_noise(
             free = train(continued, weights, onward)
         else:
             free = train(fresh, widened(start, levels), schedule)
-        if free.minimum.gain_of_varying_noise() > _CLEAR_GAIN:
+        if free.minimum.gain_of_varying_noise() > _CLEAR_GAIN or schedule.monitor.is_stopped:
             return free
         return at_same_minimum(movable=1 - widened(np.ones_like(start), 0 * levels))
 
     paired = at_same_minimum(movable=None)
-    if _log_evidence(paired) <= _log_evidence(gaussian):
+    if _log_evidence(paired) <= _log_evidence(gaussian) or schedule.monitor.is_stopped:
         return paired
     afresh = train(objective, start, schedule)  # outliers may have spoiled the Gaussian fit
     return max(paired, afresh, key=_log_evidence)

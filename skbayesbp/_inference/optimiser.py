@@ -7,8 +7,6 @@ from skbayesbp._core.backend import Floats, ignoring_false_alarms
 from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.objective import Objective
 
-_REJECTED = 1e30  # the line search cannot interpolate towards infinity
-
 
 @ignoring_false_alarms()
 def descend(
@@ -32,17 +30,26 @@ def descend(
     # SciPy's first trial step has length 1. In these units, that is Newton's step.
     unit = float(np.linalg.norm(start_slope))
 
+    best = (0.0, np.zeros_like(weights), unit * start_slope)  # cost, position and slope
+    has_overflowed = False
+
     def cost_and_gradient(position: Floats) -> tuple[float, Floats]:
+        nonlocal best, has_overflowed
         if not position.any():
             return 0.0, unit * start_slope
-        # A wild trial step can overflow. It is then rejected, like any other that goes uphill.
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):  # as a wild trial step can
             trial = weights + unit * mask * curvature.displace(position)
             cost, gradient = objective.cost_and_gradient(trial)
-            slope = unit * curvature.project(mask * gradient)
-        if np.isfinite(cost) and np.isfinite(slope).all():
-            return cost - start_cost, slope
-        return _REJECTED, np.zeros_like(position)
+            cost, slope = cost - start_cost, unit * curvature.project(mask * gradient)
+        best_cost, best_position, best_slope = best
+        if not (np.isfinite(cost) and np.isfinite(slope).all()):
+            # L-BFGS-B stops at an infinite or a huge cost, and does not step back. So it is shown
+            # the parabola whose minimum lies a tenth of the way here from the best point.
+            has_overflowed = True
+            return best_cost + 4 * abs(best_slope @ (position - best_position)), -9 * best_slope
+        if cost <= best_cost:
+            best = (cost, position.copy(), slope)
+        return cost, slope
 
     result = minimize(
         cost_and_gradient,
@@ -51,4 +58,5 @@ def descend(
         method="L-BFGS-B",
         options={"maxiter": max_steps, "ftol": ftol, "gtol": 0.0},
     )
-    return weights + unit * mask * curvature.displace(result.x), -float(result.fun)
+    cost, position = best[:2] if has_overflowed else (result.fun, result.x)  # a true cost
+    return weights + unit * mask * curvature.displace(position), -float(cost)

@@ -1,15 +1,19 @@
 """Prune in steps: a test proposes weights, and the rest are retrained and rescored."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.interfaces import CollapseError
-from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Training, score_of
+from skbayesbp._inference.evidence_loop import (
+    NUMERICAL_FAILURES,
+    Schedule,
+    Training,
+    score_of,
+    train,
+)
 from skbayesbp._inference.minimum import Minimum
-from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning_tests import TESTS
 from skbayesbp._parts.networks.surgery import single_weights, whole_units, without
 
@@ -27,10 +31,8 @@ class Pruning:
     by: str
     confidence: float
 
-    def apply(
-        self, training: Training, retrain: Callable[[Objective, Floats], Training], tol: float
-    ) -> Training:
-        """Go on while the test finds something, and the score stays within `tol` of its best.
+    def apply(self, training: Training, schedule: Schedule) -> Training:
+        """Go on while the test finds something, and the score stays near its best.
 
         The tests trust a quadratic far from its minimum, and the chi-squared limits are
         lenient. So a step that costs too much is tried again at half the size.
@@ -38,32 +40,27 @@ class Pruning:
         best_score = score_of(training.minimum)
         for sets_of in TARGETS[self.by]:
             most = np.iinfo(np.intp).max
-            while most:
+            while most and not schedule.monitor.is_stopped:
                 minimum = training.minimum
-                sets, covariance = (
-                    sets_of(minimum.objective.network),
-                    minimum.curvature.dense_inverse(),
-                )
-                proposed = TESTS[self.test](minimum.weights, covariance, sets, self.confidence)[
-                    :most
-                ]
+                sets = sets_of(minimum.objective.network)
+                covariance, test = minimum.curvature.dense_inverse(), TESTS[self.test]
+                proposed = test(minimum.weights, covariance, sets, self.confidence)[:most]
                 if not proposed:
                     break
-                trial = _try_without(minimum, covariance, np.concatenate(proposed), retrain)
-                if trial is not None and (score := score_of(trial.minimum)) > best_score - tol:
+                trial = _try_without(minimum, covariance, np.concatenate(proposed), schedule)
+                if (
+                    trial is not None
+                    and (score := score_of(trial.minimum)) > best_score - schedule.tol
+                ):
                     training, best_score = trial, max(score, best_score)
                 else:
-                    most = (
-                        len(proposed) // 2 if len(proposed) > 2 * _SMALLEST_STEP * len(sets) else 0
-                    )
+                    is_large = len(proposed) > 2 * _SMALLEST_STEP * len(sets)
+                    most = len(proposed) // 2 if is_large else 0
         return training
 
 
 def _try_without(
-    minimum: Minimum,
-    covariance: Floats,
-    removed: Integers,
-    retrain: Callable[[Objective, Floats], Training],
+    minimum: Minimum, covariance: Floats, removed: Integers, schedule: Schedule
 ) -> Training | None:
     """Retrain from the weights as they are, or as the posterior would adjust them."""
     objective, weights = minimum.objective, minimum.weights
@@ -74,6 +71,6 @@ def _try_without(
             objective.network, weights - covariance[:, removed] @ pull, removed
         )
         smaller = replace(objective, network=network, prior=objective.prior.restricted(kept))
-        return retrain(smaller, min(zeroed, adjusted, key=smaller.cost))
+        return train(smaller, min(zeroed, adjusted, key=smaller.cost), schedule)
     except (*NUMERICAL_FAILURES, CollapseError):
         return None  # the larger network stands

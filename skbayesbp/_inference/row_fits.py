@@ -31,9 +31,7 @@ class HeldOut:
 
     def log_density(self, likelihood: Likelihood) -> Floats:
         logs = likelihood.log_predictive_density(self.moments).reshape(self.log_weights.shape)
-        logs += self.log_weights
-        peak = logs.max(axis=1)
-        return np.asarray(peak + np.log(np.exp(logs - peak[:, None]).sum(axis=1)))
+        return np.asarray(np.logaddexp.reduce(logs + self.log_weights, axis=1))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Turn a table's cells into a network's inputs: dummies, gap indicators, bends and scaling."""
+"""Turn a table's cells into a network's inputs: dummies, gap indicators, ramps and scaling."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

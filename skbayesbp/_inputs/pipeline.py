@@ -3,57 +3,28 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Dataset, LazyInputs, Rows, Targets
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.segments import Segments
-from skbayesbp._estimators.completer import MissingValueCompleter
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.encoding import Encoding
-from skbayesbp._inputs.tables import CategoricalFeatures, Schema, Table
+from skbayesbp._inputs.tables import Schema, Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of, is_finite, is_held_densely
 
-Completer: TypeAlias = str | MissingValueCompleter | FrozenEstimator | None
 _SMALL_COPY = 2**24  # bytes
 
 
-def read_training_table(
-    table: Table, weights: Floats, completer: Completer, categorical: CategoricalFeatures
-) -> tuple[MissingValueCompleter | None, Schema, Cells]:
-    """Return the fitted completer that an estimator's parameters ask for, and the cells."""
-    if completer is None:
-        schema = Schema.learn(table, categorical, weights)
-        values = schema.read(table, weights > 0)
-        schema.refuse_gaps(values)
-        return None, schema, values
-    if isinstance(completer, FrozenEstimator):
-        fitted = _checked(completer.estimator)
-        return fitted, fitted._schema, fitted._read(table, weights > 0)
+@dataclass(frozen=True)
+class TrainingTable:
+    """A table once it is read, with the model that completes its gaps."""
 
-    is_auto = isinstance(completer, str) and completer == "auto"
-    fitted = MissingValueCompleter() if is_auto else clone(_checked(completer))
-    if not (isinstance(categorical, str) and categorical == "from_dtype"):
-        fitted.set_params(categorical_features=categorical)
-    # Fits that differ in their seed must explain the same completions, to be comparable.
-    if fitted.random_state is None:
-        fitted.set_params(random_state=0)
-    values = fitted._fit_table(table, weights)
-    return fitted, fitted._schema, values
-
-
-def _checked(completer: Any) -> MissingValueCompleter:
-    if not isinstance(completer, MissingValueCompleter):
-        raise ValueError(
-            "completer must be 'auto', None, a MissingValueCompleter, or a fitted one in a "
-            f"FrozenEstimator; got {completer!r}. Put other imputers in a Pipeline."
-        )
-    return completer
+    schema: Schema
+    cells: Cells
+    model: InputModel | None  # None refuses gaps
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Ration a search's work by counting operations, so that no clock decides its result."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from skbayesbp._core.validation import check_layer_sizes
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.knots import n_pieces_for
 from skbayesbp._meta_estimators.candidates import Candidate
 from skbayesbp._meta_estimators.wrappers import best_network, network_of
+from skbayesbp._model.fitted import FittedModel
+from skbayesbp._parts.networks import MLP
 
 # Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
 # weights, a round's curvature costs as much again as its descent.
@@ -25,10 +27,10 @@ class Budget:
     def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
         """Take the first `n_certain` fits, and any others that stay within the allowance."""
         fits = self._fits
-        n_rows = max(fits[0]._n_distinct_rows, _FEW_ROWS)
+        n_rows = max(fits[0].n_distinct_rows, _FEW_ROWS)
         left = _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
-        left -= sum(fit._n_rounds_played * _round_work(fit, fit._posterior.network) for fit in fits)
-        rounds = [fit._n_rounds_played for fit in fits if not fit._has_one_minimum]
+        left -= sum(fit.n_rounds * _round_work(fit, fit.posterior.network) for fit in fits)
+        rounds = [fit.n_rounds for fit in fits if not fit.posterior.network.has_convex_cost]
         n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
         taken: list[Candidate] = []
         for candidate in planned:
@@ -42,20 +44,20 @@ class Budget:
         return int(_network_for(candidate, self._fits[0]).n_entries)
 
     @property
-    def _fits(self) -> list[Any]:
-        return [best_network(fit.model) for each in self.candidates for fit in each.fits]
+    def _fits(self) -> list[FittedModel]:
+        return [fitted_model(best_network(fit.model)) for c in self.candidates for fit in c.fits]
 
 
-def _network_for(candidate: Candidate, fitted: Any) -> Any:
+def _network_for(candidate: Candidate, fitted: FittedModel) -> MLP:
     """Return a network as large as the candidate's, given any that is fitted to the same table."""
-    settings, encoding = network_of(candidate.estimator), fitted._intake.encoding
+    settings, encoding = network_of(candidate.estimator), fitted.inputs.encoding
     n_inputs = len(encoding.column)
     if settings.input_encoding == "piecewise":
-        n_inputs += int(encoding.is_numeric.sum()) * n_pieces_for(fitted._n_distinct_rows)
-    network, hidden = fitted._checkpoint.network, check_layer_sizes(settings.hidden_layer_sizes)
+        n_inputs += int(encoding.is_numeric.sum()) * n_pieces_for(fitted.n_distinct_rows)
+    network, hidden = fitted.checkpoint.network, check_layer_sizes(settings.hidden_layer_sizes)
     return replace(network, sizes=(n_inputs, *hidden, network.n_outputs), kept=None)
 
 
-def _round_work(fitted: Any, network: Any) -> float:
-    n_rows, size = fitted._n_distinct_rows, network.n_entries
+def _round_work(fitted: FittedModel, network: MLP) -> float:
+    n_rows, size = fitted.n_distinct_rows, network.n_entries
     return float(n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE))

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter
 from skbayesbp._meta_estimators.restarts import restart_of
-from skbayesbp._meta_estimators.wrappers import network_of
+from skbayesbp._meta_estimators.wrappers import has_one_minimum
 from skbayesbp._pooling.weighting import Scores
 
 _FAVOURITES = 2  # by evidence, and as many again by combined score
@@ -31,24 +31,20 @@ class Candidate:
         return cls(params, clone(estimator).set_params(**clone(params, safe=False)))
 
     @property
-    def has_one_minimum(self) -> bool:
-        return bool(network_of(self.estimator)._has_one_minimum)
-
-    @property
     def fits(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.error is None]
 
     @property
     def trusted_fits(self) -> list[Attempt]:
-        return [fit for fit in self.fits if fit.fitted.log_evidence_ >= self.least_evidence]
+        return [fit for fit in self.fits if fit.member.log_evidence >= self.least_evidence]
 
     @property
     def best_fit(self) -> Attempt:
-        return max(self.fits, key=lambda attempt: attempt.fitted.log_evidence_)
+        return max(self.fits, key=lambda attempt: attempt.member.log_evidence)
 
     @property
     def log_evidence(self) -> float:
-        return float(self.best_fit.fitted.log_evidence_) if self.fits else -np.inf
+        return float(self.best_fit.member.log_evidence) if self.fits else -np.inf
 
     @property
     def combined_score(self) -> float:
@@ -58,7 +54,7 @@ class Candidate:
         """
         if not self.fits:
             return -np.inf
-        scores = Scores.of(self.fits)
+        scores = _scores(self.fits)
         combined = (
             scores.log_evidence / scores.counts.sum() + scores.mean_held_out_log_density
         ) / 2
@@ -67,7 +63,11 @@ class Candidate:
     @property
     def expected_log_density(self) -> float:
         fits = self.trusted_fits
-        return float(Scores.of(fits).expected_log_density.max()) if fits else -np.inf
+        return float(_scores(fits).expected_log_density.max()) if fits else -np.inf
+
+
+def _scores(fits: Sequence[Attempt]) -> Scores:
+    return Scores.of([fit.member for fit in fits])
 
 
 def fit_candidates(
@@ -78,7 +78,8 @@ def fit_candidates(
         (candidate, restart_of(candidate.estimator, number, seed))
         for number in range(n_restarts)
         for candidate in candidates
-        if number >= len(candidate.attempts) and not (number and candidate.has_one_minimum)
+        if number >= len(candidate.attempts)
+        and not (number and has_one_minimum(candidate.estimator))
     ]
     if planned:
         attempts = fitter.fit([model for _, model in planned], label)
@@ -90,7 +91,7 @@ def best_predictor(candidates: Sequence[Candidate]) -> Candidate:
     """Judge the trusted fits side by side, as stacking will."""
     owners = [candidate for candidate in candidates for _ in candidate.trusted_fits]
     fits = [fit for candidate in candidates for fit in candidate.trusted_fits]
-    return owners[Scores.of(fits).expected_log_density.argmax()]
+    return owners[_scores(fits).expected_log_density.argmax()]
 
 
 def favourites(candidates: Sequence[Candidate]) -> list[Candidate]:

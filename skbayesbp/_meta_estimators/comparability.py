@@ -1,6 +1,5 @@
 """Refuse to rank candidates whose evidences are not probabilities of the same thing."""
 
-import warnings
 from collections.abc import Sequence
 from pickle import PicklingError
 from typing import Any
@@ -75,12 +74,10 @@ def _step_that_sees_y(steps: Sequence[Any], X: Any, y: Any) -> Any:
 
 
 def _transformed(step: Any, X: Any, y: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the real fit raises them again
-        try:
-            return clone(step).fit_transform(X, y)
-        except Exception:
-            return None
+    try:
+        return clone(step).fit_transform(X, y)
+    except Exception:
+        return None
 
 
 def _same_values(first: Any, second: Any) -> bool:

@@ -1,19 +1,18 @@
 """Pool the minima that one estimator reaches from different starts."""
 
-import warnings
 from typing import Any
 
 from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 
-from skbayesbp._core.validation import Seed, all_or_nothing
-from skbayesbp._estimators.callbacks import FIT_CALLER, Task, with_callbacks
-from skbayesbp._meta_estimators.base import BasePooledEstimator
+from skbayesbp._core.validation import Seed
+from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._meta_estimators.base import BasePool
+from skbayesbp._meta_estimators.fitting import distinct_fits
 from skbayesbp._meta_estimators.restarts import restart_of
-from skbayesbp._pooling.weighting import distinct_minima
 
 
-class RestartEnsemble(BasePooledEstimator):
+class RestartEnsemble(BasePool):
     """Train a network from several starts, and predict from a mixture of its minima.
 
     Restarts differ in their initial weights, noise level and prior strength. Those that
@@ -110,19 +109,17 @@ class RestartEnsemble(BasePooledEstimator):
         self : RestartEnsemble
             The fitted ensemble.
         """
-        task = Task.begin(self, X, y)
-        with all_or_nothing(self):
-            fitter, seed = self._start(task, X, y, sample_weight, y_std)
+        with self._fitting(X, y) as (task, supervision):
+            fitter, seed = self._start(task, supervision, (X, y, sample_weight, y_std))
             restarts = [restart_of(self.estimator, n, seed) for n in range(self.n_restarts)]
             attempts = fitter.fit(restarts, "Restarts")
             fitter.raise_if_nothing_fitted()
             if errors := [attempt.error for attempt in attempts if attempt.failed]:
-                warnings.warn(
+                message = (
                     f"{len(errors)} of {len(attempts)} restarts failed and were left out. "
-                    f"The first error was {errors[0]!r}",
-                    FitFailedWarning,
-                    stacklevel=FIT_CALLER,
+                    f"The first error was {errors[0]!r}"
                 )
-            self._store_pool(distinct_minima([a for a in attempts if a.error is None]))
-        task.end()
+                supervision.warn(FitFailedWarning(message))
+            fits = [attempt for attempt in attempts if attempt.error is None]
+            self._store_pool(distinct_fits(fits), supervision.warn)
         return self

@@ -1,29 +1,37 @@
 """Fit members in parallel, and bring back their models, failures and warnings."""
 
+import os
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from math import inf
+from itertools import takewhile
 from typing import Any
 
-from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 
-from skbayesbp._estimators.callbacks import Task
-from skbayesbp._inference.monitor import (
-    OutOfTimeError,
-    check_deadline,
-    current_deadline,
-    deadline_at,
-)
+from skbayesbp._core.threads import one_thread
+from skbayesbp._estimators.base import Supervision, fitted_model, supervised
+from skbayesbp._estimators.callbacks import CallbackTask
+from skbayesbp._inference.monitor import Monitor, OutOfTimeError
 from skbayesbp._meta_estimators.sharing import SharedCompleters
-from skbayesbp._meta_estimators.wrappers import fit_through_pipelines, last_step
-from skbayesbp._targets.held_out import HeldOutRows, receiving
+from skbayesbp._meta_estimators.wrappers import best_network, fit_through_pipelines, last_step
+from skbayesbp._pooling.pool import Member
+from skbayesbp._pooling.weighting import distinct_minima
+from skbayesbp._targets.held_out import HeldOutRows
+
+
+class StoppedError(Exception):
+    """A callback asked the pool to stop before this fit began."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +44,25 @@ class Attempt:
     warnings: list[Warning] = field(default_factory=list)
     held_out: HeldOutRows | None = None
 
-    @property
-    def fitted(self) -> Any:
-        """The estimator that holds the evidence and the other fitted attributes."""
-        return last_step(self.model)
+    @cached_property
+    def member(self) -> Member:
+        final = last_step(self.model)
+        return Member(
+            final.log_evidence_,
+            final.effective_n_params_,
+            fitted_model(final).scores,
+            fitted_model(best_network(final)).posterior.network.learns_features,
+            is_classifier(final),
+            self.held_out,
+        )
 
     @property
     def failed(self) -> bool:
-        return self.error is not None and not isinstance(self.error, OutOfTimeError)
+        return not isinstance(self.error, OutOfTimeError | StoppedError | None)
+
+
+def distinct_fits(fits: Sequence[Attempt]) -> list[Attempt]:
+    return [fits[position] for position in distinct_minima([fit.member for fit in fits])]
 
 
 @dataclass(frozen=True)
@@ -54,38 +73,38 @@ class _Job:
     X: Any
     y: Any
     fit_params: dict[str, Any]
-    completer: Any  # a fitted one, to stand in for the model's own
+    completer: Any
     deadline: float
+    # scikit-learn's own `Parallel` would pass this on, but resets the warning filters in threads.
+    config: dict[str, Any] = field(default_factory=get_config)
+    home_process: int = field(default_factory=os.getpid)
 
 
 def _fit(job: _Job) -> Attempt:
-    started = time.perf_counter()
+    started, raised = time.perf_counter(), list[Warning]()
+    supervision = Supervision(job.deadline, job.completer, raised.append)
     # Training is chaotic, so results repeat only if the thread count does.
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with config_context(**job.config), one_thread(), _collecting(raised, job.home_process):
         try:
-            with deadline_at(job.deadline), receiving() as received:
-                check_deadline()
-                with _standing_in(job.model, job.completer):
-                    fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
+            Monitor(job.deadline).check_deadline()
+            with supervised(last_step(job.model), supervision):
+                fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
+            held_out = supervision.held_out() if supervision.held_out else None
         except Exception as error:
             return Attempt(None, error, time.perf_counter() - started)
-    messages = [record.message for record in caught if isinstance(record.message, Warning)]
-    seconds = time.perf_counter() - started
-    return Attempt(job.model, None, seconds, messages, received[-1] if received else None)
+    return Attempt(job.model, None, time.perf_counter() - started, raised, held_out)
 
 
 @contextmanager
-def _standing_in(model: Any, completer: Any) -> Iterator[None]:
-    """The member gets its own parameter back, so that a clone of it fits a new completer."""
-    if completer is None:
+def _collecting(raised: list[Warning], home_process: int) -> Iterator[None]:
+    """Bring other libraries' warnings home from a worker process, where that is thread-safe."""
+    if os.getpid() == home_process or threading.current_thread() is not threading.main_thread():
         yield
         return
-    own, model.completer = model.completer, completer
-    try:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         yield
-    finally:
-        model.completer = own
+    raised += [record.message for record in caught if isinstance(record.message, Warning)]
 
 
 class Fitter:
@@ -96,38 +115,45 @@ class Fitter:
         X: Any,
         y: Any,
         fit_params: dict[str, Any],
-        task: Task,
-        *,
+        task: CallbackTask,
+        supervision: Supervision,
         n_jobs: int | None,
         verbose: int,
-        max_time: float = inf,
+        max_time: float,
     ) -> None:
         self.X, self.y, self.fit_params = X, y, fit_params
         self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
-        self.deadline = time.time() + max_time
-        self.completers = SharedCompleters(X, fit_params.get("sample_weight"))
+        self.outer_deadline = supervision.deadline  # of a search that holds this pool
+        self.deadline = min(time.time() + max_time, self.outer_deadline)
+        self.completers = SharedCompleters(X, fit_params.get("sample_weight"), supervision.warn)
         self.attempts: list[Attempt] = []
+        self.is_asked_to_stop = False
 
     def fit(self, models: Sequence[Any], label: str) -> list[Attempt]:
         """Fit `models` in place or in workers; return what came of each, in order."""
-        deadlines = [min(self.deadline, current_deadline())] * len(models)
+        deadlines = [self.deadline] * len(models)
         if not self.attempts:  # so that there is always something to predict with
-            deadlines[0] = current_deadline()
-        # Under a threading backend, a job that ends restores this limit for the others.
-        with threadpool_limits(1):
-            data = (self.X, self.y, self.fit_params)
+            deadlines[0] = self.outer_deadline
+        data, first = (self.X, self.y, self.fit_params), len(self.attempts)
+        with one_thread():
             jobs = [
                 _Job(model, *data, self.completers.completer_for(model), deadline)
                 for model, deadline in zip(models, deadlines, strict=True)
             ]
-            parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
-            results = parallel(delayed(_fit)(job) for job in jobs)
-            attempts = []
-            for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
-                attempts.append(attempt)
-                self.task.step(label).end(attributes=None)  # the pool cannot predict yet
-        self.attempts += attempts
-        return attempts
+        is_lazy = getattr(get_active_backend()[0], "supports_return_generator", False)
+        parallel = Parallel(self.n_jobs, return_as="generator" if is_lazy else "list", batch_size=1)
+        results = parallel(map(delayed(_fit), takewhile(lambda job: not self._is_stopped, jobs)))
+        for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
+            self.attempts.append(attempt)
+            # The pool cannot predict yet.
+            self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
+        n_left = first + len(jobs) - len(self.attempts)
+        self.attempts += [Attempt(None, StoppedError(), 0.0) for _ in range(n_left)]
+        return self.attempts[first:]
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self.is_asked_to_stop and any(each.error is None for each in self.attempts)
 
     def raise_if_nothing_fitted(self) -> None:
         """Bad input fails every fit alike, and its own error says the most."""

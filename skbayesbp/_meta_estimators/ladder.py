@@ -6,12 +6,13 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier
 
+from skbayesbp._estimators.base import fitted_model
+from skbayesbp._estimators.network import specification_of
 from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import Candidate, best_predictor, fit_candidates
 from skbayesbp._meta_estimators.comparability import check_normalized
 from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.wrappers import best_network, layers, network_of
-from skbayesbp._model.architectures import FixedBasis
 
 Settings = dict[str, Any]
 
@@ -63,7 +64,7 @@ def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Ca
     """Fit each rung once, and restart only the most promising."""
     check_normalized([estimator])
     ladder = _Ladder(estimator, fitter, seed)
-    if isinstance(ladder.network, FixedBasis):
+    if ladder.is_on_a_basis:
         ladder.fit(ladder.planned(list(_bases(ladder.network))), "Bases")
         fitter.raise_if_nothing_fitted()
         return ladder.candidates
@@ -86,6 +87,7 @@ class _Ladder:
     def __init__(self, estimator: Any, fitter: Fitter, seed: int) -> None:
         self.estimator, self.fitter, self.seed = estimator, fitter, seed
         *_, (self.prefix, self.network) = layers(estimator)
+        self.is_on_a_basis = not hasattr(self.network, "hidden_layer_sizes")
         self.candidates: list[Candidate] = []
         self.budget = Budget(self.candidates)
 
@@ -95,7 +97,7 @@ class _Ladder:
 
     @property
     def n_rows(self) -> float:
-        return float(self.candidates[0].best_fit.fitted._row_counts.sum())
+        return float(self.candidates[0].best_fit.member.scores.counts.sum())
 
     def planned(self, settings: list[Settings]) -> list[Candidate]:
         """Return the candidates for `settings` that differ from all before them."""
@@ -172,7 +174,7 @@ class _Ladder:
 
     def _may_set(self, name: str, value: Any) -> bool:
         network = self.network
-        if name == "hidden_layer_sizes" or isinstance(network, FixedBasis):
+        if name == "hidden_layer_sizes" or self.is_on_a_basis:
             return True
         defaults = type(network)().get_params()
         if name not in defaults or getattr(network, name) != defaults[name]:
@@ -180,7 +182,7 @@ class _Ladder:
         if name == "prior" and network.prior_precision is not None:
             return False
         try:
-            clone(network).set_params(**_LINEAR, **{name: value})._check_parameters()
+            specification_of(clone(network).set_params(**_LINEAR, **{name: value}))
         except ValueError:  # it does not go with the user's other choices
             return False
         return True
@@ -192,12 +194,11 @@ def _resized(settings: Settings, factor: float) -> Settings:
 
 
 def _is_full(candidate: Candidate) -> bool:
-    network = best_network(candidate.best_fit.model)
-    size = network._posterior.network.n_entries
-    has_rows = network._n_distinct_rows > _FEWEST_ROWS_PER_WEIGHT * size
-    return bool(
-        has_rows and network.effective_n_params_ > _FULL * size and not candidate.has_one_minimum
-    )
+    best = best_network(candidate.best_fit.model)
+    model = fitted_model(best)
+    size, may_grow = model.posterior.network.n_entries, model.posterior.network.has_hidden_layers
+    has_rows = model.n_distinct_rows > _FEWEST_ROWS_PER_WEIGHT * size
+    return bool(may_grow and has_rows and best.effective_n_params_ > _FULL * size)
 
 
 def _bases(network: Any) -> Iterator[Settings]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from skbayesbp._meta_estimators.candidates import Candidate
-from skbayesbp._pooling.weighting import Scores
+from skbayesbp._meta_estimators.fitting import StoppedError
 
 
 def results_table(candidates: Sequence[Candidate], weights: Sequence[float]) -> dict[str, Any]:
@@ -26,21 +26,23 @@ def _measurements(candidate: Candidate) -> dict[str, Any]:
     names = ("log_evidence", "log_evidence_std", "effective_n_params", "loo_log_density")
     if not candidate.fits:
         return dict.fromkeys(names, np.nan)
-    evidences = Scores.of(candidate.fits).log_evidence
+    evidences = np.array([fit.member.log_evidence for fit in candidate.fits])
     values = (
         candidate.log_evidence,
         evidences.std(ddof=1) if len(evidences) > 1 else np.nan,
-        candidate.best_fit.fitted.effective_n_params_,
-        Scores.of([candidate.best_fit]).mean_held_out_log_density[0],
+        candidate.best_fit.member.effective_n_params,
+        candidate.best_fit.member.scores.mean_log_density,
     )
     return dict(zip(names, values, strict=True))
 
 
 def _outcome(candidate: Candidate) -> dict[str, Any]:
     errors = [repr(attempt.error) for attempt in candidate.attempts if attempt.failed]
+    is_stopped = any(isinstance(attempt.error, StoppedError) for attempt in candidate.attempts)
+    unfinished = "stopped" if is_stopped else "out of time"
     return {
         "n_fits": len(candidate.fits),
         "fit_time": sum(attempt.seconds for attempt in candidate.attempts),
-        "status": "fitted" if candidate.fits else "failed" if errors else "out of time",
+        "status": "fitted" if candidate.fits else "failed" if errors else unfinished,
         "error": errors[0] if errors else "",
     }

@@ -1,6 +1,5 @@
 """Choose among models by their evidence, with no folds."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any
@@ -9,21 +8,21 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
 
-from skbayesbp._core.validation import Seed, all_or_nothing, check_positive
-from skbayesbp._estimators.callbacks import FIT_CALLER, Task, with_callbacks
-from skbayesbp._meta_estimators.base import BasePooledEstimator
+from skbayesbp._core.user_warnings import Warn
+from skbayesbp._core.validation import Seed, check_positive
+from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import Candidate, favourites, fit_candidates
 from skbayesbp._meta_estimators.comparability import check_comparable
-from skbayesbp._meta_estimators.fitting import Fitter
+from skbayesbp._meta_estimators.fitting import Fitter, distinct_fits
 from skbayesbp._meta_estimators.ladder import climb
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
-from skbayesbp._pooling.weighting import distinct_minima
 
 Grid = Mapping[str, Sequence[Any]]
 
 
-class EvidenceSearch(BasePooledEstimator):
+class EvidenceSearch(BasePool):
     """Fit candidate models on all the rows, rank them by evidence, and pool them.
 
     The search has the prediction methods of its `estimator`.
@@ -57,7 +56,8 @@ class EvidenceSearch(BasePooledEstimator):
     Attributes
     ----------
     best_estimator_ : estimator
-        The fit of highest evidence.
+        The single fit of highest evidence. It is not what predicts: the pool of `estimators_`
+        does, and may give it no weight.
     best_params_ : dict
         Its candidate's parameters.
     best_index_ : int
@@ -68,10 +68,10 @@ class EvidenceSearch(BasePooledEstimator):
         One row per candidate, ready for ``pandas.DataFrame``: "params", "param_<name>",
         "rank", "weight" in the pool, "log_evidence" of its best fit, "log_evidence_std"
         over its fits, that best fit's "effective_n_params" and mean "loo_log_density",
-        "n_fits", their total "fit_time" in seconds, "status" ("fitted", "failed" or
-        "out of time") and the first "error".
+        "n_fits", their total "fit_time" in seconds, "status" ("fitted", "failed",
+        "out of time", or "stopped" by a callback) and the first "error".
     estimators_ : list of estimators
-        The members of the pool.
+        The members of the pool, which makes every prediction.
     weights_, log_evidences_ : ndarray of shape (n_members,)
         Their weights, which sum to one, and their evidences.
     loo_log_density_, effective_n_params_, function_scale_, noise_scale_, logit_scale_
@@ -90,6 +90,11 @@ class EvidenceSearch(BasePooledEstimator):
     >>> EvidenceSearch(BayesianMLPRegressor(), grid, random_state=0).fit(X, y).best_params_
     {'hidden_layer_sizes': ()}
     """
+
+    _fitted_names = (
+        *BasePool._fitted_names,
+        *("results_", "best_estimator_", "best_params_", "best_index_"),
+    )
 
     def __init__(
         self,
@@ -140,31 +145,30 @@ class EvidenceSearch(BasePooledEstimator):
         ValueError
             If the candidates' evidences are not comparable.
         """
-        task = Task.begin(self, X, y)
-        with all_or_nothing(self):
+        with self._fitting(X, y) as (task, supervision):
             if self.max_time is not None:
                 check_positive(self.max_time, "max_time")
-            fitter, seed = self._start(task, X, y, sample_weight, y_std, self.max_time or inf)
+            data = X, y, sample_weight, y_std
+            fitter, seed = self._start(task, supervision, data, self.max_time or inf)
             if self.param_grid is None:
                 candidates = climb(self.estimator, self.n_restarts, fitter, seed)
             else:
                 candidates = self._fit_grid(fitter, seed)
-            _warn_of_failures(candidates)
+            _warn_of_failures(candidates, supervision.warn)
 
             best_few = favourites(candidates)
             pooled = [candidate.fits for candidate in best_few]
             if self.weighting == "stacking":  # which can tell for itself what to leave out
                 ranked = sorted(candidates, key=lambda candidate: -candidate.log_evidence)
                 pooled = [each.trusted_fits for each in ranked if each.trusted_fits]
-            minima = [fit for fits in pooled for fit in distinct_minima(fits)]
-            weights = dict(zip(minima, self._store_pool(minima), strict=True))
+            minima = [fit for fits in pooled for fit in distinct_fits(fits)]
+            weights = dict(zip(minima, self._store_pool(minima, supervision.warn), strict=True))
             self.results_ = results_table(
                 candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
             )
             winner = best_few[0]
             self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
             self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
-        task.end()
         return self
 
     def _fit_grid(self, fitter: Fitter, seed: int) -> list[Candidate]:
@@ -178,13 +182,13 @@ class EvidenceSearch(BasePooledEstimator):
         return candidates
 
 
-def _warn_of_failures(candidates: Sequence[Candidate]) -> None:
+def _warn_of_failures(candidates: Sequence[Candidate], warn: Warn) -> None:
     failures = [(c.params, a.error) for c in candidates for a in c.attempts if a.failed]
     if failures:
         params, error = failures[0]
-        warnings.warn(
-            f"{len(failures)} fits failed and were left out; results_['error'] has the reasons. "
-            f"The first was {params}: {error!r}",
-            FitFailedWarning,
-            stacklevel=FIT_CALLER + 1,
+        warn(
+            FitFailedWarning(
+                f"{len(failures)} fits failed and were left out; results_['error'] has the "
+                f"reasons. The first was {params}: {error!r}"
+            )
         )

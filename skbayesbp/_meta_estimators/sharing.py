@@ -5,8 +5,9 @@ from typing import Any
 import joblib
 from sklearn.frozen import FrozenEstimator
 
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_weights
-from skbayesbp._inputs.pipeline import read_training_table
+from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._meta_estimators.wrappers import network_of
 
@@ -14,8 +15,8 @@ from skbayesbp._meta_estimators.wrappers import network_of
 class SharedCompleters:
     """Members behind transformers fit their own, and the common seed makes those alike."""
 
-    def __init__(self, X: Any, sample_weight: Any) -> None:
-        self.X, self.sample_weight = X, sample_weight
+    def __init__(self, X: Any, sample_weight: Any, warn: Warn) -> None:
+        self.X, self.sample_weight, self.warn = X, sample_weight, warn
         self._by_settings: dict[str, FrozenEstimator | None] = {}
 
     def completer_for(self, model: Any) -> FrozenEstimator | None:
@@ -33,6 +34,7 @@ class SharedCompleters:
         try:
             table = as_table(self.X)
             weights = check_weights(self.sample_weight, table.shape[0])
-            return FrozenEstimator(read_training_table(table, weights, completer, categorical)[0])
+            fitted, _ = read_training_table(table, weights, completer, categorical, self.warn)
+            return FrozenEstimator(fitted)
         except (TypeError, ValueError):
             return None  # the member meets the same error, and is reported like any that fails

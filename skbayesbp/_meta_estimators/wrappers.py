@@ -1,25 +1,19 @@
 """Reach through the Pipelines and meta-estimators that surround one of our networks."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._estimators.network import BaseBayesianModel
+from skbayesbp._estimators.base import BasePredictor
+from skbayesbp._estimators.network import BaseNetwork
 
 
-class PoolsNetworks(ABC):
-    """Marks the meta-estimators that stand in for the network inside their `estimator`."""
-
-    estimator: Any
-    estimators_: list[Any]
-
-    @property
-    @abstractmethod
-    def _pool(self) -> Any:
-        """The object with the prediction hooks that a network has itself."""
+def is_pool(model: Any) -> bool:
+    return isinstance(model, BasePredictor) and not isinstance(model, BaseNetwork)
 
 
 def layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -28,9 +22,9 @@ def layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         yield from layers(last, f"{prefix}{name}__")
-    elif isinstance(model, PoolsNetworks):
+    elif is_pool(model):
         yield from layers(model.estimator, f"{prefix}estimator__")
-    elif not isinstance(model, BaseBayesianModel):
+    elif not isinstance(model, BaseNetwork):
         raise TypeError(
             f"Expected an estimator from skbayesbp, or a Pipeline that ends in one; got {model!r}."
         )
@@ -42,6 +36,12 @@ def network_of(model: Any) -> Any:
     return network
 
 
+def has_one_minimum(model: Any) -> bool:
+    """Whether the cost is convex, by parameters that need not be valid."""
+    sizes: Any = getattr(network_of(model), "hidden_layer_sizes", ())
+    return bool(np.iterable(sizes) and not list(sizes))
+
+
 def last_step(model: Any) -> Any:
     """Return the estimator at the end of any Pipelines, which holds the fitted attributes."""
     ours = [layer for _, layer in layers(model) if not isinstance(layer, Pipeline)]
@@ -50,9 +50,8 @@ def last_step(model: Any) -> Any:
 
 def best_network(model: Any) -> Any:
     """Return a fitted model's network; in a pool, the one of highest evidence."""
-    model = last_step(model)
-    check_is_fitted(model)
-    while isinstance(model, PoolsNetworks):
+    model = unwrapped(model)[0]
+    while is_pool(model):
         model = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
     return model
 
@@ -63,13 +62,30 @@ def preprocessing_steps(model: Any) -> list[Any]:
     return [step for pipeline in pipelines for step in _transformers(pipeline)]
 
 
+def unwrapped(model: Any) -> tuple[Any, list[Any]]:
+    """Return the fitted network or pool that predicts for `model`, and the steps before it."""
+    steps: list[Any] = []
+    while not isinstance(model, BasePredictor):
+        if isinstance(model, Pipeline):
+            steps, model = steps + _transformers(model), model[-1]
+        elif isinstance(model, FrozenEstimator):
+            model = model.estimator
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        else:
+            raise TypeError(
+                "Expected a fitted estimator from skbayesbp, alone, at the end of a Pipeline, or "
+                f"refitted by a search such as GridSearchCV; got {model!r}."
+            )
+    check_is_fitted(model)
+    return model, steps
+
+
 def through_pipelines(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return a fitted model's `last_step`, and `X` as that step sees it."""
-    final = last_step(model)
-    while model is not final:
-        for step in _transformers(model):
-            X = step.transform(X)
-        model = model[-1]
+    """Return the `unwrapped` estimator, and `X` as it sees it."""
+    final, steps = unwrapped(model)
+    for step in steps:
+        X = step.transform(X)
     return final, X
 
 

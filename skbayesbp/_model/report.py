@@ -1,60 +1,24 @@
-"""What a fit tells its user: fitted attributes, progress lines and warnings."""
+"""What a fit tells its user: figures, and warnings."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._estimators.callbacks import Task
-from skbayesbp._inference.evidence_loop import Outcome, Round, Schedule
+from skbayesbp._inference.evidence_loop import Outcome, Schedule
 from skbayesbp._inference.laplace import Result
-from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._model.architectures import Structure
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._targets.base import Target
+from skbayesbp._targets.numbers import NumericTarget
 
 PRECISION_ADVICE = (
     "This happens when the data fix some weights far more tightly than the prior fixes "
     "others. Keep standardize=True and sample weights moderate, raise prior_precision, or, "
     "for noise-free targets, set noise_std to the smallest error that matters."
 )
-
-
-class RoundReporter:
-    """Tells the callbacks of each round, and prints a line for it if `verbose`."""
-
-    def __init__(
-        self,
-        task: Task,
-        predictor_at: Callable[[Minimum], dict[str, Any]],
-        mean_log_jacobian: float,
-        *,
-        verbose: bool,
-    ) -> None:
-        self.task = self.round = task
-        self.n_rounds = 0  # over all the stages of a fit
-        self.predictor_at, self.mean_log_jacobian, self.verbose = (
-            predictor_at,
-            mean_log_jacobian,
-            verbose,
-        )
-
-    def begin_round(self) -> None:
-        self.n_rounds += 1
-        self.round = self.task.step("round")
-
-    def end_round(self, number: int, record: Round, minimum: Minimum) -> bool:
-        if self.verbose:
-            n_rows = minimum.objective.data.total_count
-            shift = self.mean_log_jacobian
-            print(
-                f"Round {number:3d}: log evidence {record.log_evidence + n_rows * shift:11.2f}, "
-                f"leave-one-out log density {record.mean_held_out_log_density + shift:7.3f}, "
-                f"{record.effective_n_params:.1f} of {len(minimum.weights)} weights determined",
-                flush=True,
-            )
-        return self.round.end(lambda: self.predictor_at(minimum))
 
 
 def concerns(result: Result, schedule: Schedule) -> list[str]:
@@ -85,11 +49,11 @@ def concerns(result: Result, schedule: Schedule) -> list[str]:
     return found
 
 
-def weight_attributes(posterior: GaussianPosterior, mixing: Floats | None) -> dict[str, Any]:
-    """Lay out the weights by layer; `mixing` takes a basis network's to those of its terms."""
+def of_weights(posterior: GaussianPosterior, structure: Structure) -> dict[str, Any]:
+    """Lay out the weights by layer; those of a basis are its terms' own."""
     network, weights, curvature = posterior.network, posterior.weights, posterior.curvature
     variances, diagonal = curvature.inverse_diagonal, curvature.diagonal
-    if mixing is not None:
+    if structure.design is not None and (mixing := structure.design.mixing) is not None:
         change = np.kron(block_diag(mixing, 1), np.eye(network.n_outputs))
         covariance = change @ curvature.dense_inverse() @ change.T
         weights, variances = change @ weights, np.diag(covariance)
@@ -102,17 +66,20 @@ def weight_attributes(posterior: GaussianPosterior, mixing: Floats | None) -> di
         return [matrix[-1].copy() for matrix in network.matrices(values)]
 
     return {
-        "coefs_": coefs(weights),
-        "intercepts_": intercepts(weights),
-        "coefs_std_": coefs(np.sqrt(variances)),
-        "intercepts_std_": intercepts(np.sqrt(variances)),
-        "saliencies_": coefs(diagonal * weights**2 / 2),
-        "weight_mask_": coefs(np.ones(len(weights), dtype=bool)),
-        "hidden_layer_sizes_": network.sizes[1:-1],
+        "input_names": np.array(structure.inputs.names, dtype=object),
+        "coefs": coefs(weights),
+        "intercepts": intercepts(weights),
+        "coefs_std": coefs(np.sqrt(variances)),
+        "intercepts_std": intercepts(np.sqrt(variances)),
+        "saliencies": coefs(diagonal * weights**2 / 2),
+        "weight_mask": coefs(np.ones(len(weights), dtype=bool)),
+        "hidden_layer_sizes": network.sizes[1:-1],
     }
 
 
-def score_attributes(result: Result, merged: MergedRows, log_jacobians: Floats) -> dict[str, Any]:
+def of_training(
+    result: Result, target: Target, merged: MergedRows, log_jacobians: Floats
+) -> dict[str, Any]:
     """`log_jacobians` turn each merged row's log density into the user's units."""
     training, minimum = result.training, result.training.minimum
     log_jacobian = float(merged.counts @ log_jacobians)
@@ -123,25 +90,27 @@ def score_attributes(result: Result, merged: MergedRows, log_jacobians: Floats) 
     def column(name: str) -> Any:
         return np.array([getattr(record, name) for record in training.rounds])
 
-    return {
-        "evidence_terms_": terms,
-        "log_evidence_": sum(terms.values()),
-        "loo_log_density_": merged.spread(minimum.loo_log_density() + log_jacobians),
-        "_held_out_log_density": merged.spread(minimum.held_out_log_density + log_jacobians),
-        "_optimism": minimum.optimism,
-        "_row_counts": merged.shares(),
-        "_n_distinct_rows": len(merged.index),
-        "effective_n_params_": minimum.effective_n_params,
-        "prior_groups_": np.array(list(precisions), dtype=object),
-        "prior_precision_": np.array(list(precisions.values())),
-        "converged_": training.outcome is Outcome.SETTLED and not result.collapsed_groups,
-        "n_iter_": len(training.rounds),
-        "history_": {
-            "log_evidence": column("log_evidence") + log_jacobian,
-            "loo_log_density": column("mean_held_out_log_density")
-            + log_jacobian / merged.counts.sum(),
-            "effective_n_params": column("effective_n_params"),
-            "prior_precision": column("precisions"),
-            "chosen": np.arange(len(training.rounds)) == training.chosen,
-        },
+    history = {
+        "log_evidence": column("log_evidence") + log_jacobian,
+        "loo_log_density": column("mean_held_out_log_density") + log_jacobian / merged.counts.sum(),
+        "effective_n_params": column("effective_n_params"),
+        "prior_precision": column("precisions"),
+        "chosen": np.arange(len(training.rounds)) == training.chosen,
     }
+    figures = {
+        "evidence_terms": terms,
+        "log_evidence": sum(terms.values()),
+        "loo_log_density": merged.spread(minimum.loo_log_density() + log_jacobians),
+        "effective_n_params": minimum.effective_n_params,
+        "prior_groups": np.array(list(precisions), dtype=object),
+        "prior_precision": np.array(list(precisions.values())),
+        "converged": training.outcome is Outcome.SETTLED and not result.collapsed_groups,
+        "n_iter": len(training.rounds),
+        "history": history,
+    }
+    if isinstance(target, NumericTarget):
+        noise = np.sqrt(minimum.mean_noise_variance()) * target.scaling.scale
+        by_round = np.sqrt(column("noise_variance")) * target.scaling.scale
+        figures["noise_std"] = noise if len(noise) > 1 else float(noise[0])
+        history["noise_std"] = by_round if len(noise) > 1 else by_round[:, 0]
+    return figures

@@ -1,1 +1,1 @@
-"""What the ensemble and the search share: fit members, weigh them, predict from the pool."""
+"""Weigh fitted models, calibrate their mixture, and predict from it. It sees no estimator."""

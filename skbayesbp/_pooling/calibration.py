@@ -1,19 +1,20 @@
 """Fit a pool's confidence to its leave-one-out predictions.
 
-A mixture is too unsure, since each member's own doubt already holds part of the disagreement
+A mixture is too unsure, since each member's own variance already holds part of the disagreement
 between members. Real errors also tend to have a sharper peak and longer tails than a Gaussian.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
+from skbayesbp._pooling.pool import Member
 from skbayesbp._pooling.weighting import mixture_weights
+from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions._mixtures import blend_logs
 
 _NOISE_SCALES = np.array([0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0])
@@ -27,18 +28,24 @@ _LOGIT_SCALES = (0.85, 1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
 _LOG_SCALE_STD = 0.2  # of the prior on those
 
 
-@dataclass(frozen=True)
-class HeldOutPool:
-    """The rows that every member has handed over."""
+def fitted_calibration(members: Sequence[Member], weights: Floats) -> Calibration:
+    records = [member.held_out for member in members if member.held_out is not None]
+    pool = _HeldOutPool.of(records, weights) if len(records) == len(members) else None
+    if pool is None:
+        return UNCALIBRATED
+    return _logit_scale(pool) if members[0].is_classifier else _noise_scales(pool)
 
-    records: Sequence[Any]  # `HeldOutRows` of one kind
+
+@dataclass(frozen=True)
+class _HeldOutPool:
+    """The rows that every member has held out."""
+
+    records: Sequence[HeldOutRows]
     weights: Floats
     positions: list[Integers]  # of the shared rows, in each record
 
     @classmethod
-    def of(cls, records: Sequence[Any], weights: Floats) -> "HeldOutPool | None":
-        if any(record is None for record in records):
-            return None
+    def of(cls, records: Sequence[HeldOutRows], weights: Floats) -> "_HeldOutPool | None":
         # The first member's order depends on the values alone, and so then does the rounding.
         rows = reduce(lambda a, b: a[np.isin(a, b)], (record.rows for record in records))
         positions = []
@@ -47,11 +54,11 @@ class HeldOutPool:
             positions.append(order[np.searchsorted(record.rows[order], rows)])
         return cls(records, weights, positions) if len(rows) else None
 
-    def log_densities(self, correction: Calibration | float) -> Floats:
+    def log_densities(self, calibration: Calibration) -> Floats:
         """Return the mixture's, for each row and target."""
         pairs = zip(self.records, self.positions, strict=True)
         return blend_logs(
-            self.weights, (each.log_densities(correction)[own] for each, own in pairs)
+            self.weights, (each.log_densities(calibration)[own] for each, own in pairs)
         )
 
     @property
@@ -59,18 +66,19 @@ class HeldOutPool:
         return np.asarray(self.records[0].counts[self.positions[0]])
 
 
-def fitted_logit_scale(pool: HeldOutPool) -> float:
+def _logit_scale(pool: _HeldOutPool) -> Calibration:
     def score(scale: float) -> float:
+        logs = pool.log_densities(Calibration(logit_scale=scale))[:, 0]
         log_prior = -((np.log(scale) / _LOG_SCALE_STD) ** 2) / 2
-        return float(pool.counts @ pool.log_densities(scale)[:, 0] + log_prior)
+        return float(pool.counts @ logs + log_prior)
 
-    return max(_LOGIT_SCALES, key=score)
+    return Calibration(logit_scale=max(_LOGIT_SCALES, key=score))
 
 
-def fitted_widths(pool: HeldOutPool) -> Calibration:
-    uncorrected = pool.log_densities(Calibration())
+def _noise_scales(pool: _HeldOutPool) -> Calibration:
+    uncorrected = pool.log_densities(UNCALIBRATED)
     counts = pool.counts.repeat(uncorrected.shape[1])
-    best, best_score = Calibration(), counts @ uncorrected.ravel() + _LEAST_GAIN
+    best, best_score = UNCALIBRATED, counts @ uncorrected.ravel() + _LEAST_GAIN
     for function_scale, cost in _FUNCTION_SCALES.items():
         trials = (Calibration(function_scale, (scale,)) for scale in _NOISE_SCALES)
         logs = np.array([pool.log_densities(trial).ravel() for trial in trials])

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.base import is_classifier
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._meta_estimators.fitting import Attempt
-from skbayesbp._meta_estimators.wrappers import network_of
+from skbayesbp._pooling.pool import Member
 
 # Minima are the same if they differ by less than these: in log evidence, and in the root
 # mean square of the leave-one-out log densities.
@@ -37,34 +35,33 @@ class Scores:
     optimism: Floats  # (n_members,), of the held-out densities
 
     @classmethod
-    def of(cls, attempts: Sequence[Attempt]) -> "Scores":
-        members = [attempt.fitted for attempt in attempts]
-        counts = members[0]._row_counts
+    def of(cls, members: Sequence[Member]) -> "Scores":
+        counts = members[0].scores.counts
         scores = cls(
-            np.array([member.log_evidence_ for member in members]),
-            np.array([member._held_out_log_density[counts > 0] for member in members]),
+            np.array([member.log_evidence for member in members]),
+            np.array([member.scores.log_density[counts > 0] for member in members]),
             counts[counts > 0],
-            np.array([member._optimism for member in members]),
+            np.array([member.scores.optimism for member in members]),
         )
-        is_linear = np.array([network_of(attempt.model)._has_one_minimum for attempt in attempts])
-        n_params = np.array([member.effective_n_params_ for member in members])
-        return scores.checked_by_evidence(is_linear, n_params * is_classifier(members[0]))
+        learns_features = np.array([member.learns_features for member in members])
+        n_params = np.array([each.effective_n_params * each.is_classifier for each in members])
+        return scores.checked_by_evidence(learns_features, n_params)
 
-    def checked_by_evidence(self, is_linear: NDArray[np.bool_], n_params: Floats) -> "Scores":
+    def checked_by_evidence(self, learns_features: NDArray[np.bool_], n_params: Floats) -> "Scores":
         """Revise the optimism by each member's lead in evidence over the plainest linear model.
 
         Leave-one-out also praises fits that have learnt the noise, and the evidence does not. A
-        linear model that leads is credited with that lead, and a network that trails pays for each of
-        its `n_params`.
+        linear model that leads is credited with that lead, and a network that trails pays for
+        each of its `n_params`.
         """
-        if not is_linear.any():
+        if learns_features.all():
             return self
-        plain, n_rows = np.where(is_linear, self.optimism, np.inf).argmin(), self.counts.sum()
+        plain, n_rows = np.where(learns_features, np.inf, self.optimism).argmin(), self.counts.sum()
         lead = self.log_evidence - self.log_evidence[plain]
         shortfall = self.expected_log_density[plain] + lead / n_rows - self.expected_log_density
         credit = np.clip(shortfall, 0, self.optimism) * (lead > 0)
         charge = _OPTIMISM_PER_PARAMETER * n_params / n_rows * np.clip(-lead / _CLEAR_TRAIL, 0, 1)
-        return replace(self, optimism=self.optimism + np.where(is_linear, -credit, charge))
+        return replace(self, optimism=self.optimism + np.where(learns_features, charge, -credit))
 
     @property
     def mean_held_out_log_density(self) -> Floats:
@@ -76,12 +73,12 @@ class Scores:
         return self.mean_held_out_log_density - self.optimism
 
 
-def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Return the best copy of each minimum, by falling evidence.
+def distinct_minima(members: Sequence[Member]) -> list[int]:
+    """Return the position of the best copy of each minimum, by falling evidence.
 
     Minima are compared by what they predict, which no symmetry of the weights can change.
     """
-    scores = Scores.of(attempts)
+    scores = Scores.of(members)
     kept: list[int] = []
     for member in np.argsort(-scores.log_evidence, kind="stable").tolist():
         squares = (scores.held_out_log_density[kept] - scores.held_out_log_density[member]) ** 2
@@ -89,7 +86,7 @@ def distinct_minima(attempts: Sequence[Attempt]) -> list[Attempt]:
         alike &= scores.log_evidence[kept] - scores.log_evidence[member] < _SAME_EVIDENCE
         if not alike.any():
             kept.append(member)
-    return [attempts[member] for member in kept]
+    return kept
 
 
 def mixture_weights(log_densities: Floats, counts: Floats, prior_counts: Floats) -> Floats:

@@ -17,7 +17,7 @@ _CACHED_VALUES = 2**16
 
 @dataclass(frozen=True)
 class GaussianPosterior:
-    """Methods take (n, n_inputs) scaled inputs, and describe the m raw outputs in NumPy."""
+    """A `Posterior` around the most probable weights, with the curvature there as precision."""
 
     network: MLP
     weights: Floats
@@ -30,25 +30,27 @@ class GaussianPosterior:
         curvature = self.curvature.map(partial(moved_to, reference))
         return replace(self, curvature=curvature, reference=reference)
 
+    @property
+    def n_dimensions(self) -> int:
+        return len(self.weights)
+
     def mean(self, inputs: Floats) -> Floats:
-        """Return the (n, m) outputs at the most probable weights."""
         per_row = min(self.network.n_units, 128) + self.network.sizes[0] // 32
         passes = self._passes(inputs, per_row, _CACHED_VALUES, derivatives=False)
         return np.concatenate([to_numpy(forward.outputs) for forward in passes])
 
-    def moments(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Return the (n, m) mean and the (n, m, m) covariance within each row."""
+    def moments(self, inputs: Floats, order: int = 1) -> tuple[Floats, Floats]:
+        if order == 2 and self.network.has_hidden_layers:
+            return self._second_order_moments(inputs)
         means, covariances, read = [], [], self.curvature.covariance_reader(len(inputs))
         for forward in self._passes(inputs, self.values_per_row):
             means.append(to_numpy(forward.outputs))
             covariances.append(to_numpy(read(forward.jacobian())))
         return np.concatenate(means), np.concatenate(covariances)
 
-    def second_order_moments(self, inputs: Floats) -> tuple[Floats, Floats]:
+    def _second_order_moments(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Return the `moments` of the network's quadratic expansion in its weights."""
         mean, covariance = self.moments(inputs)
-        if not self.network.has_hidden_layers:
-            return mean, covariance
 
         def projected(gradients: Floats) -> Floats:
             flat = self.curvature.project(gradients.reshape(-1, len(self.weights)))
@@ -66,23 +68,17 @@ class GaussianPosterior:
         return mean, covariance
 
     def factors(self, inputs: Floats) -> Floats:
-        """Return (n, m, k) vectors whose inner products are covariances, between rows too."""
         passes, shape = self._passes(inputs, self._dense_size), (len(inputs), -1, len(self.weights))
         parts = [to_numpy(self.curvature.project(forward.jacobian().dense())) for forward in passes]
         return np.concatenate(parts).reshape(shape)
 
-    def sample(self, inputs: Floats, normal_draws: Floats) -> Floats:
-        """Return (n, m, s) functions, one for each of (s, k) standard normal draws."""
+    def shifts(self, inputs: Floats, normal_draws: Floats) -> Floats:
         deviations = moved_to(self.reference, self.curvature.displace(normal_draws)).T
-        samples = []
-        for forward in self._passes(inputs, self._dense_size):
-            changes = to_numpy(forward.jacobian().dense() @ deviations)
-            outputs = to_numpy(forward.outputs)
-            samples.append(outputs[..., None] + changes.reshape(*outputs.shape, -1))
-        return np.concatenate(samples)
+        passes = self._passes(inputs, self._dense_size)
+        parts = [to_numpy(forward.jacobian().dense() @ deviations) for forward in passes]
+        return np.concatenate(parts).reshape(len(inputs), -1, len(normal_draws))
 
     def mean_gradient(self, inputs: Floats) -> Floats:
-        """Return the (n, m, n_inputs) slopes of the mean."""
         if self.features is not None:
             return row_slopes(self.mean, inputs)
         passes = self._passes(inputs, self.network.n_outputs * self.network.n_units)

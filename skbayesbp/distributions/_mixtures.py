@@ -1,4 +1,4 @@
-"""Predictive distributions that are mixtures, over a pool or over a row's completions."""
+"""Mixtures of laws: over the members of a pool, and over the completions of a row."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
-from skbayesbp.distributions._noisy_function import Distribution
+from skbayesbp.distributions._law import Law, Variances
 
 
 def blend(weights: Floats, values: Iterable[Floats]) -> Floats:
@@ -29,76 +29,97 @@ def disagreement(weights: Floats, means: Sequence[Floats]) -> Floats:
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """A `Distribution` that draws from each of `members` with its weight."""
+class Mixture(Law):
+    """Draws from each of `members` with its weight."""
 
     weights: Floats
-    members: Sequence[Distribution]
+    members: Sequence[Law]
 
     @property
+    def is_discrete(self) -> bool:
+        return all(member.is_discrete for member in self.members)
+
+    @cached_property
     def mean(self) -> Floats:
         return blend(self.weights, (member.mean for member in self.members))
 
     @property
-    def variance_parts(self) -> dict[str, Floats]:
-        own = [member.variance_parts for member in self.members]
-        parts = {name: blend(self.weights, (each[name] for each in own)) for name in own[0]}
-        parts["between"] += disagreement(self.weights, [member.mean for member in self.members])
-        return parts
+    def variances(self) -> Variances:
+        by_part = zip(*(member.variances for member in self.members), strict=True)
+        parts = Variances(*(blend(self.weights, part) for part in by_part))
+        between = disagreement(self.weights, [member.mean for member in self.members])
+        return parts._replace(between=parts.between + between)
 
-    def log_density(self, y: Floats, y_std: Floats) -> Floats:
-        return blend_logs(self.weights, (member.log_density(y, y_std) for member in self.members))
+    def log_density(self, values: Floats, cells: Integers) -> Floats:
+        return blend_logs(self.weights, (each.log_density(values, cells) for each in self.members))
 
-    def cdf(self, values: Floats, cells: Integers) -> Floats:
-        return blend(self.weights, (member.cdf(values, cells) for member in self.members))
+    def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
+        return blend_logs(self.weights, (each.joint_log_density(y, y_std) for each in self.members))
 
-    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
-        low, high = self.members[0].brackets(levels)
-        for member in self.members[1:]:
-            own_low, own_high = member.brackets(levels)
-            low, high = np.minimum(low, own_low), np.maximum(high, own_high)
-        return low, high
+    def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
+        return blend(self.weights, (each.tail(values, cells, side) for each in self.members))
+
+    def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        lows, highs = zip(*(each.brackets(scores, cells) for each in self.members), strict=True)
+        return np.min(lows, axis=0), np.max(highs, axis=0)
+
+    def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
+        sources = random.choice(len(self.weights), len(rows), p=self.weights)
+        draws = np.empty((len(rows), self.mean.shape[1]))
+        for source in np.unique(sources):
+            draws[sources == source] = self.members[source].draw(rows[sources == source], random)
+        return draws
 
 
 @dataclass(frozen=True)
-class OverCompletions:
-    """A `Distribution` of rows, from that of their completions."""
+class OverCompletions(Law):
+    """The law of rows, from that of their completions."""
 
-    completions: Distribution
+    completions: Law
     segments: Segments
 
     @property
+    def is_discrete(self) -> bool:
+        return self.completions.is_discrete
+
+    @cached_property
     def mean(self) -> Floats:
         return self.segments.mean(self.completions.mean)
 
     @property
-    def variance_parts(self) -> dict[str, Floats]:
-        own = self.completions.variance_parts
-        parts = {name: self.segments.mean(part) for name, part in own.items()}
+    def variances(self) -> Variances:
+        parts = Variances(*map(self.segments.mean, self.completions.variances))
         # No amount of training data would tell what is in a row's gaps.
-        parts["aleatoric"] = parts["aleatoric"] + self.segments.variance(self.completions.mean)
-        return parts
+        hidden = self.segments.variance(self.completions.mean)
+        return parts._replace(aleatoric=parts.aleatoric + hidden)
 
-    def log_density(self, y: Floats, y_std: Floats) -> Floats:
+    def log_density(self, values: Floats, cells: Integers) -> Floats:
+        own, inner = self._completions_of(cells)
+        return own.log_mean(self.completions.log_density(own.repeat(values), inner))
+
+    def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
         repeat = self.segments.repeat
-        return self.segments.log_mean(self.completions.log_density(repeat(y), repeat(y_std)))
+        return self.segments.log_mean(self.completions.joint_log_density(repeat(y), repeat(y_std)))
 
-    def cdf(self, values: Floats, cells: Integers) -> Floats:
-        n_targets = self._n_targets
-        rows, targets = np.divmod(cells.ravel(), n_targets)
-        segments, positions = self.segments.select(rows)
-        inner_cells = positions * n_targets + segments.repeat(targets)
-        below = self.completions.cdf(segments.repeat(values.ravel()), inner_cells)
-        return segments.mean(below).reshape(values.shape)
+    def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
+        own, inner = self._completions_of(cells)
+        return own.mean(self.completions.tail(own.repeat(values), inner, side))
 
-    def brackets(self, levels: Floats) -> tuple[Floats, Floats]:
-        low, high = self.completions.brackets(levels)
-        return self.segments.reduce(np.minimum, low), self.segments.reduce(np.maximum, high)
+    def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        own, inner = self._completions_of(cells)
+        low, high = self.completions.brackets(own.repeat(scores), inner)
+        return own.reduce(np.minimum, low), own.reduce(np.maximum, high)
 
-    @cached_property
-    def _n_targets(self) -> int:
-        return int(self.completions.mean.shape[1])
+    def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
+        chosen = self.segments.choose(rows, random.uniform(size=len(rows)))
+        return self.completions.draw(chosen, random)
+
+    def _completions_of(self, cells: Integers) -> tuple[Segments, Integers]:
+        n_targets = self.mean.shape[1]
+        rows, targets = np.divmod(cells, n_targets)
+        own, positions = self.segments.select(rows)
+        return own, positions * n_targets + own.repeat(targets)
 
 
-def over_completions(completions: Distribution, segments: Segments) -> Distribution:
+def over_completions(completions: Law, segments: Segments) -> Law:
     return completions if segments.is_trivial else OverCompletions(completions, segments)

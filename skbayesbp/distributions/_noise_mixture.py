@@ -1,10 +1,10 @@
-"""Noise as a mixture of Gaussians, to which a Gaussian function's doubt adds in closed form."""
+"""Noise as a mixture of Gaussians, to which a Gaussian function's variance adds in closed form."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 
 
@@ -36,17 +36,6 @@ class NoiseMixture:
         squares = np.einsum("nmq,nmq,q->nm", self.shifts, self.shifts, self.weights)
         return np.asarray(self.variances @ self.weights + squares - self.mean**2)
 
-    def scaled(self, scale: Floats) -> "NoiseMixture":
-        """Multiply each target's noise by its `scale`, keeping broadcast views small."""
-
-        def times(values: Floats, factor: Floats) -> Floats:
-            distinct = values[:1] if values.strides[0] == 0 else values
-            return np.broadcast_to(distinct * factor[:, None], values.shape)
-
-        return NoiseMixture(
-            self.log_weights, times(self.shifts, scale), times(self.variances, scale**2)
-        )
-
     def log_density(self, errors: Floats, covariance: Floats, known: Floats | None) -> Floats:
         """Return the log density of (n, m) errors, plus a function's and measurements' own.
 
@@ -66,19 +55,16 @@ class NoiseMixture:
             total = self.variances[rows] + added[rows, :, None]
             squares = (errors[rows, :, None] - self.shifts[rows]) ** 2
             logs = self.log_weights - (squares / total + np.log(2 * np.pi * total)) / 2
-            peak = logs.max(axis=2, keepdims=True, initial=-1e300)  # SciPy's is far slower
-            with np.errstate(divide="ignore"):
-                densities[rows] = peak[..., 0] + np.log(np.exp(logs - peak).sum(axis=2))
+            densities[rows] = np.logaddexp.reduce(logs, axis=2)
         return densities
 
-    def draw(self, random: np.random.RandomState, n_samples: int) -> Floats:
-        """Return (n, m, n_samples) draws."""
-        shape = (*self.variances.shape[:2], n_samples)
+    def draw(self, random: np.random.RandomState, rows: Integers, n_samples: int) -> Floats:
+        """Return (len(rows), m, n_samples) draws."""
+        shape = (len(rows), self.variances.shape[1], n_samples)
         chosen = random.choice(len(self.log_weights), shape, p=self.weights)
-        shifts, variances = (
-            np.take_along_axis(a, chosen, 2) for a in (self.shifts, self.variances)
-        )
-        return np.asarray(shifts + np.sqrt(variances) * random.standard_normal(shape))
+        index = rows[:, None, None], np.arange(shape[1])[:, None], chosen
+        noise = np.sqrt(self.variances[index]) * random.standard_normal(shape)
+        return np.asarray(self.shifts[index] + noise)
 
 
 def _log_normal_density(errors: Floats, covariance: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skbayesbp._core.validation import check_positive
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import best_network
 
 
@@ -42,13 +43,14 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
     ['neg_log_evidence', 'bic', 'schwarz', 'mdl', 'mml']
     """
     check_positive(precision, "precision")
-    model = best_network(estimator)
-    misfit, prior = (-model.evidence_terms_[name] for name in ("likelihood", "prior"))
-    k = len(model._posterior.weights)
-    bic = misfit + k * np.log(model._row_counts.sum()) / 2
+    network = best_network(estimator)
+    model = fitted_model(network)
+    misfit, prior = (-network.evidence_terms_[name] for name in ("likelihood", "prior"))
+    k = len(model.posterior.weights)
+    bic = misfit + k * np.log(model.scores.counts.sum()) / 2
     coding = (_log_det_fisher(model) - k * np.log(2 * np.pi)) / 2 - np.log(precision)
     return Bunch(
-        neg_log_evidence=-model.log_evidence_,
+        neg_log_evidence=-network.log_evidence_,
         bic=float(bic),
         schwarz=float(bic + prior),
         mdl=float(bic + k * np.log(k) / 2),
@@ -58,7 +60,7 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
 
 def _log_det_fisher(model: Any) -> float:
     """The posterior's precision, less the prior's, is H (I - C A)."""
-    curvature, root = model._posterior.curvature, np.sqrt(model._prior_diagonal)
+    curvature, root = model.posterior.curvature, np.sqrt(model.prior_precision)
     shares = 1 - np.linalg.eigvalsh(curvature.dense_inverse() * np.outer(root, root))
     if shares.min() < 1e-9:
         warnings.warn(

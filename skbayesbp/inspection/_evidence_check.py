@@ -1,6 +1,5 @@
 """Check the evidence against held-out rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,13 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._meta_estimators.wrappers import PoolsNetworks, last_step
+from skbayesbp._estimators.base import fitted_model
+from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp.metrics import neg_log_predictive_density
 
 
 def evidence_vs_test_error(
-    estimators: Iterable[Any] | PoolsNetworks,
+    estimators: Any,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -53,20 +53,21 @@ def evidence_vs_test_error(
     >>> evidence_vs_test_error(fits, X[300:], y[300:]).rank_correlation
     -1.0
     """
-    if isinstance(estimators, PoolsNetworks):
+    if is_pool(estimators):
         check_is_fitted(estimators)
         estimators = estimators.estimators_
     models = list(estimators)
     if len(models) < 3:
         raise ValueError(f"A rank correlation needs at least 3 fitted models; got {len(models)}.")
     errors = np.array([-check_scoring(model, scoring)(model, X, y) for model in models])
-    fitted = [last_step(model) for model in models]
-    if not all(np.array_equal(each._row_counts, fitted[0]._row_counts) for each in fitted):
+    fitted = [unwrapped(model)[0] for model in models]
+    scores = [fitted_model(each).scores for each in fitted]
+    if not all(np.array_equal(each.counts, scores[0].counts) for each in scores):
         raise ValueError(
             "Evidences are not comparable: the models were fitted to different numbers of rows, "
             "or with different sample or class weights."
         )
-    if not all(each._is_normalized for each in fitted):
+    if not all(each.is_normalized for each in scores):
         raise ValueError("Evidences are not comparable under a prior that cannot be normalised.")
     evidences = np.array([each.log_evidence_ for each in fitted])
     correlation = float(spearmanr(evidences, errors).statistic)

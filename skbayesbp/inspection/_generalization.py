@@ -9,7 +9,8 @@ from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import check_real_targets, check_weights
-from skbayesbp._meta_estimators.wrappers import PoolsNetworks, through_pipelines
+from skbayesbp._estimators.base import predictions
+from skbayesbp._meta_estimators.wrappers import is_pool, through_pipelines
 from skbayesbp.distributions._mixtures import blend
 
 
@@ -47,27 +48,33 @@ def estimate_generalization(
     4
     """
     model, inputs = through_pipelines(estimator, X)
-    if isinstance(model, PoolsNetworks):
-        pool = model._pool
-        own = [estimate_generalization(member, inputs, y, sample_weight) for member in pool.members]
-        return Bunch(**{key: blend(pool.weights, (e[key] for e in own))[()] for key in own[0]})
+    if is_pool(model):
+        own = [estimate_generalization(m, inputs, y, sample_weight) for m in model.estimators_]
+        return Bunch(**{key: blend(model.weights_, (e[key] for e in own))[()] for key in own[0]})
 
     if is_classifier(model):
         proba = model.predict_proba(inputs)
         weights, winners = check_weights(sample_weight, len(proba)), proba.argmax(axis=1)
-        both = np.stack([proba, model._expanded_proba(inputs)])[:, np.arange(len(proba)), winners]
+        both = np.stack([proba, second_order_proba(model, inputs)])[
+            :, np.arange(len(proba)), winners
+        ]
         accuracy, expanded = np.average(both, axis=1, weights=weights)
         return Bunch(accuracy=accuracy, second_order_accuracy=expanded)
 
-    distribution = model._distribution(inputs)
-    errors = check_real_targets(y, distribution.mean.shape) - distribution.mean
-    weights, variance = (
-        check_weights(sample_weight, len(errors)),
-        distribution.variance_parts["within"],
-    )
+    linearised, curved = (predictions(model, inputs).law(order) for order in (1, 2))
+    errors = check_real_targets(y, linearised.mean.shape) - linearised.mean
+    weights, variance = check_weights(sample_weight, len(errors)), linearised.variances.within
     if weights.sum() <= 2:
         raise ValueError(f"The estimate needs more than 2 rows; got {weights.sum():g}.")
-    noise = weights @ (errors**2 + variance) / (weights.sum() - 2)
+    # The expected sum of squares, to second order in the weights. The outputs' curvature G
+    # enters as -e tr(CG), and tr(CG) is twice the shift that it gives to the mean.
+    squares = weights @ (errors**2 + variance - 2 * errors * (curved.mean - linearised.mean))
+    if (squares < 0).any():
+        raise ValueError(
+            "The expansion behind this estimate gives a negative sum of squares, since the "
+            "posterior is too wide for it. Use loo_log_density_, or held-out rows."
+        )
+    noise = squares / (weights.sum() - 2)
     error = noise + weights @ variance / weights.sum()
     return Bunch(noise_variance=noise.squeeze()[()], mean_squared_error=error.squeeze()[()])
 
@@ -101,5 +108,4 @@ def second_order_proba(estimator: Any, X: ArrayLike) -> Floats:
     model, inputs = through_pipelines(estimator, X)
     if not is_classifier(model):
         raise TypeError("This needs a classifier. For a regressor, use predict(X, order=2).")
-    hooks = model._pool if isinstance(model, PoolsNetworks) else model
-    return np.asarray(hooks._expanded_proba(inputs))
+    return np.asarray(predictions(model, inputs).second_order_proba())

@@ -7,15 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from skbayesbp._meta_estimators.wrappers import (
-    PoolsNetworks,
-    best_network,
-    last_step,
-    preprocessing_steps,
-)
+from skbayesbp._estimators.base import fitted_model
+from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp._parts.curvature import LAYERWISE
 
-_MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are in doubt
+_MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
 _RARE = 0.002  # as a share of the rows
 
@@ -52,51 +48,91 @@ def summary(estimator: Any) -> str:
     ...
     Nothing to worry about was found.
     """
-    model = last_step(estimator)
-    network = best_network(model)
-    rows = f"{model._row_counts.sum():,.0f} rows and {model.n_features_in_} columns"
+    model, _ = unwrapped(estimator)
+    rows = f"{fitted_model(model).scores.counts.sum():,.0f} rows and {model.n_features_in_} columns"
+    facts = [*_pool_facts(model)] if is_pool(model) else [*_network_facts(model)]
     lines = [f"{type(model).__name__}, fitted to {rows}"]
-    lines += [f"  {label:22}{value}" for label, value in _facts(model, network)]
+    for label, value in [*facts, *_fit_facts(model)]:
+        lines.append(
+            textwrap.fill(value, 100, initial_indent=f"  {label:22}", subsequent_indent=26 * " ")
+        )
     worries = [
         textwrap.fill(worry, 88, initial_indent="  - ", subsequent_indent="    ")
-        for worry in _worries(model, network)
+        for worry in _worries(model)
     ]
     lines += ["To look into:", *worries] if worries else ["Nothing to worry about was found."]
     return _Report("\n".join(lines))
 
 
-def _facts(model: Any, network: Any) -> Iterator[tuple[str, str]]:
-    is_pool, counts = isinstance(model, PoolsNetworks), model._row_counts
-    if is_pool:
-        yield (
-            "Members",
-            f"{len(model.weights_)}, the largest with weight {model.weights_.max():.2f}",
-        )
-    if hasattr(model, "best_params_"):
-        yield "Best candidate", f"{model.best_params_}, of {len(model.results_['rank'])}"
-    layers = " - ".join(map(str, network._posterior.network.sizes))
-    yield (
-        "Best member's layers" if is_pool else "Layers",
-        f"{layers}, {network.curvature_} curvature",
-    )
-    yield (
-        "Weights determined",
-        f"{network.effective_n_params_:.1f} of {len(network._posterior.weights)}",
-    )
-    yield "Log evidence", f"{model.log_evidence_:.1f}"
-    held_out = np.average(model._held_out_log_density[counts > 0], weights=counts[counts > 0])
-    yield "Leave-one-out density", f"{held_out:.3f} nats per row"
+def _networks(model: Any) -> list[Any]:
+    """Return the networks that predict, the heaviest member's first."""
+    if not is_pool(model):
+        return [model]
+    members = (model.estimators_[i] for i in np.argsort(-model.weights_, kind="stable"))
+    return [network for member in members for network in _networks(unwrapped(member)[0])]
+
+
+def _layers(network: Any) -> str:
+    return " - ".join(map(str, fitted_model(network).posterior.network.sizes))
+
+
+def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
+    n_weights = fitted_model(network).posterior.n_dimensions
+    yield "Layers", f"{_layers(network)}, {network.curvature_} curvature"
+    yield "Weights determined", f"{network.effective_n_params_:.1f} of {n_weights}"
     if is_regressor(network):
         yield "Noise sd", ", ".join(f"{std:.3g}" for std in np.atleast_1d(network.noise_std_))
-    own = network if is_pool and any(map(preprocessing_steps, model.estimators_)) else model
-    names, shares = network._intake.encoding.layout().column_names, own.feature_importances_
+    yield "Log evidence", f"{network.log_evidence_:.1f}"
+
+
+def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
+    size = len(pool.weights_)
+    yield "Predicts with", f"a pool of these {size} members" if size > 1 else "this one member"
+    for index in np.argsort(-pool.weights_, kind="stable"):
+        member, _ = unwrapped(pool.estimators_[index])
+        if is_pool(member):
+            facts = f"a pool of {len(member.weights_)}"
+        else:
+            varied = (
+                name.split("__")[-1]
+                for name in getattr(pool, "results_", ())
+                if name.startswith("param_")
+            )
+            own = member.get_params()
+            names = dict.fromkeys(name.removeprefix("param_") for name in varied)
+            settings = [f"{n}={own[n]!r}" for n in names if n in own and n != "hidden_layer_sizes"]
+            facts = ", ".join([f"layers {_layers(member)}", *settings])
+        yield (
+            f"  weight {pool.weights_[index]:.2f}",
+            f"{facts}; log evidence {member.log_evidence_:.1f}",
+        )
+    if hasattr(pool, "best_params_"):
+        weight = pool.results_["weight"][pool.best_index_]
+        share = f"has weight {weight:.2f} in" if weight else "is not in"
+        yield (
+            "Highest evidence",
+            f"{pool.log_evidence_:.1f}, of {len(pool.results_['rank'])} candidates. That is "
+            f"best_params_, {pool.best_params_}, which {share} the pool.",
+        )
+    yield "Weights determined", f"{pool.effective_n_params_:.1f}, on average"
+
+
+def _fit_facts(model: Any) -> Iterator[tuple[str, str]]:
+    yield "Leave-one-out density", f"{fitted_model(model).scores.mean_log_density:.3f} nats per row"
+    heaviest = _networks(model)[0]
+    # Members that are Pipelines may each read other columns.
+    shares = getattr(model, "feature_importances_", heaviest.feature_importances_)
+    names = fitted_model(heaviest).inputs.encoding.layout().column_names
     top = np.argsort(-shares, kind="stable")[:5]
     yield "Main inputs", ", ".join(f"{names[j]} ({shares[j]:.0%})" for j in top)
 
 
-def _worries(model: Any, network: Any) -> Iterator[str]:
-    yield from network._concerns
-    counts, n_outputs = model._row_counts, network._posterior.network.n_outputs
+def _worries(model: Any) -> Iterator[str]:
+    """In a pool, any member's concerns count; the structure is judged by the heaviest."""
+    networks, scores = _networks(model), fitted_model(model).scores
+    yield from dict.fromkeys(each for one in networks for each in fitted_model(one).concerns)
+    network, fitted = networks[0], fitted_model(networks[0])
+    counts, n_outputs = scores.counts, fitted.posterior.network.n_outputs
     if network.effective_n_params_ < n_outputs + 0.5:
         yield (
             "The fit is nearly constant. If the inputs should matter, try EvidenceSearch, or a "
@@ -107,7 +143,7 @@ def _worries(model: Any, network: Any) -> Iterator[str]:
             "There are few rows for each weight that they determine, so leave-one-out is "
             "optimistic. Check the error bars on held-out rows."
         )
-    densities = model._held_out_log_density
+    densities = scores.log_density
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
     if len(surprising) > _RARE * len(densities):
         worst = surprising[np.argsort(densities[surprising])][:5].tolist()
@@ -118,15 +154,15 @@ def _worries(model: Any, network: Any) -> Iterator[str]:
             f"The model finds {len(surprising)} of the rows very surprising, most of all those at "
             f"positions {worst}. Check them for mistakes, or look at {advice}."
         )
-    encoding = network._intake.encoding
+    encoding = fitted.inputs.encoding
     names = encoding.layout().column_names
     if unused := [names[j] for j in encoding.column[np.isinf(encoding.scaling.scale)]]:
         yield f"The columns {unused} were constant or empty, and are ignored."
-    if network.curvature_ in LAYERWISE and network._posterior.network.has_hidden_layers:
+    if network.curvature_ in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."
-    if not model._is_normalized:
+    if not scores.is_normalized:
         yield "The prior cannot be normalised, so the evidence does not compare structures."
-    if network._posterior.network.kept is not None:
+    if fitted.posterior.network.kept is not None:
         yield "Pruning chose weights by these same rows, so the scores above are optimistic."
     if n_failed := np.sum(getattr(model, "results_", {}).get("status", np.array([])) == "failed"):
         yield f"{n_failed} candidates failed; results_['error'] has the reasons."

@@ -12,10 +12,16 @@ from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import central_levels, check_real_targets
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import Column, columns_of, table_like
 from skbayesbp._inputs.tables.schema import holds_numbers
-from skbayesbp._meta_estimators.wrappers import best_network, preprocessing_steps, through_pipelines
+from skbayesbp._meta_estimators.wrappers import (
+    best_network,
+    preprocessing_steps,
+    through_pipelines,
+    unwrapped,
+)
 from skbayesbp.plot._display import Display
 
 
@@ -105,11 +111,10 @@ class PredictionBandDisplay(Display):
             raise ValueError(f"feature={feature!r} is not among the columns {names}.")
         varied = names.index(feature) if isinstance(feature, str) else feature
         check_scalar(varied, "feature", Integral, min_val=0, max_val=len(names) - 1)
-        coded = (
-            {}
-            if preprocessing_steps(estimator)
-            else best_network(estimator)._intake.encoding.schema.levels
-        )
+        coded = fitted_model(best_network(estimator)).inputs.encoding.schema.levels
+        final, steps = unwrapped(estimator)
+        if steps or preprocessing_steps(final):
+            coded = {}
         is_numeric = [j not in coded and holds_numbers(each) for j, each in enumerate(columns)]
         points = (
             _default_grid(columns[varied], is_numeric[varied])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from skbayesbp._core.backend import Floats
-from skbayesbp.metrics import _errors_from_quantiles
+from skbayesbp.metrics import _distribution_and_targets
 from skbayesbp.plot._display import Display
 
 _LEVELS = np.append(np.arange(0.05, 1, 0.05), 0.99)
@@ -65,10 +65,10 @@ class IntervalCalibrationDisplay(Display):
         display : IntervalCalibrationDisplay
             The drawn display.
         """
-        errors = _errors_from_quantiles(estimator, X, y, np.append(1 - _LEVELS, 1 + _LEVELS) / 2)
-        above_lower, above_upper = np.split(errors.reshape(-1, 2 * len(_LEVELS)), 2, axis=1)
-        inside = (above_lower >= 0) & (above_upper <= 0)
-        return cls(_LEVELS.copy(), inside.mean(axis=0), len(inside), name).plot(ax)
+        distribution, targets = _distribution_and_targets(estimator, X, y)
+        low, high = distribution.interval(_LEVELS.reshape(-1, *[1] * targets.ndim))
+        inside = ((low <= targets) & (targets <= high)).reshape(len(_LEVELS), -1)
+        return cls(_LEVELS.copy(), inside.mean(axis=1), targets.size, name).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         if not ax.lines:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._meta_estimators.wrappers import best_network, last_step
+from skbayesbp._estimators.base import fitted_model
+from skbayesbp._meta_estimators.wrappers import best_network, unwrapped
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display
@@ -56,8 +56,7 @@ class EvidenceDisplay(Display):
         display : EvidenceDisplay
             The drawn display.
         """
-        search = last_step(estimator)
-        check_is_fitted(search)
+        search, _ = unwrapped(estimator)
         if not hasattr(search, "results_"):
             raise TypeError(
                 f"EvidenceDisplay needs an EvidenceSearch; got {type(search).__name__}."
@@ -202,7 +201,7 @@ class HistoryDisplay(Display):
             The drawn display.
         """
         network = best_network(estimator)
-        history, n_rows = network.history_, network._row_counts.sum()
+        history, n_rows = network.history_, fitted_model(network).scores.counts.sum()
         chosen = int(history["chosen"].argmax())
         return cls(history["log_evidence"] / n_rows, history["loo_log_density"], chosen).plot(ax)
 

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._meta_estimators.wrappers import best_network, last_step
+from skbayesbp._estimators.base import fitted_model
+from skbayesbp._meta_estimators.wrappers import best_network, unwrapped
 from skbayesbp.plot._display import Display
 
 
@@ -59,8 +60,8 @@ class RelevanceDisplay(Display):
             The drawn display.
         """
         check_scalar(max_features, "max_features", Integral, min_val=1)
-        names = best_network(estimator)._intake.encoding.layout().column_names
-        importances = last_step(estimator).feature_importances_
+        names = fitted_model(best_network(estimator)).inputs.encoding.layout().column_names
+        importances = unwrapped(estimator)[0].feature_importances_
         order = np.argsort(-importances, kind="stable")[:max_features]
         return cls([names[j] for j in order], importances[order]).plot(ax)
 

@@ -11,7 +11,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neural_network import MLPRegressor
 
 from skbayesbp import BayesianMLPRegressor, RestartEnsemble
-from skbayesbp._pooling.predictions import RegressionPool
 
 from support import EXACT_LINEAR, finite_differences, noisy_plane, noisy_surface
 
@@ -32,7 +31,9 @@ def model(request):
         RestartEnsemble(network, n_restarts=2, weighting="uniform").fit(X, y),
         BayesianMLPRegressor((), target_transform="log").fit(X, y),
     ]
-    return RegressionPool(members, np.array([0.7, 0.3]), None)
+    pool = RestartEnsemble(BayesianMLPRegressor(()), weighting="uniform", n_restarts=1).fit(X, y)
+    pool.estimators_, pool.weights_ = members, np.array([0.7, 0.3])
+    return pool
 
 
 def test_shapes(model):

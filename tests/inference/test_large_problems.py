@@ -15,6 +15,7 @@ from skbayesbp._core import memory
 from skbayesbp._inference import evidence_loop
 from skbayesbp._inputs import pipeline
 from skbayesbp._inputs.tables.cells import ColumnStatistics, LazyCells
+from skbayesbp._model.architectures import HiddenLayers
 from skbayesbp._model.curvature_choice import choose_curvature
 from skbayesbp._parts.networks import MLP
 
@@ -51,7 +52,7 @@ def test_rows_that_are_encoded_on_every_pass_give_the_same_fit(model):
     held = model.fit(X, y).log_evidence_
     with config_context(working_memory=0):
         assert_allclose(
-            model.fit(X, y).log_evidence_, held, atol=1e-6 if model._has_one_minimum else 10
+            model.fit(X, y).log_evidence_, held, atol=1e-6 if not model.hidden_layer_sizes_ else 10
         )
 
 
@@ -60,12 +61,14 @@ def test_no_dense_copy_is_made_of_a_sparse_or_mapped_table(is_sparse, tmp_path, 
     X, y = noisy_plane(50)
     table = sparse.csr_array(X) if is_sparse else memory_mapped(X, tmp_path)[:, :2]
     monkeypatch.setattr(pipeline, "_SMALL_COPY", 100)
-    model = BayesianMLPRegressor(())
-    datasets, structure = [], model._structure
-    model._structure = lambda encoding, data, n: (
-        datasets.append(data) or structure(encoding, data, n)
-    )
-    model.fit(table, y).fit(X, y)
+    datasets, build = [], HiddenLayers.build
+
+    def watched(self, encoding, data, n_outputs):
+        datasets.append(data)
+        return build(self, encoding, data, n_outputs)
+
+    monkeypatch.setattr(HiddenLayers, "build", watched)
+    BayesianMLPRegressor(()).fit(table, y).fit(X, y)
     assert [data.is_lazy for data in datasets] == [True, False]
 
 

@@ -31,7 +31,7 @@ def test_second_order_moments_match_dense_matrices():
     posterior = GaussianPosterior(network, weights, curvature)
     hessians = finite_differences(lambda w: network.forward(w, inputs).jacobian().dense(), weights)
     products = hessians.reshape(5, 2, len(weights), -1) @ curvature.dense_inverse()
-    (mean, covariance), second = posterior.moments(inputs), posterior.second_order_moments(inputs)
+    (mean, covariance), second = posterior.moments(inputs), posterior.moments(inputs, 2)
     assert_allclose(second[0], mean + np.trace(products, axis1=2, axis2=3) / 2, atol=1e-6)
     assert_allclose(
         second[1], covariance + np.einsum("naij,nbji->nab", products, products) / 2, atol=1e-6
@@ -73,7 +73,7 @@ def test_the_evidence_uses_the_exact_hessian_of_a_network():
         return errors @ errors / 0.18 + w @ w / 2
 
     hessian = finite_differences(
-        lambda w: finite_differences(cost, w, 1e-4), model._posterior.weights, 1e-4
+        lambda w: finite_differences(cost, w, 1e-4), model._model.posterior.weights, 1e-4
     )
     expected = (9 * np.log(2 * np.pi) - np.linalg.slogdet(hessian)[1]) / 2
     assert_allclose(model.evidence_terms_["posterior_volume"], expected, atol=1e-4)

@@ -18,7 +18,9 @@ def network(encoding, sizes=4, **parameters):
 
 
 def inputs_of(model, table):
-    return np.concatenate([inputs for inputs, _ in model._intake.chunks(model._read(table))])
+    return np.concatenate(
+        [inputs for inputs, _ in model._model.inputs.chunks(model._model.inputs.read(table))]
+    )
 
 
 def test_quantile_inputs_are_standardised_mean_ranks():
@@ -100,10 +102,13 @@ def test_an_encoding_wins_where_it_suits(encoding, inputs, signal):
 @pytest.mark.parametrize("encoding", BENT)
 def test_warm_start_keeps_the_knots(encoding):
     model = network(encoding, warm_start=True).fit(X[:60], Y[:60])
-    last, old = model._intake.encoding, inputs_of(model, X)
-    matrix, shift = model.fit(X, Y)._intake.encoding.map_to(last)
+    last, old = model._model.inputs.encoding, inputs_of(model, X)
+    matrix, shift = model.fit(X, Y)._model.inputs.encoding.map_to(last)
     assert_allclose(inputs_of(model, X) @ matrix + shift, old, atol=1e-12)
-    assert clone(model).fit(X, Y)._intake.encoding.apply(X).tolist() != inputs_of(model, X).tolist()
+    assert (
+        clone(model).fit(X, Y)._model.inputs.encoding.apply(X).tolist()
+        != inputs_of(model, X).tolist()
+    )
     with pytest.raises(ValueError, match=f"needs the input_encoding of the last fit, '{encoding}'"):
         model.set_params(input_encoding="linear").fit(X, Y)
 

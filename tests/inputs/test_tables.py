@@ -206,9 +206,9 @@ def test_no_completer_refuses_gaps_but_takes_categories():
 def test_warm_start_survives_new_levels_and_new_gaps():
     model = BayesianMLPRegressor(4, warm_start=True, random_state=0)
     model.fit(FRAME[CODE > 0], Y[CODE > 0])
-    last, known = model._intake, FRAME[CODE > 0]
+    last, known = model._model.inputs, FRAME[CODE > 0]
     model.fit(SAME_TABLE["nan"], Y)
-    matrix, shift = model._intake.encoding.map_to(last.encoding)
-    old, new = (each.encoding.apply(each.read(known)) for each in (last, model._intake))
+    matrix, shift = model._model.inputs.encoding.map_to(last.encoding)
+    old, new = (each.encoding.apply(each.read(known)) for each in (last, model._model.inputs))
     assert_allclose(new @ matrix + shift, old, atol=1e-12)
     assert model.score(FRAME, Y) > 0.95

@@ -106,7 +106,7 @@ def test_worked_values_for_conjunctions():
 def test_regression_is_the_exact_linear_model_of_its_terms(basis):
     X, y = noisy_surface(60)
     model = BayesianBasisRegressor(basis, noise_std=0.3, prior_precision=2, standardize=False)
-    terms = model.fit(X, y)._posterior.features(X)
+    terms = model.fit(X, y)._model.posterior.features(X)
     design = with_ones(terms)
     weights = np.linalg.solve(design.T @ design + 0.18 * np.eye(design.shape[1]), design.T @ y)
     assert_allclose(model.predict(X), design @ weights, atol=1e-6)
@@ -119,7 +119,7 @@ def test_classification_is_multinomial_logistic_regression_on_its_terms():
     X, y = noisy_surface(300)
     labels = np.digitize(y + np.random.RandomState(1).randn(300), [-0.5, 0.5])
     model = BayesianBasisClassifier("polynomial", prior_precision=1e-5, standardize=False)
-    terms = model.fit(X, labels)._posterior.features(X)
+    terms = model.fit(X, labels)._model.posterior.features(X)
     reference = LogisticRegression(C=1e5, tol=1e-10, max_iter=1000).fit(terms, labels)
     actual = special.softmax(terms @ model.coefs_[0] + model.intercepts_[0], axis=1)
     assert_allclose(actual, reference.predict_proba(terms), atol=1e-3)
@@ -136,7 +136,7 @@ def test_a_singular_penalty_gives_the_gaussian_prior_that_it_stands_for():
         noise_std=0.3,
         standardize=False,
     ).fit(X, y)
-    design = with_ones(model._posterior.features.features(X))
+    design = with_ones(model._model.posterior.features.features(X))
     precision = np.diag([0, 0, 0, 0, 0, 2.0])
     precision[:5, :5] = 3 * penalty + 0.5 * level
     marginal = design @ np.linalg.solve(precision, design.T) + 0.09 * np.eye(40)

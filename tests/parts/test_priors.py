@@ -104,7 +104,7 @@ def test_energy_with_the_scale_integrated_out(shape, rate, energy):
     penalty, X = np.array([[2.0, 1], [1, 3]]), noisy_plane()[0][:, :2]
     basis = Polynomial(degree=1)
     model = BayesianBasisRegressor(basis, prior=Smoothness(penalty)).fit(X, X[:, 0] + X[:, 1] ** 2)
-    design = model._posterior.features
+    design = model._model.posterior.features
     family = IntegratedScale(Smoothness(penalty), shape, rate)
     prior = family._start(MLP((2, 1)).layout(design.layout), 1.0).successor().restricted([0, 1])
     whitened, _ = prior.energy_and_gradient(np.linalg.solve(design.mixing, [0.5, -1]))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
+from sklearn.feature_selection import SelectFromModel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -17,8 +18,8 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
+from skbayesbp._estimators.base import Supervision, fitted_model, supervised
 from skbayesbp._parts.likelihoods.calibration import Calibration
-from skbayesbp._targets.held_out import receiving
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 from support import noisy_surface
@@ -57,7 +58,8 @@ def test_intervals_of_every_level_are_corrected(wrap):
 def test_gaussian_errors_are_left_alone():
     random = np.random.RandomState(0)
     X = random.randn(500, 2)
-    assert linear_pool().fit(X, X[:, 0] + random.randn(500))._correction == Calibration()
+    pool = linear_pool().fit(X, X[:, 0] + random.randn(500))
+    assert fitted_model(pool).calibration == Calibration()
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,8 @@ def test_a_pool_of_pools_does_not_correct_twice():
 def test_every_prediction_uses_the_corrected_distribution():
     X, y = noisy_surface(40)
     pool = linear_pool().fit(X, y)
-    pool._correction, member = Calibration(0.5, (0.5, 2.0), (0.8, 0.2)), pool.estimators_[0]
+    pool._model = replace(pool._model, calibration=Calibration(0.5, (0.5, 2.0), (0.8, 0.2)))
+    member = pool.estimators_[0]
     rows, noise = 5 * X[:3], member.noise_std_
     mean, own = member.predict(rows, return_cov=True)
     function = (own - noise**2 * np.eye(3)) / 4
@@ -99,7 +102,7 @@ def test_every_prediction_uses_the_corrected_distribution():
     assert_allclose((pool.sample_y(rows, 40_000) < upper[:, None]).mean(axis=1), 0.8, atol=0.01)
     functions = pool.sample_y(rows, 40_000, noise=False)
     assert_allclose(np.cov(functions), function, atol=0.03 * function.max())
-    assert member._widths == Calibration()
+    assert_allclose(member.predict(rows, return_cov=True)[1], own, rtol=0)
 
 
 def test_skewed_noise_keeps_its_mean():
@@ -115,23 +118,49 @@ def handed_over(sizes):
     X[::6, 0], errors = np.nan, np.linspace(0, 0.5, 60)
     completer = MissingValueCompleter(n_completions=4)
     model = BayesianMLPRegressor(sizes, noise="heteroscedastic", completer=completer)
-    with receiving() as received:
+    with supervised(model, supervision := Supervision()):
         model.set_params(random_state=0).fit(X, 100 * y, y_std=100 * errors)
-    (record,) = received
-    return model, replace(record, optimism=0)
+    return model, replace(supervision.held_out(), optimism=0)
 
 
 def test_handed_over_errors_give_the_leave_one_out_densities():
     model, record = handed_over(3)
     assert sorted(record.rows) == list(range(60))
-    plain = replace(record, likelihood=model._likelihood)
+    plain = replace(record, likelihood=model._model.likelihood)
     assert_allclose(plain.log_densities(Calibration())[:, 0], model.loo_log_density_[record.rows])
 
 
-def test_handed_over_noise_needs_few_components():
-    model, record = handed_over(())  # whose minimum is the same on every machine
-    coarse = record.log_densities(Calibration())[:, 0]
-    assert_allclose(coarse, model.loo_log_density_[record.rows], atol=1e-3)
+@pytest.mark.parametrize("sizes", [(), 3])
+def test_five_components_of_varying_noise_serve_as_well_as_many(sizes):
+    # A network's fit is chaotic. So the rule is tried at its rows with the widest spread of the
+    # log noise that it has to serve: the most that predictions add, on the spread that earns it.
+    model, record = handed_over(sizes)
+    blocks = []
+    for block in record.blocks:
+        mean, covariance, targets = block.moments
+        mean, covariance = mean.copy(), covariance.copy()
+        covariance[:, 1, 1] = 0.35**2 / 7
+        noise = record.likelihood.noise(mean, covariance).variance
+        mean[:, :1] = targets.values + np.linspace(-2, 2, len(mean))[:, None] * np.sqrt(noise)
+        blocks.append(replace(block, moments=type(block.moments)(mean, covariance, targets)))
+    coarse = replace(record, blocks=blocks)
+    fine = replace(coarse, likelihood=fitted_model(model).likelihood)
+    assert coarse.likelihood.is_coarse > fine.likelihood.is_coarse
+    assert coarse.likelihood.is_cautious == bool(sizes)
+    assert_allclose(*(each.log_densities(Calibration()) for each in (coarse, fine)), atol=0.01)
+
+
+def test_a_selector_in_front_does_not_lend_its_errors_to_the_calibration():
+    (X, y), test = peaked_plane(1000), peaked_plane(4000, seed=1)
+    selector = SelectFromModel(BayesianMLPRegressor(()), threshold=-np.inf)
+    last = BayesianMLPRegressor((), target_transform="log")
+    pool = RestartEnsemble(make_pipeline(selector, last), n_restarts=1).fit(X, np.exp(y))
+    assert pool.noise_scale_ == pool.function_scale_ == 1
+    assert_allclose(coverage(pool, test[0], np.exp(test[1]), 0.9), 0.9, atol=0.03)
+
+    last = BayesianMLPClassifier((), covariance_scale=1.0)
+    pool = RestartEnsemble(make_pipeline(selector, last), n_restarts=1).fit(X, 1 * (y > 0))
+    assert_allclose(pool.predict_proba(X), last.fit(X, y > 0).predict_proba(X), atol=1e-9)
 
 
 def test_two_targets_share_the_correction_in_their_own_units():
@@ -157,7 +186,9 @@ def test_underconfident_probabilities_are_sharpened():
         > member.log_predictive_density(*test).mean() + 0.03
     )
 
-    (mean,), (covariance,) = member._posterior.moments(member._intake.encoding.apply(X[:1]))
+    (mean,), (covariance,) = member._model.posterior.moments(
+        member._model.inputs.encoding.apply(X[:1])
+    )
     logit = stats.norm(pool.logit_scale_ * mean.item(), np.sqrt(covariance.item()))
     expected = integrate.quad(lambda z: special.expit(z) * logit.pdf(z), *logit.interval(1 - 1e-9))
     assert_allclose(pool.predict_proba(X[:1])[0, 1], expected[0], rtol=1e-6)

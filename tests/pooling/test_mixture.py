@@ -6,14 +6,16 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from skbayesbp._pooling.weighting import Scores, mixture_weights, pool_weights
+from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._mixtures import Mixture
 from skbayesbp.distributions._noise_mixture import NoiseMixture
-from skbayesbp.distributions._noisy_function import Exponentiated, NoisyFunction, quantiles_of
+from skbayesbp.distributions._noisy_function import NoisyFunction
+from skbayesbp.distributions._transforms import Exponentiated
 
 
-def point(family, location, variance, noise=0.0):
+def point(location, variance, noise=0.0):
     gaussian = NoiseMixture.constant(np.zeros(1), np.zeros(1), np.array([[noise]]), 1)
-    return family(np.array([[location]]), np.array([[[variance]]]), gaussian)
+    return NoisyFunction(np.array([[location]]), np.array([[[variance]]]), gaussian)
 
 
 def evidence_only(*log_evidences):
@@ -23,11 +25,11 @@ def evidence_only(*log_evidences):
 
 def test_pooled_mean_and_variance():
     weights = pool_weights(evidence_only(0, -np.log(3)), "evidence")
-    mixture = Mixture(weights, [point(NoisyFunction, 1.0, 0.5), point(NoisyFunction, 3.0, 1.0)])
-    parts = mixture.variance_parts
+    mixture = Mixture(weights, [point(1.0, 0.5), point(3.0, 1.0)])
+    parts = mixture.variances
     assert_allclose(mixture.mean, 1.5)
-    assert_allclose(sum(parts.values()), 1.375)
-    assert_allclose([parts["within"].item(), parts["between"].item()], [0.625, 0.75])
+    assert_allclose(sum(parts), 1.375)
+    assert_allclose([parts.within.item(), parts.between.item()], [0.625, 0.75])
 
 
 @pytest.mark.parametrize(
@@ -63,8 +65,8 @@ def test_stacking_discounts_optimism_and_leaves_out_the_hopeless():
 def test_the_evidence_revises_the_optimism():
     members = [  # is it linear; its evidence, leave-one-out density, optimism and revised optimism
         (True, -110, -0.5, 0.6, 0.6),
-        (True, -100, -1.0, 0.1, 0.1),  # the plainest, which promises -1.1
-        (True, -90, -0.5, 0.8, 0.5),  # leads by 0.1 per row, and so may promise -1.0
+        (True, -100, -1.0, 0.1, 0.1),  # the plainest, which expects -1.1
+        (True, -90, -0.5, 0.8, 0.5),  # leads by 0.1 per row, and so may expect -1.0
         (True, -10, -0.5, 0.8, 0.0),  # never more than leave-one-out says
         (True, -90, -0.5, 0.2, 0.2),
         (False, -90, -0.5, 0.8, 0.8),
@@ -74,15 +76,15 @@ def test_the_evidence_revises_the_optimism():
     is_linear, evidence, loo, optimism, expected = map(np.array, zip(*members, strict=True))
     scores = Scores(evidence, loo[:, None], np.array([100.0]), optimism)
     n_params = np.full(8, 40)
-    assert_allclose(scores.checked_by_evidence(is_linear, n_params).optimism, expected)
-    assert_allclose(scores.checked_by_evidence(np.zeros(8, bool), n_params).optimism, optimism)
+    assert_allclose(scores.checked_by_evidence(~is_linear, n_params).optimism, expected)
+    assert_allclose(scores.checked_by_evidence(np.ones(8, bool), n_params).optimism, optimism)
 
 
 @pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])
 def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
     mixture = Mixture(
         np.array([0.4, 0.6]),
-        [point(NoisyFunction, -3.0, 0.2, 0.05), point(Exponentiated, 1.0, 0.04, 0.05)],
+        [point(-3.0, 0.2, 0.05), Exponentiated(point(1.0, 0.04, 0.05), np.zeros(1), np.ones(1))],
     )
 
     def excess(y):
@@ -90,15 +92,13 @@ def test_quantiles_of_a_bimodal_mixture_of_two_families(level):
             0.4 * stats.norm.cdf(y, -3, 0.5) + 0.6 * stats.lognorm.cdf(y, 0.3, scale=np.e) - level
         )
 
-    assert_allclose(
-        quantiles_of(mixture, np.array([level])), optimize.brentq(excess, -20, 20), rtol=1e-5
-    )
-    density = mixture.log_density(np.array([[-3.0]]), np.zeros((1, 1)))
+    assert_allclose(Distribution(mixture).ppf(level), optimize.brentq(excess, -20, 20), rtol=1e-5)
+    density = mixture.joint_log_density(np.array([[-3.0]]), np.zeros((1, 1)))
     assert_allclose(density, np.log(0.4) + stats.norm.logpdf(0, scale=0.5))
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1.0, 1e12])
 def test_quantiles_of_members_that_agree(unit):
-    levels, member = np.linspace(0.01, 0.99, 50), point(NoisyFunction, 2 * unit, unit**2)
-    pooled = quantiles_of(Mixture(np.array([0.3, 0.7]), [member, member]), levels)
-    assert_allclose(pooled, stats.norm.ppf(levels, 2 * unit, unit)[None, None])
+    levels, member = np.linspace(0.01, 0.99, 50), point(2 * unit, unit**2)
+    pooled = Distribution(Mixture(np.array([0.3, 0.7]), [member, member])).ppf(levels)
+    assert_allclose(pooled, stats.norm.ppf(levels, 2 * unit, unit))

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.validation import is_missing
 
 Table: TypeAlias = Any  # a pandas or polars DataFrame, a 2-D array or a CSR matrix
 
@@ -42,16 +43,6 @@ def as_table(X: Any, *, sparse: bool = True) -> Table:
 
 def is_numeric_array(table: Table) -> bool:
     return issparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "iuf")
-
-
-def is_missing(value: Any) -> bool:
-    """Whether `value` is None, NaN, NaT, pandas.NA or blank text."""
-    if isinstance(value, str):
-        return not value.strip()
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas.NA has no truth value
-        return True
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import datetime
 import re
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._inputs.tables.columns import Column
 
 _DIGITS = r"(\d[\d.,'_\u2019\s]*|[.,]\d+)([eE][-+]?\d+)?"
@@ -111,20 +111,20 @@ def _plain_spelling(level: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(level)).split()).casefold().rstrip(".")
 
 
-def warn_of_near_duplicates(column: Column, levels: Sequence[Any]) -> None:
+def warn_of_near_duplicates(column: Column, levels: Sequence[Any], warn: Warn) -> None:
     spellings = defaultdict(list)
     for level in levels:
         spellings[_plain_spelling(level)].append(level)
     if alike := [group for group in spellings.values() if len(group) > 1]:
-        warnings.warn(
-            f"{column} has levels that differ only in case, spaces or encoding, such as "
-            f"{alike[0]}. They are kept apart. To merge them, apply .str.strip().str.lower().",
-            UserWarning,
-            stacklevel=2,
+        warn(
+            UserWarning(
+                f"{column} has levels that differ only in case, spaces or encoding, such as "
+                f"{alike[0]}. They are kept apart. To merge them, apply .str.strip().str.lower()."
+            )
         )
 
 
-def warn_of_row_numbers(column: Column, numbers: Floats) -> None:
+def warn_of_row_numbers(column: Column, numbers: Floats, warn: Warn) -> None:
     """Distinct integers may well be measurements, so the name has to give them away too."""
     if (
         _ROW_LABEL.fullmatch(str(column.name))
@@ -132,9 +132,10 @@ def warn_of_row_numbers(column: Column, numbers: Floats) -> None:
         and not (numbers % 1).any()
         and len(np.unique(numbers)) > _MOST_LEVELS_PER_ROW * len(numbers)
     ):
-        warnings.warn(
-            f"{column} looks like an identifier, but is used as a numeric input. Drop it, or make "
-            "it the index (index_col in pandas.read_csv). If it is a measurement, rename it.",
-            UserWarning,
-            stacklevel=2,
+        warn(
+            UserWarning(
+                f"{column} looks like an identifier, but is used as a numeric input. Drop it, or "
+                "make it the index (index_col in pandas.read_csv). If it is a measurement, "
+                "rename it."
+            )
         )

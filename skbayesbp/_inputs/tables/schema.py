@@ -1,6 +1,5 @@
 """What each column of the training table holds, and how to read other tables like it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._inputs.tables import mistakes
 from skbayesbp._inputs.tables.cells import Cells, LazyCells, columns_with, is_finite
 from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array
@@ -26,7 +26,9 @@ class Schema:
     empty: tuple[int, ...]  # columns that had no value in training; they read as zero
 
     @classmethod
-    def learn(cls, table: Table, categorical: CategoricalFeatures, weights: Floats) -> "Schema":
+    def learn(
+        cls, table: Table, categorical: CategoricalFeatures, weights: Floats, warn: Warn
+    ) -> "Schema":
         """Look at the rows of positive weight, and refuse columns that would be misread."""
         used, levels = weights > 0, {}
         is_plain = is_numeric_array(table)
@@ -44,20 +46,21 @@ class Schema:
             for j, column in enumerate(columns_of(table)):
                 if j in named or not holds_numbers(column):
                     levels[j] = _learn_levels(column, weights, trusted=j in named)
+                    mistakes.warn_of_near_duplicates(column, levels[j], warn)
                     is_seen[j] = bool(levels[j])
                 else:
                     numbers = column.numbers()[used]
                     is_seen[j] = not np.isnan(numbers).all()
-                    mistakes.warn_of_row_numbers(column, numbers[np.isfinite(numbers)])
+                    mistakes.warn_of_row_numbers(column, numbers[np.isfinite(numbers)], warn)
         empty = np.flatnonzero(~is_seen).tolist()
         if not is_seen.any():
             raise ValueError("Every cell of X is missing, so there is nothing to learn from.")
         if empty:
-            warnings.warn(
-                f"The columns {[names[j] for j in empty]} have no values, and are ignored. "
-                "Drop them to silence this warning.",
-                UserWarning,
-                stacklevel=2,
+            warn(
+                UserWarning(
+                    f"The columns {[names[j] for j in empty]} have no values, and are ignored. "
+                    "Drop them to silence this warning."
+                )
             )
         return cls(tuple(names), {j: own for j, own in levels.items() if own}, tuple(empty))
 
@@ -66,7 +69,9 @@ class Schema:
         """Of each column; zero for a numeric one."""
         return np.array([len(self.levels.get(j, ())) for j in range(len(self.names))])
 
-    def read(self, table: Table, used: NDArray[np.bool_] | None = None) -> Cells:
+    def read(
+        self, table: Table, used: NDArray[np.bool_] | None = None, warn: Warn = warn_user
+    ) -> Cells:
         """Return the cells; a numeric array is not copied. Warns of new levels in `used` rows."""
         if is_numeric_array(table) and not self.levels:
             is_ready = isinstance(table, np.ndarray) and not self.empty
@@ -79,7 +84,7 @@ class Schema:
                     values[:, j], unseen[column.name] = _codes(column, self.levels[j], used)
                 elif j not in self.empty:
                     values[:, j] = _numbers(column)
-            _warn_of_unseen(unseen)
+            _warn_of_unseen(unseen, warn)
         self._refuse_cells(values, np.isinf, "infinity", "Replace it with NaN, or with a number.")
         return values
 
@@ -117,7 +122,6 @@ def _learn_levels(column: Column, weights: Floats, *, trusted: bool) -> tuple[An
     levels = tuple(values[i] for i in order)
     if levels and not trusted:
         mistakes.check_levels(column, levels, counts[order])
-    mistakes.warn_of_near_duplicates(column, levels)
     return levels
 
 
@@ -136,13 +140,13 @@ def _codes(
     return known[codes], [values[i] for i in present if i >= 0 and np.isnan(known[i])]
 
 
-def _warn_of_unseen(unseen: dict[str | int, list[Any]]) -> None:
+def _warn_of_unseen(unseen: dict[str | int, list[Any]], warn: Warn) -> None:
     if found := [f"{values[:5]} in column {name!r}" for name, values in unseen.items() if values]:
-        warnings.warn(
-            f"Levels that were not seen in training count as missing: {'; '.join(found)}. Check "
-            "their spelling, case and spaces, or refit with rows that have them.",
-            UserWarning,
-            stacklevel=3,
+        warn(
+            UserWarning(
+                f"Levels that were not seen in training count as missing: {'; '.join(found)}. "
+                "Check their spelling, case and spaces, or refit with rows that have them."
+            )
         )
 
 

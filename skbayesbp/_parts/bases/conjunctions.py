@@ -62,11 +62,11 @@ class Conjunctions(Basis):
             ]
         literals = names + [f"not {name}" for name in names]
         layout = product_layout(sample, terms, literals, np.tile(np.arange(size), 2))
-        return _Literals(layout, sample.bounds, sample.is_continuous, padded(terms))
+        return Literals(layout, sample.bounds, sample.is_continuous, padded(terms))
 
 
 @dataclass(frozen=True)
-class _Literals(Features):
+class Literals(Features):
     terms: Integers
 
     def __call__(self, inputs: Floats) -> Floats:

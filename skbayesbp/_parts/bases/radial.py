@@ -50,11 +50,11 @@ class Radial(Basis):
             [*own.column, *[-1] * len(blocks)],
         )
         widths = distance * np.repeat(self.widths, count)
-        return _Bumps(layout, sample.bounds, sample.is_continuous, centres, widths)
+        return Bumps(layout, sample.bounds, sample.is_continuous, centres, widths)
 
 
 @dataclass(frozen=True)
-class _Bumps(Features):
+class Bumps(Features):
     centres: Floats
     widths: Floats
 

@@ -4,6 +4,7 @@ from skbayesbp._parts.bases.conjunctions import Conjunctions
 from skbayesbp._parts.bases.families import Fourier, Hermite, Legendre, Polynomial, Spline
 from skbayesbp._parts.bases.features import Basis
 from skbayesbp._parts.bases.radial import Radial
+from skbayesbp._parts.bases.transformer import TransformerBasis
 
 BASES: dict[str, Basis] = {
     "radial": Radial(),
@@ -14,3 +15,17 @@ BASES: dict[str, Basis] = {
     "polynomial": Polynomial(),
     "conjunctions": Conjunctions(),
 }
+
+
+def resolve_basis(basis: object) -> Basis:
+    """Return the basis that an estimator's `basis` parameter stands for."""
+    if isinstance(basis, str) and basis in BASES:
+        return BASES[basis]
+    if isinstance(basis, Basis):
+        return basis
+    if hasattr(basis, "fit") and hasattr(basis, "transform"):
+        return TransformerBasis(basis)
+    raise ValueError(
+        f"basis must be one of {list(BASES)}, an object from skbayesbp.bases, or a "
+        f"scikit-learn transformer; got {basis!r}."
+    )

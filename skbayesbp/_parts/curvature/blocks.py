@@ -15,6 +15,7 @@ class Block(ABC):
     """Holds sums while it is built, and after that a root S of its covariance."""
 
     n_passes = 1
+    array_names: tuple[str, ...]  # what it holds once it is built
 
     @abstractmethod
     def add(self, inputs: Array, sensitivities: Array) -> None: ...
@@ -36,7 +37,7 @@ class Block(ABC):
 
     def map(self, function: Callable[[Array], Array]) -> "Block":
         moved = copy(self)
-        vars(moved).update({name: function(array) for name, array in vars(self).items()})
+        vars(moved).update({name: function(getattr(self, name)) for name in self.array_names})
         return moved
 
 
@@ -52,6 +53,7 @@ def _through_units(variances: Array, sensitivities: Array) -> Array:
 class Diagonal(Block):
     """Every weight by itself."""
 
+    array_names: tuple[str, ...] = ("sizes",)
     sizes: Array = 1.0
 
     def add(self, inputs: Array, sensitivities: Array) -> None:
@@ -78,6 +80,7 @@ class Kronecker(Diagonal):
     """
 
     n_passes = 2
+    array_names = ("sizes", "input_axes", "unit_axes")
     left: Array = 0.0
     right: Array = 0.0
 
@@ -119,6 +122,7 @@ class Kronecker(Diagonal):
 class PerUnit(Block):
     """A full matrix for the weights that enter each unit."""
 
+    array_names = ("matrices", "diagonal")
     matrices: Array  # (fan_out, fan_in + 1, fan_in + 1): sums, and then upper triangular roots
 
     def add(self, inputs: Array, sensitivities: Array) -> None:

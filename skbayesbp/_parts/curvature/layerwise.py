@@ -14,7 +14,7 @@ from skbayesbp._parts.curvature.blocks import Block
 
 
 @dataclass(frozen=True)
-class _Part:
+class LayerPart:
     """Neighbouring units of one layer that have the same prior."""
 
     layer: int
@@ -30,7 +30,7 @@ class _Part:
 @dataclass(frozen=True)
 class LayerwiseCurvature(RootCurvature):
     shapes: list[tuple[int, int]]
-    parts: list[_Part]
+    parts: list[LayerPart]
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
@@ -49,7 +49,7 @@ class LayerwiseCurvature(RootCurvature):
             changes = 1 + np.flatnonzero(np.diff(matrix).any(axis=0))
             for start, stop in pairwise([0, *changes.tolist(), matrix.shape[1]]):
                 std = moved_to(precision, matrix[:, start] ** -0.5)
-                parts.append(_Part(layer, slice(start, stop), std, kind()))
+                parts.append(LayerPart(layer, slice(start, stop), std, kind()))
         for _ in range(kind.n_passes):
             for layers in map(Jacobian.layers, jacobians()):
                 for part in parts:
@@ -95,7 +95,7 @@ class LayerwiseCurvature(RootCurvature):
         return moved_to(vectors, xp.reshape(_joined(self.parts, results), own.shape))
 
 
-def _joined(parts: list[_Part], matrices: list[Array]) -> Array:
+def _joined(parts: list[LayerPart], matrices: list[Array]) -> Array:
     """Lay one (..., fan_in + 1, units) array per part out as flat weights."""
     xp, layers = namespace(matrices[0]), []
     for _, run in groupby(zip(parts, matrices, strict=True), lambda pair: pair[0].layer):

@@ -7,19 +7,20 @@ import numpy as np
 from scipy import optimize
 
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
 from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.likelihoods.noise import LARGEST_STEP, ConstantNoise, NoiseFamily
+from skbayesbp._parts.likelihoods.noise import LARGEST_STEP, ConstantNoise, ContinuousNoise
 from skbayesbp._parts.likelihoods.shapes import Shape, error_grid, fitted_shape
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 _MOST_DIVERGENCE = 2e-3  # nats, between a density and the mixture that stands in for it
 
 
-class AdditiveNoise(NoiseFamily):
+class AdditiveNoise(ContinuousNoise):
     """The base class for your own noise: a density of errors, whose scale is then fitted.
 
     Write `log_density` and `slope`, for arrays of errors at scale 1. The density must be
@@ -48,8 +49,8 @@ class AdditiveNoise(NoiseFamily):
         """Return the derivative of `log_density`."""
 
     @property
-    def _traits(self) -> set[str]:
-        return {"heavy-tailed noise"}
+    def _traits(self) -> set[Trait]:
+        return {Trait.HEAVY_TAILS}
 
     def _start(
         self, variance: Floats, variance_range: Floats | None, n_rows: float

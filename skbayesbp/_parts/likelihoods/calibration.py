@@ -1,4 +1,4 @@
-"""A correction to the width and the tails of a regression's predictive distribution."""
+"""A pool's correction of how confident its members are."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,12 @@ from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 @dataclass(frozen=True)
 class Calibration:
-    """Factors on standard deviations: one for the function's, and a mixture for the noise's."""
+    """The default changes nothing."""
 
-    function_scale: float = 1.0
-    noise_scales: tuple[float, ...] = (1.0,)
+    function_scale: float = 1.0  # on the function's standard deviation
+    noise_scales: tuple[float, ...] = (1.0,)  # on the noise's, as a mixture
     noise_weights: tuple[float, ...] = (1.0,)
+    logit_scale: float = 1.0  # on a classifier's mean logits
 
     @property
     def noise_scale(self) -> float:
@@ -42,3 +43,6 @@ class Calibration:
             for_all_rows(centre + scales * (shifts - centre)),
             for_all_rows(scales**2 * distinct_rows(noise.variances)),
         )
+
+
+UNCALIBRATED = Calibration()

@@ -34,6 +34,8 @@ class Categorical(Likelihood):
     is_normalized: bool = False
     logit_scale: float = 1.0  # what the outputs' mean is multiplied by in those averages
 
+    is_categorical = True
+
     @classmethod
     def for_classes(
         cls, n_classes: int, covariance_scale: float | None = 1.0, output: str = "softmax"

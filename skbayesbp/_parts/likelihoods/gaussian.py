@@ -5,15 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
-from skbayesbp._parts.likelihoods.noise import LARGEST_STEP, ConstantNoise, NoiseFamily, enough_rows
+from skbayesbp._parts.likelihoods.noise import (
+    LARGEST_STEP,
+    ConstantNoise,
+    ContinuousNoise,
+    enough_rows,
+)
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 
 @dataclass(frozen=True)
-class Gaussian(NoiseFamily):
+class Gaussian(ContinuousNoise):
     """Gaussian noise, with one level per output.
 
     Parameters
@@ -33,8 +39,8 @@ class Gaussian(NoiseFamily):
     integrate_scale: bool = False
 
     @property
-    def _traits(self) -> set[str]:
-        return {"noise with no level to set"} if self.integrate_scale else set()
+    def _traits(self) -> set[Trait]:
+        return {Trait.NO_NOISE_LEVEL} if self.integrate_scale else set()
 
     def _start(
         self, variance: Floats, variance_range: Floats | None, n_rows: float

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from skbayesbp._core.backend import Array, Floats, namespace
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._parts.likelihoods.additive import AdditiveLikelihood, AdditiveNoise
 from skbayesbp._parts.likelihoods.noise import enough_rows
 from skbayesbp._parts.likelihoods.shapes import Shape
@@ -40,9 +41,9 @@ class Laplace(AdditiveNoise):
         return -namespace(errors).sign(errors)
 
     @property
-    def _traits(self) -> set[str]:
-        integrated = {"noise with no level to set"} if self.integrate_scale else set()
-        return super()._traits | {"Laplace noise"} | integrated
+    def _traits(self) -> set[Trait]:
+        integrated = {Trait.NO_NOISE_LEVEL} if self.integrate_scale else set()
+        return super()._traits | {Trait.LAPLACE_NOISE} | integrated
 
     def _start(
         self, variance: Floats, variance_range: Floats | None, n_rows: float

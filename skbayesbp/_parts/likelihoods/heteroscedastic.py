@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import roots_hermitenorm
 
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.likelihoods.noise import NoiseFamily, NoiseLikelihood
+from skbayesbp._parts.likelihoods.noise import ContinuousNoise, NoiseLikelihood
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 # Rules for averaging over a standard normal: nodes, and weights up to a factor.
@@ -24,7 +25,7 @@ _EXTRA_VARIANCE, _MOST_EXTRA_VARIANCE = 7.0, 0.35**2
 
 
 @dataclass(frozen=True)
-class Heteroscedastic(NoiseFamily):
+class Heteroscedastic(ContinuousNoise):
     """Gaussian noise that depends on the inputs: each target has a second output, its log sd.
 
     Training starts from a fit with constant noise.
@@ -49,8 +50,8 @@ class Heteroscedastic(NoiseFamily):
             raise ValueError(f"floor must lie between 0 and 1; got {self.floor}.")
 
     @property
-    def _traits(self) -> set[str]:
-        return {"noise with no level to set", "a varying entropy"}
+    def _traits(self) -> set[Trait]:
+        return {Trait.NO_NOISE_LEVEL, Trait.VARYING_ENTROPY}
 
     def _start(
         self, variance: Floats, variance_range: Floats | None, n_rows: float
@@ -83,7 +84,7 @@ class VaryingNoise(NoiseLikelihood):
         return replace(self, constant=warm_up), starts
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
-        xp, own = namespace(outputs), self.n_targets
+        xp, own = namespace(outputs), self.n_mean_outputs
         variance, slope = self._variance(outputs[:, own:], targets.known_variance)
         errors = outputs[:, :own] - targets.values
         squares = errors * errors
@@ -95,13 +96,13 @@ class VaryingNoise(NoiseLikelihood):
         return energies, xp.concat([errors / variance, slope * (1 - squares / variance)], axis=1)
 
     def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
-        variance, slope = self._variance(outputs[:, self.n_targets :], targets.known_variance)
+        variance, slope = self._variance(outputs[:, self.n_mean_outputs :], targets.known_variance)
         root = namespace(outputs).concat([variance**-0.5, 2**0.5 * slope], axis=1)
         return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
 
     def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
         xp = namespace(outputs)
-        variance, slope = self._variance(outputs[:, self.n_targets :])
+        variance, slope = self._variance(outputs[:, self.n_mean_outputs :])
         entropy = row_sums(xp.log(2 * np.pi * np.e * variance)) / 2
         return entropy, xp.concat([xp.zeros_like(slope), slope], axis=1)
 
@@ -112,7 +113,7 @@ class VaryingNoise(NoiseLikelihood):
         return replace(self, is_coarse=True)
 
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
-        own = self.n_targets
+        own = self.n_mean_outputs
         spread = np.diagonal(covariance, axis1=1, axis2=2)[:, None, own:]
         if self.is_cautious:
             spread = spread + np.minimum(_EXTRA_VARIANCE * spread, _MOST_EXTRA_VARIANCE)
@@ -122,12 +123,12 @@ class VaryingNoise(NoiseLikelihood):
         return NoiseMixture(np.log(weights / weights.sum()), shifts, variances)
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
-        variance, _ = self._variance(fit.mean[:, self.n_targets :])
+        variance, _ = self._variance(fit.mean[:, self.n_mean_outputs :])
         return np.asarray(np.average(variance, axis=0, weights=fit.targets.counts[:, 0]))
 
     def gain_over_constant(self, fit: OutputMoments) -> float:
         constant = replace(self.constant, variance=self.mean_noise_variance(fit))
-        gains, _ = constant.energy_and_gradient(fit.mean[:, : self.n_targets], fit.targets)
+        gains, _ = constant.energy_and_gradient(fit.mean[:, : self.n_mean_outputs], fit.targets)
         gains -= self.energy_and_gradient(fit.mean, fit.targets)[0]
         return float(fit.targets.counts[:, 0] @ gains[:, 0])
 

@@ -1,24 +1,32 @@
-"""What the likelihoods of real targets share, and what an estimator asks of its `noise`."""
+"""What the likelihoods of numeric targets share, and what an estimator asks of its `noise`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from skbayesbp._core.backend import Array, Floats, namespace
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._noise_mixture import NoiseMixture
+from skbayesbp.distributions._noisy_function import NoisyFunction
 
 # One round may not cut the noise variance further: the linearisation would not hold.
 LARGEST_STEP = 10.0
 
 
-class NoiseLikelihood(Likelihood):
-    """Each target is one of the first outputs, plus noise."""
+class NumericLikelihood(Likelihood):
+    """Each of the first outputs predicts one column of numbers."""
 
-    @property
-    def n_targets(self) -> int:
-        return self.n_outputs - self.n_noise_outputs
+    @abstractmethod
+    def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
+        """Return the law of the scaled targets, given the moments of the raw outputs."""
+
+
+class NoiseLikelihood(NumericLikelihood):
+    """Each target is one of the first outputs, plus noise."""
 
     @abstractmethod
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
@@ -28,9 +36,21 @@ class NoiseLikelihood(Likelihood):
         """Return the same noise in fewer components, to be blurred by a mixture of scales."""
         return self
 
+    def predictive(
+        self, mean: Floats, covariance: Floats, calibration: Calibration
+    ) -> NoisyFunction:
+        own = slice(self.n_mean_outputs)
+        # The components of the noise and of the calibration multiply.
+        likelihood = self.coarsened() if len(calibration.noise_scales) > 1 else self
+        return NoisyFunction(
+            mean[:, own],
+            calibration.function_scale**2 * covariance[:, own, own],
+            calibration.of_noise(likelihood.noise(mean, covariance)),
+        )
+
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         mean, covariance, targets = fit
-        own = slice(self.n_targets)
+        own = slice(self.n_mean_outputs)
         return self.noise(mean, covariance).log_density(
             targets.values - mean[:, own], covariance[:, own, own], targets.known_variance
         )
@@ -58,10 +78,6 @@ class ConstantNoise(NoiseLikelihood):
             return 0.0
         return -float(np.log(np.diff(np.log(self.variance_range))).sum())
 
-    def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
-        zeros = namespace(outputs).zeros_like(outputs)  # a constant, which is left out
-        return zeros[:, :1], zeros
-
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
         return self._predictive_variance
 
@@ -75,13 +91,17 @@ class ConstantNoise(NoiseLikelihood):
         return np.zeros_like(variance) if self.is_integrated else variance
 
 
-class NoiseFamily(ABC):
+class NoiseFamily:
     """A kind of noise, before it meets data."""
 
     @property
-    def _traits(self) -> set[str]:
-        """The names by which the table of compatible parts knows this noise."""
+    def _traits(self) -> set[Trait]:
+        """What the table of compatible parts has to know of this noise."""
         return set()
+
+
+class ContinuousNoise(NoiseFamily, ABC):
+    """Noise that adds to a real target, and has a level."""
 
     @abstractmethod
     def _start(self, variance: Floats, variance_range: Floats | None, n_rows: float) -> Likelihood:

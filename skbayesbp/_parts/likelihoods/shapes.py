@@ -6,7 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from skbayesbp._core.backend import Array, Floats, moved_to, namespace, to_numpy
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    log_sum_and_softmax,
+    moved_to,
+    namespace,
+    to_numpy,
+)
 
 _BLURS = np.logspace(-6, 3, 46)  # variances of measurement errors, at scale 1
 
@@ -38,10 +45,9 @@ class Shape:
         offsets = errors[..., None] - scale[:, None] * moved_to(errors, self.shifts)
         logs = moved_to(errors, self.log_weights)
         logs = logs - (offsets**2 / total + xp.log(2 * np.pi * total)) / 2
-        peak = xp.max(logs, axis=-1)
-        claims = xp.exp(logs - peak[..., None])
-        mass = xp.sum(claims, axis=-1)
-        return -peak - xp.log(mass), -xp.vecdot(claims, offsets / total) / mass
+        log_density, shares = log_sum_and_softmax(xp.reshape(logs, (-1, logs.shape[-1])))
+        slopes = xp.vecdot(xp.reshape(shares, logs.shape), offsets / total)
+        return -xp.reshape(log_density, slopes.shape), -slopes
 
     def blurred_inverse_information(self, scale: Array, known: Array) -> Array:
         """Return 1 / Fisher information with `known` variances: Stam's bound, times a factor."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.layouts import WeightLayout
 from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._parts.priors.grouped import GroupedGaussian
@@ -52,8 +53,8 @@ class Entropic(PriorFamily):
         return False
 
     @property
-    def _traits(self) -> set[str]:
-        return {"an entropic prior"} | self.base._traits
+    def _traits(self) -> set[Trait]:
+        return {Trait.ENTROPIC_PRIOR} | self.base._traits
 
     def _start(
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.interfaces import Prior
 from skbayesbp._core.layouts import WeightLayout
 
@@ -17,8 +18,8 @@ class PriorFamily(ABC):
         return True
 
     @property
-    def _traits(self) -> set[str]:
-        """The names by which the table of compatible parts knows this prior."""
+    def _traits(self) -> set[Trait]:
+        """What the table of compatible parts has to know of this prior."""
         return set()
 
     @abstractmethod

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import Prior
 from skbayesbp._core.layouts import WeightLayout
@@ -46,8 +47,8 @@ class IndependentPrior(PriorFamily):
         return self.slope(sizes) / sizes
 
     @property
-    def _traits(self) -> set[str]:
-        return {"a prior with no precision to set"}
+    def _traits(self) -> set[Trait]:
+        return {Trait.NO_PRIOR_PRECISION}
 
     def _start(
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None

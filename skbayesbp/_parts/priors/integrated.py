@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.interfaces import CollapseError, Prior
 from skbayesbp._core.layouts import WeightLayout
 from skbayesbp._parts.priors.entropic import check_gaussian
@@ -58,8 +59,8 @@ class IntegratedScale(PriorFamily):
         return self.rate > 0
 
     @property
-    def _traits(self) -> set[str]:
-        return {"a prior with no precision to set"} | self.base._traits
+    def _traits(self) -> set[Trait]:
+        return {Trait.NO_PRIOR_PRECISION} | self.base._traits
 
     def _start(
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None

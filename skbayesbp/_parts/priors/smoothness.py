@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.layouts import WeightLayout
 from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._parts.priors.grouped import GroupedGaussian
@@ -37,8 +38,8 @@ class Smoothness(PriorFamily):
     matrix: ArrayLike | None = None
 
     @property
-    def _traits(self) -> set[str]:
-        return {"a smoothness prior"}
+    def _traits(self) -> set[Trait]:
+        return {Trait.SMOOTHNESS_PRIOR}
 
     def _start(
         self, layout: WeightLayout, strength: float, fixed_precision: Floats | None = None

@@ -1,0 +1,176 @@
+"""Fit a specification to a table: encode, build, train, and report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skbayesbp._core.backend import Floats, moved_to, to_numpy
+from skbayesbp._core.interfaces import Curvature, Prior
+from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES
+from skbayesbp._inference.laplace import LaplaceInference
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
+from skbayesbp._model import report
+from skbayesbp._model.architectures import Structure
+from skbayesbp._model.curvature_choice import choose_curvature
+from skbayesbp._model.fitted import FittedModel, Predictor, RowScores
+from skbayesbp._model.importances import importances
+from skbayesbp._model.specification import Specification
+from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._parts.networks import MLP
+from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._targets.base import EncodedTargets, Observations
+from skbayesbp._targets.held_out import HeldOutRows
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: FittedModel
+    report: dict[str, Any]  # figures for the user, by name
+    warnings: list[str]  # how training ended, if badly
+    held_out: Callable[[], HeldOutRows] | None  # None if a pool may not calibrate the model
+
+
+def fit_model(
+    specification: Specification,
+    table: TrainingTable,
+    observed: Observations,
+    monitor: Monitor,
+    last: FittedModel | None = None,
+) -> Fit:
+    """`last` is the model that a warm start goes on from."""
+    resumed = None if last is None else (last.target, last.checkpoint)
+    targets = specification.task.encode(table.cells, observed, resumed)
+    encoding = _encoding(specification, table, targets.merged, last)
+    inputs = InputPipeline(encoding, table.model)
+    data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
+    merged = targets.merged.reordered(order)
+    log_jacobians = (targets.log_jacobians * np.ones(len(data)))[order]
+    structure = specification.architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
+    network = structure.network
+
+    def prior_for(network: MLP) -> Prior:
+        strength, fixed = specification.prior_strength_init, specification.prior_precision
+        return specification.prior._start(network.layout(structure.inputs), strength, fixed)
+
+    def predictor_at(minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
+        on_host = (curvature or minimum.curvature).map(to_numpy)
+        trained = minimum.objective.network
+        posterior = GaussianPosterior(trained, minimum.weights, on_host, structure.design)
+        return Predictor(inputs, posterior, minimum.predictive_likelihood.refined(), targets.target)
+
+    form = choose_curvature(
+        specification.curvature,
+        replace(network, sizes=(*network.sizes[:-1], targets.likelihood.n_outputs)),
+        len(data),
+        prunes=specification.pruning is not None,
+        reference=specification.reference,
+    )
+    objective = Objective(
+        network,
+        targets.likelihood,
+        prior_for(network),
+        structure.data.map(partial(moved_to, specification.reference)),
+        form=form if form in LAYERWISE else "gauss_newton",
+        may_round=not network.has_convex_cost,
+    )
+    objective, start = _start(specification, objective, structure, encoding, targets, last)
+    inference = LaplaceInference(
+        specification.schedule, prior_for, specification.pruning, is_exact=form == "exact"
+    )
+    shift = float(np.average(log_jacobians, weights=merged.counts))
+    monitor = replace(monitor, snapshot=predictor_at, mean_log_jacobian=shift)
+    monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
+
+    with blas_threads_for(network.n_weights):
+        try:
+            result = inference.fit(objective, start, monitor)
+        except NUMERICAL_FAILURES as error:
+            raise ValueError(
+                f"The posterior cannot be computed in float64: {error}. {report.PRECISION_ADVICE}"
+            ) from error
+        minimum, warnings = result.training.minimum, report.concerns(result, specification.schedule)
+        model = FittedModel(
+            **vars(predictor_at(minimum, result.curvature)),
+            scores=RowScores(
+                merged.spread(minimum.held_out_log_density + log_jacobians),
+                merged.shares(),
+                minimum.optimism,
+                specification.prior.is_normalized,
+            ),
+            checkpoint=result.checkpoint,
+            prior_precision=minimum.objective.prior.precision_diagonal(minimum.weights),
+            n_distinct_rows=len(merged.index),
+            n_rounds=monitor.n_rounds,
+            concerns=warnings + targets.target.caveats(minimum),
+        )
+        figures = {
+            "curvature": form,
+            "feature_importances": importances(model.posterior, data, encoding.input_columns),
+            **report.of_weights(model.posterior, structure),
+            **report.of_training(result, targets.target, merged, log_jacobians),
+        }
+    monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
+    few, make = minimum.sampled_rows, targets.held_out
+    held_out = make and partial(make, minimum, merged.index[few], merged.counts[few])
+    return Fit(model, figures, warnings, held_out)
+
+
+def _encoding(
+    specification: Specification, table: TrainingTable, merged: MergedRows, last: FittedModel | None
+) -> Encoding:
+    linear = Encoding.learn(
+        table.schema,
+        table.cells,
+        merged,
+        standardize=specification.standardize,
+        indicators=specification.missing_indicators,
+    )
+    kind = specification.input_encoding
+    if last is None or not last.checkpoint.is_alive:
+        return linear.with_knots(kind, table.cells, merged)
+    if last.inputs.encoding.kind != kind:
+        raise ValueError(
+            "warm_start=True needs the input_encoding of the last fit, "
+            f"{last.inputs.encoding.kind!r}; got {kind!r}. Set warm_start=False."
+        )
+    return linear.with_knots_of(last.inputs.encoding)
+
+
+def _start(
+    specification: Specification,
+    objective: Objective,
+    structure: Structure,
+    encoding: Encoding,
+    targets: EncodedTargets,
+    last: FittedModel | None,
+) -> tuple[Objective, Floats]:
+    """Return the first weights; from a warm start, with its precisions in the objective."""
+    network = objective.network
+    if last is not None:
+        old, new = ((each.sizes[1:], each.is_direct) for each in (last.checkpoint.network, network))
+        if old != new:
+            raise ValueError(
+                f"warm_start=True needs the layer sizes of the last fit, {old[0]}, and its "
+                f"direct_connections, but hidden_layer_sizes and y now give {new[0]}. Set "
+                "warm_start=False."
+            )
+    if last is None or not last.checkpoint.is_alive:
+        random = check_random_state(specification.random_state)
+        return objective, network.initial_weights(network.layout(structure.inputs), random)
+    checkpoint, unchanged = (
+        last.checkpoint,
+        (np.eye(network.n_outputs), np.zeros(network.n_outputs)),
+    )
+    changes = encoding.map_to(last.inputs.encoding), targets.output_change or unchanged
+    weights = checkpoint.network.rescaled(checkpoint.weights, *changes)
+    return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights

@@ -1,0 +1,38 @@
+"""What a pool knows of each member, and what it keeps once it has weighed them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._model.fitted import RowScores
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp.distributions._mixtures import blend_logs
+
+
+@dataclass(frozen=True)
+class Member:
+    """A network, or another pool."""
+
+    log_evidence: float
+    effective_n_params: float
+    scores: RowScores
+    learns_features: bool
+    is_classifier: bool
+    held_out: HeldOutRows | None  # None if it may not be calibrated
+
+
+@dataclass(frozen=True)
+class FittedPool:
+    scores: RowScores
+    calibration: Calibration
+
+
+def pooled_scores(members: Sequence[Member], weights: Floats) -> RowScores:
+    own = [member.scores for member in members]
+    return RowScores(
+        blend_logs(weights, (each.log_density for each in own)),
+        own[0].counts,
+        float(weights @ [each.optimism for each in own]),
+        all(each.is_normalized for each in own),
+    )

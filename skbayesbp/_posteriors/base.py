@@ -1,0 +1,28 @@
+"""What predictions ask of a posterior."""
+
+from typing import Protocol
+
+from skbayesbp._core.backend import Floats
+
+
+class Posterior(Protocol):
+    """Methods take (n, n_inputs) encoded inputs, and describe the m raw outputs in NumPy."""
+
+    @property
+    def n_dimensions(self) -> int:
+        """The number k of standard normal numbers that stand for one function."""
+
+    def mean(self, inputs: Floats) -> Floats:
+        """Return the (n, m) means."""
+
+    def moments(self, inputs: Floats, order: int = 1) -> tuple[Floats, Floats]:
+        """Return them, and the (n, m, m) covariances, to that `order` in the weights."""
+
+    def factors(self, inputs: Floats) -> Floats:
+        """Return (n, m, k) vectors whose inner products are covariances, between rows too."""
+
+    def shifts(self, inputs: Floats, normal_draws: Floats) -> Floats:
+        """Return how far (n, m, s) functions lie from the mean, for (s, k) normal draws."""
+
+    def mean_gradient(self, inputs: Floats) -> Floats:
+        """Return the (n, m, n_inputs) slopes of the mean."""

@@ -1,0 +1,102 @@
+"""Class labels, as codes and one-hot rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.class_weight import compute_class_weight
+
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.compatibility import Trait
+from skbayesbp._core.data import Targets
+from skbayesbp._core.validation import check_magnitudes
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inputs.merging import merge_rows
+from skbayesbp._inputs.tables.cells import Cells
+from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._targets.base import EncodedTargets, Observations, Target
+from skbayesbp._targets.held_out import HeldOutLabels
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    labels: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Classification:
+    """A `Task`; the fields are the classifiers' parameters."""
+
+    output: str
+    class_weight: object
+    covariance_scale: float | None
+
+    @property
+    def traits(self) -> set[Trait]:
+        return {Trait.VARYING_ENTROPY}
+
+    def encode(
+        self, cells: Cells, observed: Observations, last: tuple[Classes, Checkpoint] | None
+    ) -> EncodedTargets:
+        labels, codes = np.unique(observed.y, return_inverse=True)
+        if last is not None and not np.array_equal(labels, last[0].labels):
+            raise ValueError(
+                f"warm_start=True needs the classes of the last fit, {last[0].labels.tolist()}, "
+                f"but y has {labels.tolist()}. Set warm_start=False."
+            )
+        factors = self._class_factors(labels.tolist(), codes, observed.weights)
+        if (n_classes := np.count_nonzero(factors * np.bincount(codes, observed.weights))) < 2:
+            raise ValueError(
+                f"At least 2 classes of positive weight are needed, but y has {n_classes} class."
+            )
+        merged = merge_rows([cells, codes[:, None]], observed.weights * (factors[codes] > 0))
+        codes = codes[merged.index]
+        merged = replace(merged, counts=merged.counts * factors[codes])
+        one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
+        return EncodedTargets(
+            Classes(labels),
+            merged,
+            Targets(one_hot, merged.counts[:, None]),
+            Categorical.for_classes(len(labels), self.covariance_scale, self.output),
+            held_out=_held_out if self.covariance_scale is None else None,
+        )
+
+    def _class_factors(self, labels: list[Any], codes: Integers, weights: Floats) -> Floats:
+        asked = self.class_weight
+        if isinstance(asked, Mapping):
+            # A key with no rows is normal in cross-validation, unless a class is left out.
+            unknown = [key for key in asked if key not in labels]
+            if unknown and any(label not in asked for label in labels):
+                raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+            # scikit-learn 1.9 would look the label "1" up as the number 1.
+            given = [asked.get(label, 1.0) for label in labels]
+            return check_magnitudes(given, "class_weight", allow_zero=True)
+        if not (asked is None or (isinstance(asked, str) and asked == "balanced")):
+            raise ValueError(
+                f"class_weight must be None, 'balanced' or a dict by label; got {asked!r}."
+            )
+        factors, used = np.ones(len(labels)), weights > 0
+        seen = np.unique(codes[used])
+        factors[seen] = compute_class_weight(
+            asked, classes=seen, y=codes[used], sample_weight=weights[used]
+        )
+        return factors
+
+
+def _held_out(minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutLabels:
+    likelihood = cast(Categorical, minimum.predictive_likelihood)  # which has few nodes
+    return HeldOutLabels(rows, counts, minimum.held_out_sample, likelihood)
+
+
+def label_codes(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
+    """Return each label's position in `classes`."""
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    try:
+        return np.array([position[label] for label in labels.tolist()])
+    except KeyError as error:
+        raise ValueError(
+            f"y holds the label {error}, which is not among the classes {list(position)}."
+        ) from None

@@ -1,0 +1,71 @@
+"""Quantiles and the CRPS of any law, from its tails."""
+
+import numpy as np
+from scipy import special
+from scipy.optimize.elementwise import find_root
+
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp.distributions._law import Law
+
+_NO_SIGN_CHANGE = -1  # a status of find_root
+_FARTHEST_SCORE = 40.0  # beyond it, a normal tail underflows
+# The CRPS is summed over panels between these quantiles, so that it follows any shape.
+_KNOT_SCORES = np.linspace(-5, 5, 31)
+_NODES, _NODE_WEIGHTS = special.roots_sh_legendre(4)
+
+
+def quantiles(law: Law, levels: Floats, cells: Integers) -> Floats:
+    """Return the least values at which the cdf reaches `levels`."""
+    # Each is found in its nearer tail, whose small probabilities keep their precision.
+    found, sides = np.empty(len(levels)), np.where(levels > 0.5, 1, -1)
+    for side in np.unique(sides).tolist():
+        own = sides == side
+        tails = 1 - levels[own] if side > 0 else levels[own]
+        low, high = law.brackets(-side * special.ndtri(tails), cells[own])
+        is_open = low < high
+        if is_open.any():
+            search = _bisect if law.is_discrete else _interpolate
+            low[is_open] = search(
+                law, tails[is_open], cells[own][is_open], side, low[is_open], high[is_open]
+            )
+        found[own] = low
+    return found
+
+
+def _interpolate(
+    law: Law, tails: Floats, cells: Integers, side: int, low: Floats, high: Floats
+) -> Floats:
+    def excess(values: Floats, cells: Floats, scores: Floats) -> Floats:
+        """In normal scores a tail is nearly straight, so that a few steps find the root."""
+        own = special.ndtri(law.tail(values, cells.astype(np.intp), side).clip(0, 1))
+        return np.asarray(own.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE) - scores)
+
+    arguments = cells, special.ndtri(tails)
+    found = find_root(excess, (low, high), args=arguments, tolerances={"fatol": 1e-12})
+    # Rounding can put the root just outside the bracket; it is then the nearer end.
+    nearer_end = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)
+    return np.asarray(np.where(found.status == _NO_SIGN_CHANGE, nearer_end, found.x))
+
+
+def _bisect(
+    law: Law, tails: Floats, cells: Integers, side: int, low: Floats, high: Floats
+) -> Floats:
+    """The quantile is an integer in [low, high]."""
+    while len(own := np.flatnonzero(low < high * (1 - 1e-15))):  # far up, floats skip integers
+        middle = np.floor((low[own] + high[own]) / 2)
+        is_reached = side * (tails[own] - law.tail(middle, cells[own], side)) >= 0
+        high[own[is_reached]], low[own[~is_reached]] = middle[is_reached], middle[~is_reached] + 1
+    return high
+
+
+def crps(law: Law, values: Floats, cells: Integers) -> Floats:
+    """Integrate the squared difference between the cdf and a step at each value."""
+    levels = np.tile(special.ndtr(_KNOT_SCORES), len(cells))
+    knots = quantiles(law, levels, cells.repeat(len(_KNOT_SCORES))).reshape(len(cells), -1)
+    steps = [np.floor(values), np.ceil(values)] if law.is_discrete else []
+    knots = np.sort(np.column_stack([knots, values, *steps]))
+    widths = np.diff(knots)
+    points = knots[:, :-1, None] + widths[..., None] * _NODES
+    below = law.tail(points.ravel(), cells.repeat(points[0].size), -1).reshape(points.shape)
+    errors = below - (points >= values[:, None, None])
+    return np.asarray(np.vecdot(errors**2 @ _NODE_WEIGHTS, widths))
