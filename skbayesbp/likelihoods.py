@@ -1,11 +1,12 @@
-"""Models of the noise in real targets, for a regressor's `noise` parameter."""
+"""Models of the noise in numeric targets, for a regressor's `noise` parameter."""
 
 from skbayesbp._core.publishing import publish
 from skbayesbp._parts.likelihoods.additive import AdditiveNoise
 from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heavy_tailed import Laplace, StudentT
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
+from skbayesbp._parts.likelihoods.poisson import Poisson
 
-__all__ = ["AdditiveNoise", "Gaussian", "Heteroscedastic", "Laplace", "StudentT"]
+__all__ = ["AdditiveNoise", "Gaussian", "Heteroscedastic", "Laplace", "Poisson", "StudentT"]
 
 publish(__name__)

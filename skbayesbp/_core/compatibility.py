@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Trait(Enum):
     """What a model may have. The values are only the words for messages."""
 
+    COUNTS = "counts as its targets"
     ENTROPIC_PRIOR = "an entropic prior"
     EXACT_HESSIAN = "the exact Hessian"
     FIXED_BASIS = "a fixed basis"
@@ -34,6 +35,8 @@ class Rule(NamedTuple):
 
 
 RULES = [
+    Rule(Trait.COUNTS, Trait.LOG_TARGET, "Their mean is modelled by its logarithm already."),
+    Rule(Trait.COUNTS, Trait.FIXED_NOISE, "Their noise follows from their mean."),
     Rule(
         Trait.LAPLACE_NOISE,
         Trait.EXACT_HESSIAN,

@@ -28,9 +28,10 @@ class BayesianMLPRegressor(BaseRegressor):
         How the network reads a numeric column: as it is; as its rank, which suits skewed
         columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
         thresholds and other sharp effects of one column.
-    noise : {"gaussian", "laplace", "student_t", "heteroscedastic"} or object, default="gaussian"
-        The distribution of the errors; see `skbayesbp.likelihoods`. "student_t" resists
-        outliers, and "heteroscedastic" lets the noise level depend on the inputs.
+    noise : str or object, default="gaussian"
+        The distribution of the errors: "gaussian" or "laplace"; "student_t", which resists
+        outliers; "heteroscedastic", whose level depends on the inputs; or "poisson", for
+        counts. For objects, see `skbayesbp.likelihoods`.
     noise_std : float or array-like of shape (n_outputs,), default=None
         Holds the noise's standard deviation fixed, in the units of y (of log y, with a log
         target). None sets it by the evidence.

@@ -83,7 +83,7 @@ class Minimum:
         return replace(self.objective, likelihood=self.next_likelihood(), prior=prior)
 
     def next_likelihood(self) -> Likelihood:
-        return self.objective.likelihood.updated(self._output_moments())
+        return self.objective.likelihood.updated(self.output_moments())
 
     def data_to_descend_on(self, *, redraw: bool) -> Dataset:
         """Return the rows for the next descent; the objective's own, if they need no change.
@@ -103,12 +103,12 @@ class Minimum:
         return data
 
     def mean_noise_variance(self) -> Floats:
-        return self.objective.likelihood.mean_noise_variance(self._output_moments())
+        return self.objective.likelihood.mean_noise_variance(self.output_moments())
 
     def gain_of_varying_noise(self) -> float:
-        return self.objective.likelihood.gain_over_constant(self._output_moments())
+        return self.objective.likelihood.gain_over_constant(self.output_moments())
 
-    def _output_moments(self) -> OutputMoments:
+    def output_moments(self) -> OutputMoments:
         return concatenate([fit.moments_for_noise() for fit in self._fits])
 
     @cached_property

@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from skbayesbp._meta_estimators.wrappers import network_of, preprocessing_steps
+from skbayesbp._parts.likelihoods.poisson import Poisson
+from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp._parts.priors.resolve import PRIORS
 
 
@@ -18,6 +20,12 @@ def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
         raise ValueError(
             "Evidences are not comparable between regressors and classifiers: one is a density "
             "and the other a probability."
+        )
+
+    if len({_has_counts(network_of(model)) for model in models}) > 1:
+        raise ValueError(
+            "Evidences are not comparable between counts and real targets: one is a probability "
+            "and the other a density. Search each kind of noise apart."
         )
 
     check_normalized(models)
@@ -51,6 +59,12 @@ def check_normalized(models: Sequence[Any]) -> None:
                 f"Evidences are not comparable under {prior!r}, which cannot be normalised. "
                 "Use RestartEnsemble, or choose among such models by cross-validation."
             )
+
+
+def _has_counts(network: Any) -> bool:
+    # An invalid noise is reported when its candidate fails.
+    given = getattr(network, "noise", None)
+    return isinstance(NOISES.get(given) if isinstance(given, str) else given, Poisson)
 
 
 def _fingerprint(steps: Sequence[Any]) -> str:

@@ -20,9 +20,10 @@ from skbayesbp._parts.bases import conjunctions, features, products, radial, tra
 from skbayesbp._parts.curvature import blocks, dual, layerwise, weight_space
 from skbayesbp._parts.likelihoods import additive, categorical, gaussian, heteroscedastic, shapes
 from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
 from skbayesbp._pooling.pool import FittedPool
 from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._targets import classes, numbers
+from skbayesbp._targets import classes, counts, numbers
 
 TAG = "__skbayesbp__"
 ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not have
@@ -46,11 +47,13 @@ CLASSES: dict[str, type] = {
     "gaussians": gaussians.Gaussians,
     "reals": numbers.Reals,
     "positives": numbers.Positives,
+    "counts": counts.Counts,
     "classes": classes.Classes,
     "gaussian likelihood": gaussian.GaussianLikelihood,
     "additive likelihood": additive.AdditiveLikelihood,
     "noise shape": shapes.Shape,
     "heteroscedastic likelihood": heteroscedastic.VaryingNoise,
+    "poisson likelihood": PoissonLikelihood,
     "categorical likelihood": categorical.Categorical,
     "gaussian posterior": GaussianPosterior,
     "network": networks.MLP,

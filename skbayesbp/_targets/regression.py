@@ -9,10 +9,11 @@ from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._targets.base import EncodedTargets, Observations
+from skbayesbp._targets.counts import Counts
 from skbayesbp._targets.numbers import NumericSettings, NumericTarget, Positives, Reals
 
 # The first trait that a model has decides; with none of them, its targets are `Reals`.
-_KINDS: dict[Trait, type[NumericTarget]] = {Trait.LOG_TARGET: Positives}
+_KINDS: dict[Trait, type[NumericTarget]] = {Trait.COUNTS: Counts, Trait.LOG_TARGET: Positives}
 
 
 @dataclass(frozen=True)

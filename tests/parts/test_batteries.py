@@ -31,7 +31,8 @@ class SkewedNoise(noises.AdditiveNoise):
         return 4 * special.expit(-errors) - 1
 
 
-ALL_NOISES = NOISES | {
+# Counts have no density to integrate; test_poisson.py puts them to the same tests.
+ALL_NOISES = {name: noise for name, noise in NOISES.items() if name != "poisson"} | {
     "integrated gaussian": noises.Gaussian(integrate_scale=True),
     "integrated laplace": noises.Laplace(integrate_scale=True),
     "nearly gaussian t": noises.StudentT(200),

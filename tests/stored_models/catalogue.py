@@ -73,6 +73,7 @@ def models():
             regressor(2, noise="heteroscedastic", target_transform="log", completer=few),
             "mixed",
         ),
+        "poisson": (regressor(2, noise=likelihoods.Poisson(), completer=few), "counts"),
         "dual": (regressor(32, activation="tanh", completer=None, max_iter=1), "numbers"),
         "pruned": (
             regressor(3, direct_connections=True, noise=likelihoods.Laplace(), prune="wald"),
@@ -187,7 +188,7 @@ def _regression_answers(model, X, y):
         "functions": model.sample_y(X, 3, noise=False),
         "criteria": inspection.information_criteria(model),
     }
-    if getattr(model, "noise", None) != "poisson":
+    if getattr(model, "noise", None) != likelihoods.Poisson():
         found["blurred_density"] = model.log_predictive_density(X, y, y_std=0.3)
     if hasattr(model, "feature_importances_"):  # which a pool of Pipelines lacks too
         found |= {"gradient": model.predict_gradient(X), "importances": model.feature_importances_}

@@ -4,12 +4,14 @@ from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heavy_tailed import Laplace, StudentT
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
+from skbayesbp._parts.likelihoods.poisson import Poisson
 
 NOISES: dict[str, NoiseFamily] = {
     "gaussian": Gaussian(),
     "laplace": Laplace(),
     "student_t": StudentT(),
     "heteroscedastic": Heteroscedastic(),
+    "poisson": Poisson(),
 }
 
 
