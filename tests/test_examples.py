@@ -33,14 +33,14 @@ def run(script, folder, *arguments):
     ("name", "pattern"),
     [
         ("error_bars", r"cover (8[5-9]|9[0-6])%"),
-        ("model_choice", r"Best candidate.*\(10,\)"),
+        ("model_choice", r"(?s)Highest evidence.*\(10,\)"),
         ("messy_table", "Main inputs +soil"),
         ("noise_models", "heteroscedastic: log evidence"),
         ("far_from_data", r"0\.0\d+ at the data"),
         ("pruning", r"\n[1-4]\d weights, test R"),
         ("smoothness", r"layerwise: log evidence -\d\d"),
         ("optimisation", r"runs: 0\.7"),
-        ("dask_cluster", "Best candidate.*ard"),
+        ("dask_cluster", "(?s)Highest evidence.*ard"),
     ],
 )
 def test_example(name, pattern, tmp_path):

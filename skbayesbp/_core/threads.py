@@ -28,7 +28,7 @@ def one_thread(controller: Any = None) -> Iterator[None]:
         libraries = [each for each in libraries if thread not in _to_restore[each.filepath]]
         for library in libraries:
             _to_restore[library.filepath][thread] = library.num_threads
-            library.set_num_threads(1)
+            _set(library, 1)
     try:
         yield
     finally:
@@ -39,7 +39,14 @@ def one_thread(controller: Any = None) -> Iterator[None]:
                 if heirs := [other for other, found in counts.items() if found == 1]:
                     counts[heirs[0]] = count
                 else:
-                    library.set_num_threads(count)
+                    _set(library, count)
+
+
+def _set(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # From threadpoolctl 3.8, OpenBLAS would otherwise ignore every other thread from now on.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
 
 
 def blas_threads_for(n_weights: int) -> AbstractContextManager[None]:

@@ -135,25 +135,27 @@ class Fitter:
         if not self.attempts:  # so that there is always something to predict with
             deadlines[0] = self.outer_deadline
         data, first = (self.X, self.y, self.fit_params), len(self.attempts)
-        with one_thread():
+        with one_thread():  # for the completers, and for threads that may not set the limit
             jobs = [
                 _Job(model, *data, self.completers.completer_for(model), deadline)
                 for model, deadline in zip(models, deadlines, strict=True)
             ]
-        is_lazy = getattr(get_active_backend()[0], "supports_return_generator", False)
-        parallel = Parallel(self.n_jobs, return_as="generator" if is_lazy else "list", batch_size=1)
-        results = parallel(map(delayed(_fit), takewhile(lambda job: not self._is_stopped, jobs)))
-        for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
-            self.attempts.append(attempt)
-            # The pool cannot predict yet.
-            self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
+            results = self._run(jobs)
+            for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
+                self.attempts.append(attempt)
+                # The pool cannot predict yet.
+                self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
         n_left = first + len(jobs) - len(self.attempts)
         self.attempts += [Attempt(None, StoppedError(), 0.0) for _ in range(n_left)]
         return self.attempts[first:]
 
-    @property
-    def _is_stopped(self) -> bool:
-        return self.is_asked_to_stop and any(each.error is None for each in self.attempts)
+    def _run(self, jobs: list[_Job]) -> Any:
+        def goes_on(job: _Job) -> bool:
+            return not self.is_asked_to_stop or all(each.error for each in self.attempts)
+
+        is_lazy = getattr(get_active_backend()[0], "supports_return_generator", False)
+        parallel = Parallel(self.n_jobs, return_as="generator" if is_lazy else "list", batch_size=1)
+        return parallel(map(delayed(_fit), takewhile(goes_on, jobs)))
 
     def raise_if_nothing_fitted(self) -> None:
         """Bad input fails every fit alike, and its own error says the most."""

@@ -116,3 +116,9 @@ def test_a_class_of_zero_weight_keeps_its_column():
     model = BayesianMLPClassifier((), class_weight={2: 0}, random_state=0).fit(X, y)
     assert model.predict_proba(X)[:, 2].mean() < 0.1
     assert_array_equal(np.isnan(model.loo_log_density_), y == 2)
+
+
+def test_class_weights_of_labels_that_look_like_numbers():
+    X, y = np.zeros((40, 1)), np.array(["1", "2"] * 20)
+    model = BayesianMLPClassifier((), class_weight={"1": 3.0, "2": 1.0}).fit(X, y)
+    assert_allclose(model.predict_proba(X[:1]), [[0.75, 0.25]], atol=0.02)

@@ -1,5 +1,7 @@
 """Our estimators inside the tools that people use them with."""
 
+import pickle
+from copy import copy
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
@@ -24,9 +26,11 @@ from sklearn.preprocessing import StandardScaler
 from skbayesbp import (
     BayesianMLPClassifier,
     BayesianMLPRegressor,
+    EvidenceSearch,
     MissingValueCompleter,
     RestartEnsemble,
     metrics,
+    priors,
 )
 
 from support import noisy_plane, noisy_surface, with_gaps
@@ -158,6 +162,46 @@ class TestCallbacks:
     def test_a_callback_can_stop_the_rounds(self):
         model = network().set_callbacks(Recorder(stop_after=2)).fit(X, Y)
         assert (model.n_iter_, model.converged_) == (2, False)
+
+    @pytest.mark.parametrize(
+        "later_stage",
+        [
+            {"noise": "student_t"},
+            {"noise": "heteroscedastic"},
+            {"prune": "wald"},
+            {"prior": priors.IntegratedScale(shape=1, rate=1)},
+        ],
+    )
+    def test_a_stop_request_ends_every_stage(self, later_stage):
+        recorder = Recorder(stop_after=2)
+        model = network().set_params(**later_stage).set_callbacks(recorder).fit(X, Y)
+        assert recorder.events.count("begin round") == recorder.events.count("end round") == 2
+        assert not model.converged_
+        assert all(mask.all() for mask in model.weight_mask_)
+        assert model.coefs_[-1].shape[1] == 1 + (model.noise == "heteroscedastic")
+
+    def test_a_stop_request_ends_a_search(self):
+        class Impatient(Recorder):
+            def on_fit_task_end(self, estimator, context):
+                self.events.append("end")
+                return self.events.count("end") >= 2
+
+        search = EvidenceSearch(network()).set_callbacks(Impatient()).fit(X, Y)
+        assert search.results_["n_fits"].sum() == 2
+        assert set(search.results_["status"][2:]) == {"stopped"}
+        assert search.score(X, Y) > 0
+
+    def test_a_model_that_a_callback_saves_between_rounds_predicts(self):
+        class Saver(Recorder):
+            def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+                model = copy(fitted_estimator)
+                for name in [name for name in vars(model) if "callback" in name]:
+                    delattr(model, name)
+                self.scores.append(pickle.loads(pickle.dumps(model)).score(X, Y))
+
+        model = network().set_callbacks(saver := Saver()).fit(X, Y)
+        assert len(saver.scores) == model.n_iter_ + 1
+        assert saver.scores[-1] == model.score(X, Y)
 
     def test_a_pool_reports_each_fit(self):
         recorder = Recorder()

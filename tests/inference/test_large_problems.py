@@ -1,6 +1,10 @@
 """Streaming, sparse and memory-mapped inputs, and what is refused or chosen by size."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -124,6 +128,14 @@ def test_a_fit_that_cannot_fit_is_refused_with_its_size(params, message, monkeyp
     X, y = noisy_plane(3000)
     with pytest.raises(MemoryError, match=message):
         BayesianMLPRegressor((300, 309), **params).fit(X, y)
+
+
+@pytest.mark.parametrize(("limit", "gibibytes"), [("max", "3.0"), (str(2**30), "1.0")])
+def test_free_memory_is_the_machines_or_the_containers(limit, gibibytes, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * 2**30))
+    monkeypatch.setattr(Path, "read_text", lambda path: limit)
+    with pytest.raises(MemoryError, match=f"8.0 GiB of memory, but {gibibytes} GiB are"):
+        memory.require_memory(2**30, "This", "")
 
 
 def test_predictions_that_cannot_fit_are_refused():

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -78,20 +80,26 @@ def test_a_pruned_linear_model_is_the_model_without_that_input():
 def friedman():
     X, y = make_friedman1(1300, n_features=7, noise=1.0, random_state=0)
 
+    @cache
     def fit(seed=0, **params):
         model = BayesianMLPRegressor(14, random_state=seed, **params).fit(X[:300], y[:300])
         return model, np.std(model.predict(X[300:]) - y[300:])
 
-    # One fit's error moves by several percent with the rounding.
-    return fit, [fit(seed)[1] for seed in range(4)]
+    return fit
 
 
-# The diagonal test holds the other weights fixed, so it finds the least to remove.
-@pytest.mark.parametrize(("test", "most_left"), [("diagonal", 0.95), ("chi2", 0.8), ("wald", 0.4)])
-def test_pruning_removes_weights_and_costs_little(friedman, test, most_left):
-    fit, full_errors = friedman
-    (model, *_), errors = zip(*(fit(seed, prune=test) for seed in range(4)), strict=True)
-    assert sum(mask.sum() for mask in model.weight_mask_) < most_left * 112
+# The diagonal test holds the other weights fixed, so it finds only weights that are near zero
+# already, as ARD leaves those of an idle input.
+@pytest.mark.parametrize(
+    ("test", "prior", "most_left"),
+    [("diagonal", "ard", 0.8), ("chi2", "layerwise", 0.8), ("wald", "layerwise", 0.4)],
+)
+def test_pruning_removes_much_and_costs_little(friedman, test, prior, most_left):
+    # One fit's size and error move by several percent with the rounding.
+    full_errors = [friedman(seed, prior=prior)[1] for seed in range(4)]
+    models, errors = zip(*(friedman(s, prior=prior, prune=test) for s in range(4)), strict=True)
+    sizes, model = [sum(mask.sum() for mask in each.weight_mask_) for each in models], models[0]
+    assert np.mean(sizes) < most_left * 112
     assert np.mean(errors) < 1.05 * np.mean(full_errors)
     assert model.coefs_[0].shape == (7, *model.hidden_layer_sizes_)
     assert model.weight_mask_[1].all()
@@ -99,7 +107,7 @@ def test_pruning_removes_weights_and_costs_little(friedman, test, most_left):
 
 
 def test_pruning_by_units_leaves_a_smaller_dense_network(friedman):
-    model, _ = friedman[0](prune="wald", prune_by="units")
+    model, _ = friedman(prune="wald", prune_by="units")
     assert model.hidden_layer_sizes_[0] < 14
     assert model.weight_mask_[0].all()
 

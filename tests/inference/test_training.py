@@ -9,7 +9,13 @@ from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp._core.data import Dataset, Rows, Targets
+from skbayesbp._core.layouts import InputLayout
+from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
+from skbayesbp._parts.networks import MLP
+from skbayesbp.priors import WeightDecay
 
 from support import noisy_plane, noisy_surface, random_objective
 
@@ -119,3 +125,14 @@ def test_a_trial_step_that_overflows_is_rejected():
     trained, gain = descend(rounded, weights, reckless, 5, ftol=0)
     assert gain >= 0
     assert objective.cost(trained) <= objective.cost(weights)
+
+
+def test_a_descent_steps_back_from_an_overflow_and_goes_on():
+    # Newton's first step towards a count of 5000, from a rate of 1, is to a rate of exp(4999).
+    network, count = MLP((1, 1)), Targets(np.array([[5000.0]]), np.ones((1, 1)))
+    prior = WeightDecay()._start(network.layout(InputLayout.plain("x")), 1.0, np.array([1e-9]))
+    data = Dataset((Rows(np.zeros((1, 1)), count),))
+    objective, start = Objective(network, PoissonLikelihood(np.zeros(1)), prior, data), np.zeros(2)
+    trained, gain = descend(objective, start, objective.curvature(start), 50, ftol=1e-14)
+    assert_allclose(trained[1], np.log(5000), atol=1e-4)
+    assert_allclose(gain, objective.cost(start) - objective.cost(trained))

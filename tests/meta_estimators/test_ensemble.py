@@ -140,3 +140,11 @@ def test_a_bad_parameter_is_named_and_the_last_fit_survives(parameters, message)
     with pytest.raises((TypeError, ValueError), match=message):
         pool.set_params(**parameters).fit(X, y)
     assert pool.estimators_ is members
+
+
+@pytest.mark.parametrize("completer", ["auto", None])
+def test_warnings_about_the_data_reach_the_caller_once(completer):
+    table = np.column_stack([X.astype(object), np.resize(["a", "A"], len(X))])
+    with pytest.warns(UserWarning, match="differ only in case|counts repeats") as caught:
+        ensemble(BayesianMLPRegressor((), completer=completer)).fit(table, Y, np.full(len(Y), 0.1))
+    assert [warning.filename for warning in caught] == [__file__] * 2

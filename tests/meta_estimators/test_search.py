@@ -13,7 +13,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
-from skbayesbp._meta_estimators import budget, fitting, ladder
+from skbayesbp._meta_estimators import fitting
+from skbayesbp._meta_estimators.budget import Budget
+from skbayesbp._meta_estimators.candidates import Candidate
 
 from support import noisy_plane, noisy_surface
 
@@ -80,55 +82,63 @@ def test_ladder_turns_to_heavy_tails_for_outliers():
     assert {member.noise for member in found.estimators_} == {"student_t"}
 
 
-def test_ladder_widens_a_network_that_runs_out_of_weights(monkeypatch):
-    monkeypatch.setattr(ladder, "_REGRESSORS", [{"hidden_layer_sizes": (4,)}])
+def test_ladder_widens_a_network_that_runs_out_of_weights():
     X = np.random.RandomState(0).uniform(-2, 2, (600, 2))
-    y = np.sin(2 * X).prod(axis=1) + 0.1 * np.random.RandomState(1).randn(600)
-    network = BayesianMLPRegressor(activation="tanh", noise_std=0.1)
-    found = search(network, n_restarts=1).fit(X, y)
-    assert found.results_["param_hidden_layer_sizes"].tolist()[2:5] == [(4,), (6,), (9,)]
+    y = np.sin(3 * X).prod(axis=1) + 0.03 * np.random.RandomState(1).randn(600)
+    fixed = {"activation": "tanh", "input_encoding": "quantile", "prior": "isotropic"}
+    found = search(BayesianMLPRegressor(noise_std=0.03, **fixed), n_restarts=1).fit(X, y)
+    sizes = found.results_["param_hidden_layer_sizes"].tolist()
+    first, wider = sizes[:5], sizes[5]  # the linear model, and the four networks that then differ
+    assert wider in [tuple(int(1.5 * width) for width in each) for each in first]
     assert found.score(X, y) > 0.9
 
 
 @pytest.mark.parametrize(
     ("shape", "width"), [((200, 2), 16), ((750, 2), 24), ((1200, 2), 32), ((1200, 43), 19)]
 )
-def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width, monkeypatch):
-    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (32,)}])
+def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width):
+    class OnlyPlanned(BayesianMLPClassifier):
+        def fit(self, X, y):
+            if self.hidden_layer_sizes:
+                raise FloatingPointError("the plan is all that is looked at")
+            return super().fit(X, y)
+
     X = np.random.RandomState(0).randn(*shape)
-    found = search(BayesianMLPClassifier(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
+    with pytest.warns(FitFailedWarning):
+        found = search(OnlyPlanned(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
     assert found.results_["param_hidden_layer_sizes"][2] == (width,)
 
 
 @pytest.mark.parametrize(
-    ("per_row", "in_all", "is_pooled"), [(0.15, 50.0, False), (1.0, 50.0, True), (0.15, 90.0, True)]
+    ("n_rows", "deficit", "is_pooled"), [(120, 70, False), (120, 40, True), (600, 70, True)]
 )
-def test_ladder_pools_no_network_that_the_linear_model_routs(
-    per_row, in_all, is_pooled, monkeypatch
+def test_ladder_pools_no_network_far_below_the_linear_model_per_row_and_in_all(
+    n_rows, deficit, is_pooled
 ):
-    fit = BayesianMLPClassifier.fit
-
-    def fit_with_poor_evidence(self, *data, **weights):
-        fit(self, *data, **weights)
-        if self.hidden_layer_sizes:
-            self.log_evidence_ = linear.log_evidence_ - 70
-        return self
-
-    X, y = make_moons(120, noise=0.1, random_state=0)
+    X, y = make_moons(n_rows, noise=0.1, random_state=0)
     linear = BayesianMLPClassifier(()).fit(X, y)
-    monkeypatch.setattr(BayesianMLPClassifier, "fit", fit_with_poor_evidence)
-    monkeypatch.setattr(ladder, "_CLASSIFIERS", [{"hidden_layer_sizes": (16,)}])
-    monkeypatch.setattr(ladder, "_DEFICIT_PER_ROW", per_row)
-    monkeypatch.setattr(ladder, "_LEAST_DEFICIT", in_all)
-    weight = search(BayesianMLPClassifier(), n_restarts=1).fit(X, y).results_["weight"][2]
+
+    class PoorEvidence(BayesianMLPClassifier):
+        def fit(self, X, y):
+            super().fit(X, y)
+            if self.hidden_layer_sizes or self.input_encoding != "linear":
+                self.log_evidence_ = linear.log_evidence_ - deficit
+            return self
+
+    weight = search(PoorEvidence(tol=0.05), n_restarts=1).fit(X, y).results_["weight"][2:].sum()
     assert weight > 0.5 if is_pooled else weight == 0
 
 
-def test_ladder_keeps_within_its_allowance_but_always_fits_one_network(monkeypatch):
-    monkeypatch.setattr(budget, "_ALLOWANCE_PER_ROW", 1.0)
-    found = search(BayesianMLPClassifier()).fit(X, Y > 0)
-    assert found.results_["param_hidden_layer_sizes"].tolist() == [(), (16,)]
-    assert found.results_["n_fits"].tolist() == [1, 1]
+def test_the_budget_passes_over_costly_fits_unless_they_are_certain():
+    linear, small, huge = (
+        Candidate.of(BayesianMLPRegressor(), {"hidden_layer_sizes": sizes})
+        for sizes in [(), (16,), (2000, 2000)]
+    )
+    linear.attempts.append(fitting.Attempt(linear.estimator.fit(X, Y), None, 0.0))
+    budget = Budget([linear])
+    assert budget.affordable([huge, small]) == [small]
+    assert budget.affordable([huge, small], n_certain=1) == [huge]
+    assert 10 < len(budget.affordable([small] * 10_000)) < 10_000
 
 
 def test_ladder_suits_the_data_and_respects_the_users_choices():

@@ -8,7 +8,8 @@ from sklearn.metrics import mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp.inspection import (
     estimate_generalization,
     evidence_vs_test_error,
@@ -17,7 +18,7 @@ from skbayesbp.inspection import (
 )
 from skbayesbp.likelihoods import Gaussian
 
-from support import EXACT_LINEAR, LINE_X, LINE_Y, noisy_plane, noisy_surface
+from support import EXACT_LINEAR, LINE_X, LINE_Y, finite_differences, noisy_plane, noisy_surface
 
 TRAIN, TEST = noisy_plane(), noisy_plane(500, seed=1)
 
@@ -79,6 +80,20 @@ def test_estimated_noise_of_a_line():
     )
 
 
+def test_estimated_noise_of_a_network_is_the_expected_sum_of_squares_to_second_order():
+    X, y = noisy_surface(60)
+    model = BayesianMLPRegressor(3, activation="tanh", standardize=False, random_state=0).fit(X, y)
+    posterior = fitted_model(model).posterior
+
+    def squares(weights):
+        return np.sum((y - posterior.network.forward(weights, X).outputs[:, 0]) ** 2)
+
+    weights, covariance = posterior.weights, posterior.curvature.dense_inverse()
+    hessian = finite_differences(lambda w: finite_differences(squares, w, 1e-4), weights, 1e-4)
+    expected = (squares(weights) + np.sum(covariance * hessian) / 2) / (60 - 2)
+    assert_allclose(estimate_generalization(model, X, y).noise_variance, expected, rtol=1e-4)
+
+
 def test_estimates_run_a_little_low_with_many_weights():
     random, estimates = np.random.RandomState(0), []
     for _ in range(40):
@@ -109,6 +124,23 @@ def test_a_pool_averages_its_members_estimates(estimator):
     pool = RestartEnsemble(estimator(3), n_restarts=2, random_state=0).fit(X, y)
     own = [list(estimate_generalization(member, X, y).values()) for member in pool.estimators_]
     assert_allclose(list(estimate_generalization(pool, X, y).values()), pool.weights_ @ own)
+
+
+def test_summary_of_a_search_says_which_model_predicts():
+    X, y = noisy_surface(60)
+
+    class Flattered(BayesianMLPRegressor):
+        def fit(self, X, y):
+            super().fit(X, y)
+            self.log_evidence_ += 500 * (self.hidden_layer_sizes == ())
+            return self
+
+    grid = {"hidden_layer_sizes": [(), (4,)], "activation": ["tanh"]}
+    search = EvidenceSearch(Flattered(), grid, n_restarts=1, random_state=0).fit(X, y)
+    assert search.best_params_["hidden_layer_sizes"] == ()
+    report = " ".join(summary(search).split())
+    assert "Predicts with this one member weight 1.00 layers 2 - 4 - 1, activation='tanh'" in report
+    assert f"best_params_, {search.best_params_}, which is not in the pool" in report
 
 
 def test_summary_states_the_fit():

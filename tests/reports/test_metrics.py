@@ -1,11 +1,14 @@
+import pickle
 from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
+from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import mean_pinball_loss
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -67,3 +70,60 @@ def test_classifiers_have_a_log_density_and_no_intervals():
     assert_allclose(scores["test_ours"], scores["test_theirs"])
     with pytest.raises(TypeError, match="needs a regressor"):
         metrics.neg_crps(model.fit(X, Y > 0), X, Y > 0)
+
+
+def weighted_fold_scores(scorer, weights, *, weighs_scores=True):
+    return [
+        scorer(
+            BayesianMLPRegressor(()).fit(X[train], Y[train], weights[train]),
+            X[test],
+            Y[test],
+            sample_weight=weights[test] if weighs_scores else None,
+        )
+        for train, test in KFold(2).split(X)
+    ]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("is_several", [False, True])
+def test_a_search_passes_its_weights_to_the_scorers(routing, is_several):
+    weights, narrow = np.arange(200) % 4, metrics.neg_interval_score.with_options(coverage=0.5)
+    scorers = {"score": pickle.loads(pickle.dumps(narrow)), "crps": metrics.neg_crps}
+    with config_context(enable_metadata_routing=routing):
+        model = BayesianMLPRegressor(())
+        model = model.set_fit_request(sample_weight=True) if routing else model
+        scoring = scorers if is_several else scorers["score"]
+        search = GridSearchCV(model, {}, scoring=scoring, cv=2, refit=False)
+        results = search.fit(X, Y, sample_weight=weights).cv_results_
+    expected = weighted_fold_scores(partial(metrics.neg_interval_score, coverage=0.5), weights)
+    assert_allclose(results["mean_test_score"], np.mean(expected))
+    if is_several:
+        expected = weighted_fold_scores(metrics.neg_crps, weights)
+        assert_allclose(results["mean_test_crps"], np.mean(expected))
+
+
+def test_routing_can_keep_the_weights_from_one_scorer():
+    weights = np.arange(200) % 4
+    scoring = {"plain": metrics.neg_crps.set_score_request(sample_weight=False)}
+    scoring["weighted"] = metrics.neg_crps
+    with config_context(enable_metadata_routing=True):
+        model = BayesianMLPRegressor(()).set_fit_request(sample_weight=True)
+        scores = cross_validate(
+            model, X, Y, cv=2, scoring=scoring, params={"sample_weight": weights}
+        )
+    for name in scoring:
+        expected = weighted_fold_scores(metrics.neg_crps, weights, weighs_scores=name != "plain")
+        assert_allclose(scores[f"test_{name}"], expected)
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_a_fitted_search_or_a_frozen_model_is_scored_by_what_predicts(name):
+    scorer, model = (
+        getattr(metrics, name),
+        make_pipeline(StandardScaler(), BayesianMLPRegressor(())),
+    )
+    search = GridSearchCV(model, {"bayesianmlpregressor__prior": ["ard"]}, cv=2)
+    with pytest.raises(TypeError, match=r"fitted estimator.*GridSearchCV"):
+        scorer(search, X, Y)
+    expected = scorer(search.fit(X, Y).best_estimator_, X, Y)
+    assert scorer(search, X, Y) == scorer(FrozenEstimator(search), X, Y) == expected

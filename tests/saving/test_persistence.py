@@ -3,8 +3,6 @@
 import pickle
 import subprocess
 import sys
-import tarfile
-from functools import cache
 from pathlib import Path
 
 import joblib
@@ -14,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import skbayesbp as sk
 
 from stored_models import catalogue, store
+from stored_models.store import archive
 
 FOLDER = Path(store.__file__).parent
 MODELS, TABLES = catalogue.models(), catalogue.tables()
@@ -22,12 +21,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.filterwarnings("ignore:mml is undefined"),
 ]
-
-
-@cache
-def archive(folder):
-    with tarfile.open(FOLDER / folder / "catalogue.tar.xz") as files:
-        return {entry.name: files.extractfile(entry).read() for entry in files}
 
 
 def stored(*suffixes):
@@ -77,9 +70,9 @@ def test_a_model_that_the_first_release_stored_predicts_what_it_did(path):
 
 
 def test_a_new_process_loads_models_before_it_has_imported_the_package(tmp_path):
-    files = [file for _, file in stored("pickle") if file != "unfitted.pickle"]
+    files = [f"{name}.pickle" for name, (_, table, _) in MODELS.items() if table]
     (tmp_path / "old").write_bytes(archive("format_1")["varying.pickle"])
-    models = [load("format_1", file) for file in archive("format_1") if file in files]
+    models = [load("format_2", file) for file in files]
     joblib.dump(models, tmp_path / "new")
     script = f"""
 import joblib, pickle, sys
@@ -93,5 +86,5 @@ pickle.dump([catalogue.answers(model, *table) for model, table in mapped], open(
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", script], cwd=tmp_path, check=True)
     found = pickle.loads((tmp_path / "out").read_bytes())
-    for model, file, actual in zip(models, files, found, strict=False):
+    for model, file, actual in zip(models, files, found, strict=True):
         assert_same(actual, answers(model, file), 1e-12)

@@ -7,6 +7,7 @@ import io
 import pickle
 import tarfile
 import warnings
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -29,6 +30,12 @@ SAVERS = {
     "joblib": (_joblib_dumps, lambda saved: joblib.load(io.BytesIO(saved))),
     "skops": (skops.io.dumps, _skops_loads),
 }
+
+
+@cache
+def archive(folder):
+    with tarfile.open(Path(__file__).parent / folder / "catalogue.tar.xz") as files:
+        return {entry.name: files.extractfile(entry).read() for entry in files}
 
 
 def contents():

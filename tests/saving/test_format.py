@@ -1,0 +1,148 @@
+"""The present format: what it names, what it covers, and what it refuses."""
+
+import copy
+import pickle
+import pickletools
+import re
+
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose
+from sklearn import config_context
+
+from skbayesbp import BayesianMLPRegressor, RestartEnsemble
+from skbayesbp._saving import format_1, format_2, stamp
+
+from stored_models import catalogue, store
+from support import noisy_plane
+
+MODELS, TABLES = catalogue.models(), catalogue.tables()
+PRESENT = f"format_{stamp.FORMAT_VERSION}"
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.filterwarnings("ignore:mml is undefined"),
+]
+
+
+def stored(name, folder=PRESENT):
+    return pickle.loads(store.archive(folder)[f"{name}.pickle"])
+
+
+def tagged(data):
+    """Yield every tagged dict in an estimator's state."""
+    if isinstance(data, dict):
+        if format_2.TAG in data and data != format_2.ABSENT:
+            yield data
+        data = list(data.values())
+    if isinstance(data, list | tuple):
+        for each in data:
+            yield from tagged(each)
+
+
+def rebuilt(model, state):
+    type(model).__new__(type(model)).__setstate__(state)
+
+
+def test_the_stored_models_hold_every_class_of_each_format():
+    assert {file.split(".")[0] for file in store.archive(PRESENT)} == set(MODELS)
+    tags = {each[format_2.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
+    # Only a callback sees a bare predictor, and saving one has its own test.
+    assert tags == set(format_2.CLASSES) - {"predictor"} | {"objects"}
+    old = b"".join(saved for file, saved in store.archive("format_1").items() if ".pickle" in file)
+    texts = set(re.findall(rb"[A-Za-z_]+", old))
+    assert [name for name in format_1._PRIVATE if name.split(".")[-1].encode() not in texts] == []
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_pickle_names_only_public_classes_and_the_stamp(name):
+    model = stored(name)
+    texts = {
+        text for _, text, _ in pickletools.genops(pickle.dumps(model)) if isinstance(text, str)
+    }
+    assert {text for text in texts if text.startswith("skbayesbp")} == {
+        "skbayesbp",
+        "skbayesbp._persistence",
+    }
+    assert set(model.__getstate__()["others"]) == (
+        {"label", "n_rows_"} if name == "subclass" else set()
+    )
+    untrusted = skops.io.get_untrusted_types(data=skops.io.dumps(model))
+    assert all(each.startswith(("skbayesbp.", "stored_models.")) for each in untrusted)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_dropping_or_renaming_any_stored_field_is_an_error(name):
+    model = stored(name)
+    state = model.__getstate__()
+    one_of_each = {each[format_2.TAG]: each for each in tagged(state)}
+    for fields in [state["fields"], *one_of_each.values()]:
+        for field in set(fields) - {format_2.TAG}:
+            value = fields.pop(field)
+            with pytest.raises(ValueError, match=rf"lacks the fields \['{field}'\]"):
+                rebuilt(model, state)
+            fields[field] = fields["renamed"] = value
+            with pytest.raises(ValueError, match=r"unknown fields \['renamed'\]"):
+                rebuilt(model, state)
+            del fields["renamed"]
+
+
+def test_a_renamed_field_of_format_1_is_an_error():
+    saved = store.archive("format_1")["calibrated.pickle"]
+    with pytest.raises(ValueError, match=r"calibration lacks the fields \['noise_scales'\]"):
+        pickle.loads(saved.replace(b"noise_scales", b"noise_widths"))
+
+
+def test_an_unknown_part_is_an_error():
+    saved = pickle.dumps(stored("dual")).replace(b"dual curvature", b"duel curvature")
+    with pytest.raises(ValueError, match="unknown part, 'duel curvature'"):
+        pickle.loads(saved)
+
+
+def test_a_private_object_with_no_tag_is_not_saved():
+    with pytest.raises(TypeError, match="_Record has no tag"):
+        format_2.to_data([format_1._Record()])
+
+
+def test_the_version_that_a_model_reports_is_the_one_in_its_file():
+    model = stored("pruned", "format_1")
+    steps = [(opcode.name, value) for opcode, value, _ in pickletools.genops(pickle.dumps(model))]
+    after_the_key = steps[[value for _, value in steps].index("version") :]
+    written = next(value for name, value in after_the_key if name == "BININT1")
+    assert model.format_version_ == written == 2
+
+
+def test_a_later_format_is_refused_before_its_classes_are_looked_for(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(stamp, "FORMAT_VERSION", 99)
+        saved = pickle.dumps(stored("calibrated")).replace(b"MLPRegressor", b"NewRegressor")
+    with pytest.raises(ValueError, match=r"saved in format 99.*upgrade skbayesbp"):
+        pickle.loads(saved)
+
+
+@pytest.mark.parametrize("folder", ["format_1", PRESENT])
+def test_a_stored_model_can_start_a_warm_fit(folder):
+    model = stored("two_targets", folder)
+    last, before = model.prior_precision_, model.score(*TABLES["two targets"])
+    model.set_params(warm_start=True).fit(*TABLES["two targets"])
+    ratios = model.history_["prior_precision"][0] / last  # a round scales them all alike
+    assert_allclose(ratios, ratios[0])
+    assert model.score(*TABLES["two targets"]) > before - 0.05
+
+
+@pytest.mark.parametrize("saver", store.SAVERS)
+def test_a_new_fit_comes_back_exactly(saver):
+    (dumps, loads), (X, y) = store.SAVERS[saver], TABLES["mixed"]
+    model = BayesianMLPRegressor(2, warm_start=True, random_state=0).fit(X, y).fit(X[9:], y[9:])
+    expected, actual = (catalogue.answers(each, X, y) for each in (model, loads(dumps(model))))
+    np.testing.assert_equal(actual, expected)
+
+
+def test_copies_keep_requests_for_metadata_and_members_keep_nothing_of_their_pool():
+    with config_context(enable_metadata_routing=True):
+        model = BayesianMLPRegressor(()).set_fit_request(sample_weight="counts")
+        routing = copy.deepcopy(model).get_metadata_routing()
+        assert routing.fit.requests["sample_weight"] == "counts"
+    (member,) = RestartEnsemble(BayesianMLPRegressor(())).fit(*noisy_plane()).estimators_
+    assert vars(member).keys() == vars(BayesianMLPRegressor(()).fit(*noisy_plane())).keys()
