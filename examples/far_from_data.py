@@ -1,4 +1,4 @@
-"""Away from the data, a classifier's doubt is epistemic: labels there would teach it most."""
+"""Away from the data, a classifier's uncertainty is epistemic: labels there teach it most."""
 
 import matplotlib.pyplot as plt
 import numpy as np

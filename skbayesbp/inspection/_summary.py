@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skbayesbp._parts.curvature import LAYERWISE
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
 _RARE = 0.002  # as a share of the rows
+_STRUCTURAL = ("basis", "activation", "input_encoding", "prior", "noise", "target_transform")
 
 
 class _Report(str):
@@ -76,6 +78,14 @@ def _layers(network: Any) -> str:
     return " - ".join(map(str, fitted_model(network).posterior.network.sizes))
 
 
+def _description(network: Any) -> str:
+    """Return the layers, and the choices of structure that are not the defaults."""
+    own, defaults = network.get_params(), signature(type(network)).parameters
+    changed = (n for n in _STRUCTURAL if n in defaults and own[n] != defaults[n].default)
+    settings = [f"{name}={own[name]!r}" for name in changed]
+    return ", ".join([f"layers {_layers(network)}", *settings])
+
+
 def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
     n_weights = fitted_model(network).posterior.n_dimensions
     yield "Layers", f"{_layers(network)}, {network.curvature_} curvature"
@@ -90,22 +100,8 @@ def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
     yield "Predicts with", f"a pool of these {size} members" if size > 1 else "this one member"
     for index in np.argsort(-pool.weights_, kind="stable"):
         member, _ = unwrapped(pool.estimators_[index])
-        if is_pool(member):
-            facts = f"a pool of {len(member.weights_)}"
-        else:
-            varied = (
-                name.split("__")[-1]
-                for name in getattr(pool, "results_", ())
-                if name.startswith("param_")
-            )
-            own = member.get_params()
-            names = dict.fromkeys(name.removeprefix("param_") for name in varied)
-            settings = [f"{n}={own[n]!r}" for n in names if n in own and n != "hidden_layer_sizes"]
-            facts = ", ".join([f"layers {_layers(member)}", *settings])
-        yield (
-            f"  weight {pool.weights_[index]:.2f}",
-            f"{facts}; log evidence {member.log_evidence_:.1f}",
-        )
+        facts = f"a pool of {len(member.weights_)}" if is_pool(member) else _description(member)
+        yield f"  weight {pool.weights_[index]:.2f}", facts
     if hasattr(pool, "best_params_"):
         weight = pool.results_["weight"][pool.best_index_]
         share = f"has weight {weight:.2f} in" if weight else "is not in"

@@ -73,6 +73,9 @@ def random_case(seed):
     y = one_of(signal, np.column_stack([signal, random.randn(n_rows)]))
     y = (np.exp(y / 10) if params["target_transform"] else y) * 10.0 ** random.randint(-8, 9)
     fit_params |= one_of({}, {"y_std": np.abs(y) / 10}, first=0.6)
+    if params["noise"] == "poisson":
+        y = np.floor(np.abs(y) / (np.abs(y).max() or 1) * one_of(1, 10, 1e4))
+        fit_params.pop("y_std", None)
     return (
         (sk.BayesianBasisRegressor if is_basis else sk.BayesianMLPRegressor)(**params),
         X,
