@@ -118,7 +118,8 @@ def assert_sound_targets(model, X):
     assert np.isfinite([mean, std]).all()
     assert (std > 0).all()
     ends = model.predict_quantiles(X, [0.025, 0.25, 0.75, 0.975])
-    assert (np.diff(ends) > 0).all()
+    # The quantiles of counts are whole numbers, and so can coincide.
+    assert (np.diff(ends) >= 0 if model.noise == "poisson" else np.diff(ends) > 0).all()
     assert np.isfinite(model.sample_y(X, 2)).all()
 
 
