@@ -37,9 +37,7 @@ patients = np.tile(np.median(X_train, axis=0), (len(bmi), 1))
 patients[:, column] = bmi
 curve, half = model.predict(patients), 1.645 * model.predict_std(patients, kind="epistemic")
 right.fill_between(bmi, *model.predict_interval(patients).T, alpha=0.2, label="a new patient, 90%")
-right.fill_between(
-    bmi, curve - half, curve + half, color="C0", alpha=0.4, label="the mean, 90%"
-)
+right.fill_between(bmi, curve - half, curve + half, color="C0", alpha=0.4, label="the mean, 90%")
 right.plot(bmi, curve)
 right.plot(X_train[:, column], y_train, "k.", markersize=2, label="training rows")
 right.set(xlabel="Body mass index")

@@ -2,6 +2,7 @@
 
 from skbayesbp import bases, distributions, inspection, likelihoods, metrics, plot, priors
 from skbayesbp._core.publishing import publish
+from skbayesbp._core.user_warnings import ExtrapolationWarning
 from skbayesbp._estimators.basis import BayesianBasisClassifier, BayesianBasisRegressor
 from skbayesbp._estimators.mlp_classifier import BayesianMLPClassifier
 from skbayesbp._estimators.mlp_regressor import BayesianMLPRegressor
@@ -16,6 +17,7 @@ __all__ = [
     "BayesianMLPClassifier",
     "BayesianMLPRegressor",
     "EvidenceSearch",
+    "ExtrapolationWarning",
     "MissingValueCompleter",
     "RestartEnsemble",
     "bases",

@@ -3,7 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from skbayesbp._core.backend import Array, Integers, namespace, outer_products, take
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    Integers,
+    namespace,
+    outer_products,
+    take,
+    to_numpy,
+)
+from skbayesbp._core.lookup import Lookup
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,7 @@ class Jacobian:
     sensitivities: list[Array]  # (n, c, fan_out) per layer
     kept: Integers | None = None  # the weights that are not pruned
     shares: Array | None = None  # (rows, completions), which sum to one in each row
+    lookup: Lookup | None = None  # of any level effects, which `dense` leaves out
 
     @property
     def n_directions(self) -> int:
@@ -41,6 +51,12 @@ class Jacobian:
             return xp.reshape(shares[:, None, :] @ runs, (-1, *values.shape[1:]))
 
         return [(mean(a), mean(d)) for a, d in pairs]
+
+    def of_effects(self) -> tuple[Lookup, Floats]:
+        """Return the rows' levels and their directions, which all their completions share."""
+        assert self.lookup is not None
+        firsts = slice(None, None, 1 if self.shares is None else self.shares.shape[1])
+        return self.lookup[firsts], to_numpy(self.sensitivities[-1])[firsts]
 
     def map(self, function: Callable[[Array], Array]) -> "Jacobian":
         """Apply `function` to each array."""

@@ -5,11 +5,23 @@
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 Warn = Callable[[Warning], None]
 
 _PASSED_THROUGH = ("skbayesbp", "sklearn", "joblib")
+
+
+class ExtrapolationWarning(UserWarning):
+    """A row to predict has a cell that lies far outside the range of the training values.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from skbayesbp import ExtrapolationWarning
+    >>> with warnings.catch_warnings():  # to refuse such rows
+    ...     warnings.simplefilter("error", ExtrapolationWarning)
+    """
 
 
 def warn_user(warning: Warning) -> None:
@@ -18,3 +30,19 @@ def warn_user(warning: Warning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_THROUGH:
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+class OneCall:
+    """Lets the members of a pool, which all read the same table, say each thing once."""
+
+    def __init__(self) -> None:
+        self._done: set[Hashable] = set()
+
+    def is_first(self, key: Hashable) -> bool:
+        is_new = key not in self._done
+        self._done.add(key)
+        return is_new
+
+    def warn(self, warning: Warning) -> None:
+        if self.is_first(str(warning)):
+            warn_user(warning)

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_scalar
 
 from skbayesbp._core.backend import Floats
@@ -112,21 +112,19 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def check_targets_present(y: Any) -> None:
-    """Refuse gaps, before NumPy can turn a NaN among strings into "nan"."""
-    if y is None:
-        return
+def target_gaps(y: Any) -> NDArray[np.bool_] | None:
+    """Return (n, m) flags, before NumPy can turn a NaN among strings into "nan"."""
     if isinstance(y, np.ma.MaskedArray):  # scikit-learn would read the values under the mask
         y = np.ma.filled(y.astype(object), np.nan)
-    cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
-    if cells.dtype.kind not in "fO" or not cells.ndim or not cells.size:
-        return
-    gaps = (
-        np.isnan(cells)
-        if cells.dtype.kind == "f"
-        else np.reshape(list(map(is_missing, cells.flat)), cells.shape)
-    )
-    if n_missing := np.count_nonzero(gaps.reshape(len(gaps), -1).any(axis=1)):
+    cells = np.asarray(y, dtype=None if hasattr(y, "__array__") else object)
+    if cells.dtype.kind not in "fOmM" or not cells.ndim or not cells.size:
+        return None
+    gaps = list(map(is_missing, cells.flat)) if cells.dtype == object else np.isnan(cells)
+    return np.reshape(gaps, (len(cells), -1))
+
+
+def check_targets_present(y: Any) -> None:
+    if (gaps := target_gaps(y)) is not None and (n_missing := np.count_nonzero(gaps.any(axis=1))):
         raise ValueError(
             f"Input y contains NaN or another missing value in {n_missing} of {len(gaps)} rows. "
             "Drop those rows from X and y: for example, with frame.dropna(subset=[target]), or "
@@ -143,7 +141,8 @@ def check_real_targets(y: ArrayLike, shape: tuple[int, ...] | None = None) -> Fl
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
-            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds labels."
+            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds "
+            "labels. If a title or a row of units was read as data, leave it out with skiprows."
         ) from None
     targets = targets.reshape(len(targets), -1)
     if shape is not None and targets.shape != shape:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._core.user_warnings import Warn, warn_user
+from skbayesbp._core.user_warnings import OneCall, Warn, warn_user
 from skbayesbp._core.validation import all_or_nothing
 from skbayesbp._estimators.callbacks import CallbackSupport, CallbackTask
 from skbayesbp._estimators.saved import SavedEstimator
@@ -37,7 +37,7 @@ class BasePredictor(CallbackSupport, SavedEstimator, ABC):  # type: ignore[misc]
     _model: Any
 
     @abstractmethod
-    def _predictions(self, X: ArrayLike, calibration: Calibration) -> Any: ...
+    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any: ...
 
     @contextmanager
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[CallbackTask, Supervision]]:
@@ -60,11 +60,14 @@ def fitted_model(estimator: BasePredictor) -> Any:
 
 
 def predictions(
-    estimator: BasePredictor, X: ArrayLike, calibration: Calibration = UNCALIBRATED
+    estimator: BasePredictor,
+    X: ArrayLike,
+    calibration: Calibration = UNCALIBRATED,
+    call: OneCall | None = None,
 ) -> Any:
     """Return the `NumericPredictions` or the `ClassPredictions` at `X`."""
     check_is_fitted(estimator)
-    return estimator._predictions(X, calibration)
+    return estimator._predictions(X, calibration, call or OneCall())
 
 
 @contextmanager

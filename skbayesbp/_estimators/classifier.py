@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 from sklearn.base import ClassifierMixin
-from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_consistent_length, column_or_1d
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
+from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
@@ -49,12 +49,14 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         """
         with self._fitting(X, y) as (task, supervision):
             specification, table = specification_of(self), self._training_table(X, y)
-            validation.check_targets_present(y)
-            labels = column_or_1d(y, warn=True)
-            assert_all_finite(labels, input_name="y")
+            per_row = {"y": y, "sample_weight": sample_weight}
+            row_arguments.check_alignment(table, per_row, supervision.warn)
+            y, is_used = row_arguments.without_blank_rows(table, y)
+            with row_arguments.with_problems_of(table, self.categorical_features):
+                labels = row_arguments.check_labels(y, supervision.warn)
             check_consistent_length(table, labels)
-            check_classification_targets(labels)
             weights = validation.check_sample_weight(sample_weight, len(labels), supervision.warn)
+            weights *= is_used
             self._fit(specification, table, Observations(labels, weights), task, supervision)
         return self
 

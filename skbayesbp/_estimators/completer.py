@@ -16,9 +16,13 @@ from skbayesbp._core.validation import Seed, all_or_nothing, check_option, check
 from skbayesbp._estimators.saved import SavedEstimator
 from skbayesbp._inputs.completion.input_model import METHODS, InputModel
 from skbayesbp._inputs.pipeline import TrainingTable
-from skbayesbp._inputs.tables import CategoricalFeatures, Schema, Table, as_table, with_cells
+from skbayesbp._inputs.tables import CategoricalFeatures, Table, as_table, learn_schema
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._inputs.tables.columns import columns_of, gaps_of
+from skbayesbp._inputs.tables.columns import columns_of
+from skbayesbp._inputs.tables.filling import with_cells
+from skbayesbp._inputs.tables.findings import Findings
+from skbayesbp._inputs.tables.learning import with_ranges
+from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 from skbayesbp._inputs.tables.names import check_columns
 
 
@@ -115,22 +119,25 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
             The fitted completer.
         """
         table = as_table(X, sparse=False)
-        self._fit_table(table, check_weights(sample_weight, len(table)), warn_user)
+        self._fit_table(table, check_weights(sample_weight, len(table)), warn_user, np.inf)
         return self
 
-    def _fit_table(self, table: Table, weights: Floats, warn: Warn) -> Cells:
-        """Fit, and return the cells as the schema reads them."""
+    def _fit_table(self, table: Table, weights: Floats, warn: Warn, most_levels: float) -> Cells:
+        """Fit, and return the cells. Columns of over `most_levels` are left out of the model."""
         with all_or_nothing(self):
             check_option(self.method, "method", METHODS)
             if self.n_completions is not None:
                 check_scalar(self.n_completions, "n_completions", Integral, min_val=1)
             check_columns(self, table, reset=True)
-            self._schema = schema = Schema.learn(table, self.categorical_features, weights, warn)
-            values = schema.read(table, weights > 0, warn)
+            findings = Findings()
+            schema, values = learn_schema(table, self.categorical_features, weights, findings)
+            findings.report(warn)
+            self._schema = schema
             self._model = model = InputModel.fit(
                 values,
                 weights,
-                schema.n_levels,
+                schema,
+                most_levels=most_levels,
                 method=self.method,
                 n_completions=self.n_completions,
                 seed=int(check_random_state(self.random_state).randint(2**31)),
@@ -195,13 +202,17 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
     ) -> Cells:
         check_is_fitted(self)
         check_columns(self, table, reset=False)
-        return self._schema.read(table, used, warn)
+        values = self._schema.read(table, findings := Findings(), used)
+        findings.report(warn)
+        return values
 
     def _decoded(self, table: Table, rows: Integers, completed: Floats) -> Table:
         new_cells: dict[int, NDArray[Any]] = {}
         for j, (column, levels) in enumerate(zip(columns_of(table), self.categories_, strict=True)):
-            cells = completed[gaps_of(column)[rows], j]
-            if len(cells):
+            cells = completed[column.gaps()[rows], j]
+            if len(cells) and j in self._schema.clocks:
+                new_cells[j] = self._schema.clocks[j].values(cells)
+            elif len(cells):
                 new_cells[j] = cells if levels is None else levels[cells.astype(int)]
         return with_cells(table, rows, new_cells)
 
@@ -215,16 +226,28 @@ def read_training_table(
     completer: Completer,
     categorical: CategoricalFeatures,
     warn: Warn,
+    shared: FrozenEstimator | None = None,
 ) -> tuple[MissingValueCompleter | None, TrainingTable]:
-    """Return the fitted completer that a network's parameters ask for, and the table as read."""
+    """Return the fitted completer that a network's parameters ask for, and the table as read.
+
+    `shared` is that completer, if a pool has already fitted it to this table.
+    """
+    findings = Findings()
+    if shared is not None:
+        fitted = shared.estimator
+        return fitted, TrainingTable(
+            fitted._schema, fitted._read(table, weights > 0), fitted._model
+        )
     if completer is None:
-        schema = Schema.learn(table, categorical, weights, warn)
-        cells = schema.read(table, weights > 0, warn)
-        schema.refuse_gaps(cells)
+        schema, cells = learn_schema(table, categorical, weights, findings)
+        schema.refuse_gaps(cells, findings)
+        findings.report(warn)
         return None, TrainingTable(schema, cells, None)
     if isinstance(completer, FrozenEstimator):
         fitted = _checked(completer.estimator)
         cells = fitted._read(table, weights > 0, warn)
+        schema = with_ranges(fitted._schema, table, cells, weights, findings)
+        findings.report(warn)
     else:
         is_auto = isinstance(completer, str) and completer == "auto"
         fitted = MissingValueCompleter() if is_auto else clone(_checked(completer))
@@ -233,8 +256,9 @@ def read_training_table(
         # Fits that differ in their seed must explain the same completions, to be comparable.
         if fitted.random_state is None:
             fitted.set_params(random_state=0)
-        cells = fitted._fit_table(table, weights, warn)
-    return fitted, TrainingTable(fitted._schema, cells, fitted._model)
+        cells = fitted._fit_table(table, weights, warn, MOST_DUMMIES)
+        schema = fitted._schema
+    return fitted, TrainingTable(schema, cells, fitted._model)
 
 
 def _checked(completer: Any) -> MissingValueCompleter:

@@ -9,6 +9,7 @@ from sklearn import utils
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp._core.devices import reference_on
+from skbayesbp._core.user_warnings import OneCall
 from skbayesbp._core.validation import (
     check_flag,
     check_layer_sizes,
@@ -25,6 +26,7 @@ from skbayesbp._inference.pruning import TARGETS, Pruning
 from skbayesbp._inference.pruning_tests import TESTS
 from skbayesbp._inputs.encoding import INPUT_ENCODINGS
 from skbayesbp._inputs.tables import Table, as_table
+from skbayesbp._inputs.tables.columns import names_of
 from skbayesbp._inputs.tables.names import check_columns
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers
 from skbayesbp._model.curvature_choice import CURVATURES
@@ -91,9 +93,9 @@ class BaseNetwork(BasePredictor):
         def attributes_of(model: Predictor) -> dict[str, Any]:
             return {"_model": model, **self._target_attributes(model)}
 
-        completer = self.completer if supervision.completer is None else supervision.completer
+        settings = self.completer, self.categorical_features
         self.completer_, training = read_training_table(
-            table, observed.weights, completer, self.categorical_features, supervision.warn
+            table, observed.weights, *settings, supervision.warn, supervision.completer
         )
         listener = RoundListener(task, attributes_of)
         monitor = Monitor(supervision.deadline, bool(self.verbose), listener)
@@ -104,10 +106,12 @@ class BaseNetwork(BasePredictor):
         for message in fit.warnings:
             supervision.warn(ConvergenceWarning(message))
 
-    def _predictions(self, X: ArrayLike, calibration: Calibration) -> Any:
+    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
         table = as_table(X)
-        check_columns(self, table, reset=False)
-        return predictions_of(self._model, table, reference_on(self.device), calibration)
+        fitted_to = self.n_features_in_, *getattr(self, "feature_names_in_", ())
+        if call.is_first((fitted_to, tuple(names_of(table)))):
+            check_columns(self, table, reset=False)
+        return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
 
 
 def specification_of(network: BaseNetwork) -> Specification:

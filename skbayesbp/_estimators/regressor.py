@@ -10,7 +10,9 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, che
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.validation import Seed
+from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
@@ -24,6 +26,7 @@ from skbayesbp.distributions._law import Law
 
 Fitted = TypeVar("Fitted", bound="BaseRegressor")
 
+_MEANT_FOR_LONG_TAILS = {Trait.HEAVY_TAILS, Trait.LOG_TARGET, Trait.COUNTS}
 _VARIANCE_PARTS = {
     "total": ("aleatoric", "within", "between"),
     "epistemic": ("within", "between"),
@@ -75,7 +78,11 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         """
         with self._fitting(X, y) as (task, supervision):
             specification, table = specification_of(self), self._training_table(X, y)
-            y = validation.check_real_targets(y)
+            per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
+            row_arguments.check_alignment(table, per_row, supervision.warn)
+            y, is_used = row_arguments.without_blank_rows(table, y)
+            with row_arguments.with_problems_of(table, self.categorical_features):
+                y = validation.check_real_targets(y)
             check_consistent_length(table, y)
             if len(y) == 1 and self.noise_std is None:
                 raise ValueError(
@@ -83,6 +90,9 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
                 )
             errors = validation.check_y_std(y_std, y.shape)
             weights = validation.check_sample_weight(sample_weight, len(y), supervision.warn)
+            weights *= is_used
+            if not specification.task.traits & _MEANT_FOR_LONG_TAILS:
+                row_arguments.warn_of_wild_targets(table, y, weights, supervision.warn)
             self._fit(specification, table, Observations(y, weights, errors), task, supervision)
         return self
 
@@ -268,8 +278,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         Returns
         -------
         gradient : ndarray of shape (n_samples, [n_outputs,] n_features)
-            In y's units per unit of each input; NaN for a categorical column. For a row
-            with gaps, it is the mean of the slopes at its completions.
+            In y's units per unit of each input, or per day for a time; NaN for a categorical
+            column. For a row with gaps, it is the mean of the slopes at its completions.
         """
         return _squeeze(predictions(self, X).gradient())
 

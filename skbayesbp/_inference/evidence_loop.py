@@ -16,10 +16,11 @@ from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp._parts.curvature.effects import EffectsCurvature
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
-_STEPS_PER_ROUND = 50
+_STEPS_PER_ROUND, _STEPS_OF_EFFECTS = 50, 3
 _FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
 _HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
 _PATIENCE = 2  # rounds without a gain that end a run
@@ -82,8 +83,8 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
     """
     n_rows, network = len(objective.data), objective.network
     # With this many rows, the updates are sound, as they are for a linear model.
-    is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(len(weights), _FEWEST_COUNTED)
-    is_costly = n_rows * len(weights) > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
+    is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(network.n_weights, _FEWEST_COUNTED)
+    is_costly = n_rows * network.n_weights > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
     if (is_plentiful or is_costly) and not network.has_convex_cost:
         # A share of the rows finds a good start.
         coarse = train(
@@ -189,6 +190,12 @@ def _improve(
             gain = objective.cost(before) - objective.cost(weights)
         if gain <= least_gain:
             break
+    if isinstance(curvature, EffectsCurvature) and not is_convex:
+        # L-BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
+        # small, and their prior would tighten.
+        only_effects = 1.0 * (np.arange(len(weights)) >= objective.network.n_weights)
+        given_layers = replace(curvature, coupling=None)
+        weights, _ = descend(trained, weights, given_layers, _STEPS_OF_EFFECTS, ftol, only_effects)
     if not is_convex:
         objective = objective.sharpened(objective.best_sharpening(weights))
     minimum = Minimum(objective, weights)

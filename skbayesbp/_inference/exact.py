@@ -8,6 +8,7 @@ from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.objective import Objective
+from skbayesbp._parts.curvature.effects import EffectSums
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._parts.networks import ForwardPass
 
@@ -20,19 +21,32 @@ def exact_curvature(objective: Objective, weights: Floats) -> tuple[Curvature, i
     If there are any, the weights are not at a strict minimum. Measured against the prior's
     precision, the curvature is then raised to the prior's wherever it falls short.
     """
-    std = objective.prior.precision_diagonal(weights) ** -0.5
-    scale = np.outer(std, std)
-    sizes, axes = np.linalg.eigh(exact_hessian(objective, weights) * scale)
-    n_indefinite = int(np.sum(sizes <= len(sizes) * np.finfo(float).eps * sizes[-1]))
-    if n_indefinite:
-        sizes = np.maximum(sizes, 1.0)
-    return WeightSpaceCurvature.of_matrix((axes * sizes) @ axes.T / scale), n_indefinite
+    network, precision = objective.network, objective.prior.precision_diagonal(weights)
+    hessian, std = exact_hessian(objective, weights), precision[: network.n_weights] ** -0.5
+    scale, n_indefinite = np.outer(std, std), 0
+
+    def factored(absorbed: Floats | float) -> WeightSpaceCurvature:
+        nonlocal n_indefinite
+        sizes, axes = np.linalg.eigh((hessian - absorbed) * scale)
+        n_indefinite = int(np.sum(sizes <= len(sizes) * np.finfo(float).eps * sizes[-1]))
+        if n_indefinite:
+            sizes = np.maximum(sizes, 1.0)
+        return WeightSpaceCurvature.of_matrix((axes * sizes) @ axes.T / scale)
+
+    if not network.n_levels:
+        return factored(0.0), n_indefinite
+    # The outputs are linear in the effects, whose blocks stay those of the Fisher information.
+    sums = EffectSums(precision[network.n_weights :], network.n_levels, network.n_weights)
+    for _ in sums.adding(objective.fisher_jacobians(weights)):
+        pass
+    return sums.curvature(factored), n_indefinite
 
 
 def exact_hessian(objective: Objective, weights: Floats) -> Floats:
+    """Return the Hessian in the layers' weights."""
     network, data = objective.network, objective.data.map(to_numpy)
     hessian = objective.prior.hessian(weights)
-    pulls = np.zeros((network.n_outputs, len(weights)))  # of the likelihood, output by output
+    pulls = np.zeros((network.n_outputs, network.n_weights))  # of the likelihood, output by output
     for chunk in data.chunks(network.n_units * network.n_entries):
         forward = network.forward(weights, chunk.inputs)
         jacobian = forward.jacobian().dense().reshape(len(chunk.inputs), network.n_outputs, -1)

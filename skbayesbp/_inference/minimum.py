@@ -57,8 +57,16 @@ class Minimum:
 
     @property
     def effective_n_params(self) -> float:
+        return self._n_determined(len(self.weights))
+
+    @property
+    def n_determined_in_layers(self) -> float:
+        """The same, without any level effects."""
+        return self._n_determined(self.objective.network.n_weights)
+
+    def _n_determined(self, n_first: int) -> float:
         precision = self.objective.prior.precision_diagonal(self.weights)
-        return max(float(np.sum(1 - precision * self.curvature.inverse_diagonal)), 0.0)
+        return max(float(np.sum((1 - precision * self.curvature.inverse_diagonal)[:n_first])), 0.0)
 
     def evidence_terms(self) -> dict[str, float]:
         """Return the parts of the log evidence with the hyperparameters integrated out."""
@@ -156,7 +164,7 @@ class Minimum:
         optimism = _OPTIMISM_PER_GROUP * n_groups / n_rows
         if not network.learns_features or objective.likelihood.is_categorical:
             return optimism
-        spent = min(self.effective_n_params / (n_rows * objective.likelihood.n_mean_outputs), 1.0)
+        spent = min(self.n_determined_in_layers / (n_rows * network.n_mean_outputs), 1.0)
         # It rises to one nat for a fit through every row, which noise-free data can afford.
         return optimism + _OPTIMISM_PER_WEIGHT * spent / (1 - (1 - _OPTIMISM_PER_WEIGHT) * spent)
 

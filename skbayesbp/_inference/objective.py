@@ -29,6 +29,7 @@ class Objective:
     data: Dataset
     form: str = "gauss_newton"  # of the curvature
     may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
+    couples_effects: bool = True  # whether the curvature correlates level effects with the layers
 
     def cost(self, weights: Floats) -> float:
         passes = self._passes(weights, derivatives=False)
@@ -70,13 +71,18 @@ class Objective:
     def curvature(self, weights: Floats) -> Curvature:
         """Return the Fisher information plus the prior's precision."""
         precision = moved_to(self.data.first_input, self.prior.precision_diagonal(weights))
-        rank = len(self.data) * self.network.n_outputs
-        return forms.build(
+        network, jacobians = self.network, partial(self.fisher_jacobians, weights)
+        rank, size = len(self.data) * network.n_outputs, network.n_weights
+        if not network.n_levels:
+            return forms.build(self.form, jacobians, precision, network.shapes, rank)
+        return forms.build_with_effects(
             self.form,
-            partial(self._fisher_jacobians, weights),
-            precision,
-            self.network.shapes,
+            jacobians,
+            (precision[:size], precision[size:]),
+            network.shapes,
             rank,
+            network.n_levels,
+            is_coupled=self.couples_effects,
         )
 
     def best_sharpening(self, weights: Floats) -> float:
@@ -118,7 +124,7 @@ class Objective:
         per_row = max(min(self.network.n_units, 128), self.network.sizes[0] // 32)
         return self.data.chunks(per_row, _CACHED_VALUES)
 
-    def _fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
+    def fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
         is_layerwise = self.form in forms.LAYERWISE
         for chunk in self.data.chunks(self.network.jacobian_size(factored=is_layerwise)):
             forward = self.network.forward(weights, chunk.inputs)

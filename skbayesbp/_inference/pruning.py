@@ -43,8 +43,9 @@ class Pruning:
             while most and not schedule.monitor.is_stopped:
                 minimum = training.minimum
                 sets = sets_of(minimum.objective.network)
-                covariance, test = minimum.curvature.dense_inverse(), TESTS[self.test]
-                proposed = test(minimum.weights, covariance, sets, self.confidence)[:most]
+                covariance, test = minimum.curvature.of_layers.dense_inverse(), TESTS[self.test]
+                weights = minimum.weights[: len(covariance)]
+                proposed = test(weights, covariance, sets, self.confidence)[:most]
                 if not proposed:
                     break
                 trial = _try_without(minimum, covariance, np.concatenate(proposed), schedule)
@@ -67,9 +68,8 @@ def _try_without(
     try:
         pull = np.linalg.solve(covariance[np.ix_(removed, removed)], weights[removed])
         network, zeroed, kept = without(objective.network, weights, removed)
-        _, adjusted, _ = without(
-            objective.network, weights - covariance[:, removed] @ pull, removed
-        )
+        shift = np.pad(covariance[:, removed] @ pull, (0, network.n_effects))
+        _, adjusted, _ = without(objective.network, weights - shift, removed)
         smaller = replace(objective, network=network, prior=objective.prior.restricted(kept))
         return train(smaller, min(zeroed, adjusted, key=smaller.cost), schedule)
     except (*NUMERICAL_FAILURES, CollapseError):

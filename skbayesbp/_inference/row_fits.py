@@ -16,7 +16,9 @@ from skbayesbp._core.backend import (
 )
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic
+from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
 _LEAST_SLACK = 1e-12
@@ -42,6 +44,7 @@ class RowFits:
     log_weights: Floats  # (n, c)
     outputs: Floats  # (n, c, m)
     covariance: Floats  # (n, m, m), of each row's mean output
+    level_variance: Floats  # (n, m): the part of its diagonal that is due to level effects
     responsibilities: Floats
     gradient: Floats
     factor: Floats
@@ -54,32 +57,20 @@ class RowFits:
         for chunk in Dataset((rows,)).chunks(posterior.values_per_row):
             forward = network.forward(posterior.weights, chunk.inputs)
             quadratic = RowQuadratic.at(likelihood, forward.outputs, chunk)
+            jacobian = quadratic.mean_jacobian(forward)
             with ignoring_false_alarms():
-                covariance = to_numpy(read(quadratic.mean_jacobian(forward)))
+                covariance = to_numpy(read(jacobian))
             if not np.isfinite(covariance).all():
                 raise FloatingPointError("the variances of the outputs are not finite")
-            arrays = (forward.outputs, covariance, *vars(quadratic).values())
+            counts = to_numpy(chunk.targets.counts)[..., None]
+            factor = to_numpy(quadratic.factor) * np.sqrt(counts)
+            variances = _given_own_row(posterior, jacobian, covariance, factor)
+            arrays = (forward.outputs, *variances, *vars(quadratic).values())
             parts.append([to_numpy(array) for array in arrays])
         outputs, *rest = map(np.concatenate, zip(*parts, strict=True))
         log_weights = np.zeros((len(rows), 1)) if rows.log_weights is None else rows.log_weights
         outputs = outputs.reshape(len(rows), -1, network.n_outputs)
-        fits = cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
-        return (
-            fits._given_own_row()
-            if posterior.curvature.is_layerwise and network.has_hidden_layers
-            else fits
-        )
-
-    def _given_own_row(self) -> "RowFits":
-        """Take the covariance as one that has not yet seen its row, and condition it on that.
-
-        Layerwise curvature counts a row's effect once in each layer, so the sum can claim a
-        leverage above 1.
-        """
-        factor = self.factor * np.sqrt(self.targets.counts)[..., None]
-        reach = factor @ self.covariance
-        gain = np.linalg.solve(np.eye(factor.shape[1]) + reach @ factor.mT, reach)
-        return replace(self, covariance=self.covariance - reach.mT @ gain)
+        return cls(rows.targets.map(to_numpy), to_numpy(log_weights), outputs, *rest)
 
     def moments_for_noise(self, *, discounted: bool = False) -> OutputMoments:
         """Return the completions as rows, each counted by its responsibility.
@@ -132,7 +123,8 @@ class RowFits:
         return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
 
     def with_output_variance(self, rows: Rows, factor: float) -> Rows:
-        variance = factor * np.diagonal(self.covariance, axis1=1, axis2=2) * self.observed_share**2
+        of_layers = np.diagonal(self.covariance, axis1=1, axis2=2) - self.level_variance
+        variance = (factor * of_layers + self.level_variance) * self.observed_share**2
         targets = replace(rows.targets, output_variance=moved_to(rows.targets.counts, variance))
         return replace(rows, targets=targets)
 
@@ -154,6 +146,39 @@ class RowFits:
             covariance.repeat(n_completions, axis=0),
             self.targets.repeat(n_completions),
         )
+
+
+def _given_own_row(
+    posterior: GaussianPosterior, jacobian: Jacobian, covariance: Floats, factor: Floats
+) -> tuple[Floats, Floats]:
+    """Return the covariance of training rows, and the variances that level effects add to it.
+
+    A curvature that leaves out the correlations between its parts counts a row's effect once in
+    each, so their sum can claim a leverage above 1. That sum is then taken as a covariance
+    that has not yet seen its row, and conditioned on it. `factor` is for all the row's copies.
+    """
+    curvature, network = posterior.curvature, posterior.network
+    identity, of_levels = np.eye(network.n_outputs), np.zeros_like(covariance)
+    is_exact = not (curvature.is_layerwise and network.has_hidden_layers)
+    if isinstance(curvature, EffectsCurvature):
+        margin = (0, network.n_noise_outputs)
+        blocks = curvature.level_covariances(jacobian.of_effects()[0])
+        blocks = np.pad(blocks, [(0, 0), (0, 0), margin, margin])
+        of_levels, is_coupled = blocks.sum(axis=0), curvature.coupling is not None
+        if not (is_exact := is_coupled and len(blocks) == 1):
+            # A level's own block does know how much it has learnt from the row.
+            information, rest = factor.mT @ factor, covariance - of_levels
+            unseen = np.linalg.solve(identity - blocks @ information, blocks).sum(axis=0)
+            # Coupled to the effects, the layers have shown only what those could not absorb.
+            growth = identity + is_coupled * unseen @ information
+            covariance, of_levels = unseen + growth @ rest @ growth.mT, _seen(unseen, factor)
+    return covariance if is_exact else _seen(covariance, factor), np.linalg.diagonal(of_levels)
+
+
+def _seen(covariance: Floats, factor: Floats) -> Floats:
+    reach = factor @ covariance
+    gain = np.linalg.solve(np.eye(factor.shape[1]) + reach @ factor.mT, reach)
+    return np.asarray(covariance - reach.mT @ gain)
 
 
 def log_densities(likelihood: Likelihood, blocks: Sequence[HeldOut]) -> Floats:

@@ -14,7 +14,7 @@ class Checkpoint:
     weights: Floats
     precisions: dict[str, float]
     likelihood: Likelihood
-    effective_n_params: float
+    effective_n_params: float  # in the layers
 
     @classmethod
     def of(cls, training: Training) -> "Checkpoint":
@@ -25,7 +25,7 @@ class Checkpoint:
             minimum.weights,
             precisions,
             objective.likelihood,
-            minimum.effective_n_params,
+            minimum.n_determined_in_layers,
         )
 
     @property

@@ -1,6 +1,6 @@
-"""Turn a table's cells into a network's inputs: dummies, gap indicators, ramps and scaling."""
+"""Turn a table's cells into a network's inputs: scaled numbers, dummies, ramps and waves."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,29 +10,40 @@ from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.layouts import Affine, InputLayout
+from skbayesbp._inputs.cycles import Cycles
 from skbayesbp._inputs.knots import ColumnSample, Ramps, Ranks, n_pieces_for
 from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._inputs.scaling import Scaling
+from skbayesbp._inputs.scaling import Scaling, Squash
 from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.cells import Cells, ColumnStatistics
+from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 
 INPUT_ENCODINGS = ("linear", "quantile", "piecewise")
-_NUMBER, _INDICATOR = -1, -2  # in place of a level
+# In place of a level. A column that is looked up keeps one input, which is always zero.
+_NUMBER, _INDICATOR, _LOOKED_UP = -1, -2, -3
 # Indicators start nearly switched off, since most gaps say nothing about the target.
 _INDICATOR_GAIN = 0.1
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The columns in their order, each as a number or as dummies; the indicators; any ramps."""
+    """The columns in their order, each as a number or as dummies; indicators; ramps; waves.
+
+    The dictionaries go by column. An ordered category is its level's position, with ramps.
+    """
 
     schema: Schema
-    column: Integers  # of each input but the ramps, like the next two
+    column: Integers  # of each input but the ramps and the waves, like the next two
     level: Integers
     scaling: Scaling
-    kind: str = "linear"
-    ranks: dict[int, Ranks] = field(default_factory=dict)  # by column, in place of its number
-    ramps: dict[int, Ramps] = field(default_factory=dict)  # by column, besides its number
+    kind: str
+    ranks: dict[int, Ranks]  # in place of the number
+    ramps: dict[int, Ramps]  # besides the number
+    cycles: dict[int, Cycles]  # likewise
+    squashes: dict[int, Squash]  # before all but the cycles
+    # How many effects a column has: one for each level, and then one for each training row
+    # that lacks its level. The position of a row's effect follows the inputs.
+    lookups: dict[int, int]
 
     @classmethod
     def learn(
@@ -43,36 +54,63 @@ class Encoding:
         *,
         standardize: bool,
         indicators: bool,
+        all_dummies: bool,
+        squashes: bool,
     ) -> "Encoding":
+        """With `squashes`, wild cells are drawn in, and have no say in the scaling."""
+        assert schema.ranges is not None
         statistics = ColumnStatistics.of(values, merged.counts, merged.index, schema.n_levels)
-        inputs, gaps = [], []  # (column, level, offset, scale)
-        for j, n_levels in enumerate(schema.n_levels):
-            if n_levels:
+        missing, fences = statistics.missing_share, schema.ranges.fences
+        ordinary, squashed = schema.ranges.without_wild_cells(values), {}
+        if squashes and standardize and ordinary is not values:
+            statistics = ColumnStatistics.of(ordinary, merged.counts, merged.index, schema.n_levels)
+            wild = np.flatnonzero(np.isfinite(fences).any(axis=0) & (statistics.std > 0)).tolist()
+            squashed = {j: Squash(fences[0, j], fences[1, j], statistics.std[j]) for j in wild}
+
+        ordered = [] if all_dummies else list(schema.ordered)
+        inputs, gaps, lookups = [], [], {}  # the first two hold (column, level, offset, scale)
+        for j, n_levels in enumerate(schema.n_levels.tolist()):
+            if not n_levels or j in ordered:
+                # A constant column has no unit to go by, so it always maps to zero.
+                inputs.append((j, _NUMBER, statistics.mean[j], statistics.std[j] or np.inf))
+            elif n_levels > MOST_DUMMIES and not all_dummies:
+                inputs.append((j, _LOOKED_UP, 0.0, 1.0))
+                lookups[j] = n_levels + int(np.isnan(values[:, j][merged.index]).sum())
+            else:
                 shares = statistics.level_shares[j]
                 # Any two levels lie 2 apart, as in a balanced binary column once standardised.
                 # Standardising each dummy would let the rarest levels have the largest effects.
                 levels, scale = ([1], 0.5) if n_levels == 2 else (range(n_levels), 0.5**0.5)
                 inputs += [(j, level, shares[level], scale) for level in levels]
-            else:  # a constant column has no unit to go by, so it always maps to zero
-                inputs.append((j, _NUMBER, statistics.mean[j], statistics.std[j] or np.inf))
-            if indicators and 0 < statistics.missing_share[j] < 1:
-                gaps.append((j, _INDICATOR, statistics.missing_share[j], 0.5))
+            if indicators and 0 < missing[j] < 1:
+                gaps.append((j, _INDICATOR, missing[j], 0.5))
         column, level, offset, scales = map(np.array, zip(*inputs, *gaps, strict=True))
         scaling = Scaling(offset, scales) if standardize else Scaling.identity(len(column))
-        return cls(schema, column, level, scaling)
+
+        samples = ColumnSample.of_columns(ordinary, merged, [*ordered, *schema.clocks])
+        ramps, cycles = {}, {}
+        for j, sample in samples.items():
+            if j in ordered:
+                ramps[j] = Ramps.of(sample, sample.knots_of_levels())
+            elif own := Cycles.of(sample.cells, schema.clocks[j]):
+                cycles[j] = own
+        return cls(schema, column, level, scaling, "linear", {}, ramps, cycles, squashed, lookups)
 
     def with_knots(self, kind: str, values: Cells, merged: MergedRows) -> "Encoding":
         """Return this linear encoding as one of `INPUT_ENCODINGS`."""
         if kind == "linear":
             return self
+        assert self.schema.ranges is not None
+        values = self.schema.ranges.without_wild_cells(values)
         stds = ColumnStatistics.of(values, merged.counts, merged.index).std
-        varying = [j for j in self._numbers if stds[j]]
+        varying = [j for j in self._numbers if stds[j] and j not in self.schema.levels]
         samples = ColumnSample.of_columns(values, merged, varying)
         if kind == "quantile":
             ranks = {j: Ranks.of(sample, stds[j]) for j, sample in samples.items()}
-            return self._transformed(kind, ranks, {})
+            return self._transformed(kind, ranks, self.ramps)
         n_pieces = n_pieces_for(len(merged.index))
-        return self._transformed(kind, {}, {j: Ramps.of(s, n_pieces) for j, s in samples.items()})
+        ramps = {j: Ramps.of(sample, sample.knots(n_pieces)) for j, sample in samples.items()}
+        return self._transformed(kind, {}, self.ramps | ramps)
 
     def with_knots_of(self, other: "Encoding") -> "Encoding":
         """Return this linear encoding with `other`'s knots, so that its weights carry over."""
@@ -93,31 +131,56 @@ class Encoding:
     @cached_property
     def input_columns(self) -> Integers:
         """The column that each input reads."""
-        return np.concatenate([self.column, *([j] * len(own) for j, own in self.ramps.items())])
+        return np.concatenate([self.column, *([j] * len(own) for j, own in self._expansions)])
 
     @property
     def n_inputs(self) -> int:
         return len(self.input_columns)
 
+    def n_inputs_as(self, kind: str, n_rows: int) -> int:
+        """Return about how many inputs the same table would have under another kind."""
+        numbers = [j for j in self._numbers if j not in self.schema.levels]
+        n_ramps = len(numbers) * n_pieces_for(n_rows) if kind == "piecewise" else 0
+        return self.n_inputs - sum(len(self.ramps.get(j, ())) for j in numbers) + n_ramps
+
     @property
     def is_numeric(self) -> NDArray[np.bool_]:
         return np.asarray(self.level == _NUMBER)
 
+    @property
+    def is_continuous(self) -> NDArray[np.bool_]:
+        """Which of all the inputs a basis should expand."""
+        is_number = self.is_numeric & ~np.isin(self.column, list(self.schema.levels))
+        return np.pad(is_number, (0, self.n_inputs - len(self.column)))
+
     def layout(self) -> InputLayout:
         columns = [name if isinstance(name, str) else f"x{name}" for name in self.schema.names]
-        suffixes = {_NUMBER: "", _INDICATOR: " is missing"}
+        suffixes = {_NUMBER: "", _INDICATOR: " is missing", _LOOKED_UP: " (looked up)"}
         names = [
             columns[j] + (suffixes[level] if level < 0 else f"={self.schema.levels[j][level]}")
             for j, level in zip(self.column, self.level, strict=True)
         ]
-        for j, own in self.ramps.items():
-            names += [f"{columns[j]} from {a:.6g} to {b:.6g}" for a, b in pairwise(own.knots)]
-        is_indicator = np.pad(self.level == _INDICATOR, (0, self.n_inputs - len(self.column)))
+        for j, ramps in self.ramps.items():
+            ends = [self._knot_name(j, knot) for knot in ramps.knots]
+            names += [f"{columns[j]} from {a} to {b}" for a, b in pairwise(ends)]
+        first_wave = len(names)
+        for j, cycles in self.cycles.items():
+            names += [f"{columns[j]} {label}" for label in cycles.labels]
+
         plain = InputLayout.plain(names)
+        block, column = plain.block.copy(), self.input_columns.copy()
+        for j in self.schema.clocks:
+            block[column == j] = f"{columns[j]} trend"
+        # Waves and indicators keep their groups under any prior.
+        column[first_wave:] = -1
+        block[first_wave:] = [
+            f"{columns[j]} {name}" for j, own in self.cycles.items() for name in own.names * 2
+        ]
+        is_indicator = np.pad(self.level == _INDICATOR, (0, self.n_inputs - len(self.column)))
         return replace(
             plain,
-            block=np.where(is_indicator, "missing_indicators", plain.block),
-            column=np.where(is_indicator, -1, self.input_columns),
+            block=np.where(is_indicator, "missing_indicators", block),
+            column=np.where(is_indicator, -1, column),
             # All of a column's ramps together vary as much as one input does.
             typical_variance=np.full(self.n_inputs, 1 / len(self.column)),
             initial_gain=np.where(is_indicator, _INDICATOR_GAIN, 1.0),
@@ -126,32 +189,37 @@ class Encoding:
 
     def apply(self, completed: Floats, gaps: NDArray[np.bool_] | None = None) -> Floats:
         """Encode cells with no NaN; `gaps` says which of them were filled in."""
-        inputs = completed
+        inputs = tamed = self._squashed(completed)
         if self.ranks or not self.is_numeric.all():
-            inputs = completed[:, self.column].astype(np.float64)
+            inputs = tamed[:, self.column].astype(np.float64)
             dummies, indicators = self.level >= 0, self.level == _INDICATOR
             inputs[:, dummies] = inputs[:, dummies] == self.level[dummies]
             inputs[:, indicators] = 0.0 if gaps is None else gaps[:, self.column[indicators]]
+            inputs[:, self.level == _LOOKED_UP] = 0.0
             for j, ranks in self.ranks.items():
-                inputs[:, self._numbers[j]] = ranks(completed[:, j])
-        inputs = self.scaling.apply(inputs)
-        if not self.ramps:
-            return inputs
-        return np.hstack([inputs, *(own(completed[:, j]) for j, own in self.ramps.items())])
+                inputs[:, self._numbers[j]] = ranks(tamed[:, j])
+        parts = [self.scaling.apply(inputs)]
+        parts += [expansion(completed[:, j]) for j, expansion in self._expansions]
+        for j in self.lookups:
+            is_new = completed[:, [j]] >= len(self.schema.levels[j])
+            is_unknown = is_new if gaps is None else is_new | gaps[:, [j]]
+            parts.append(np.where(is_unknown, -1.0, completed[:, [j]]))
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
 
-    def column_slopes(self, slopes: Floats, inputs: Floats) -> Floats:
+    def column_slopes(self, slopes: Floats, inputs: Floats, completed: Floats) -> Floats:
         """Turn (n, m, n_inputs) slopes at `inputs` into slopes in the numeric columns."""
         result = np.full((*slopes.shape[:-1], len(self.schema.names)), np.nan)
         for j, position in self._numbers.items():
-            offset, scale = self.scaling.offset[position], self.scaling.scale[position]
-            number = inputs[:, position]
-            result[..., j] = slopes[..., position] / scale
+            if j in self.schema.levels:
+                continue
+            result[..., j] = slopes[..., position] / self.scaling.scale[position]
             if j in self.ranks:
-                result[..., j] *= self.ranks[j].slopes_at(number)[:, None]
-            if j in self.ramps:
-                ramps = self.ramps[j]
-                rises = ramps.slopes_at(number, Scaling(offset, scale).apply(ramps.knots))
-                result[..., j] += np.vecdot(slopes[..., self._ramp_positions(j)], rises[:, None])
+                result[..., j] *= self.ranks[j].slopes_at(inputs[:, position])[:, None]
+            if j in self.squashes:
+                result[..., j] *= self.squashes[j].slopes_at(completed[:, j])[:, None]
+        for (j, expansion), span in zip(self._expansions, self._spans, strict=True):
+            rises = expansion.slopes_at(completed[:, j])
+            result[..., j] += np.vecdot(slopes[..., span], rises[:, None])
         return result
 
     def map_to(self, other: "Encoding") -> Affine:
@@ -163,16 +231,35 @@ class Encoding:
         scale = np.nan_to_num(self.scaling.scale, posinf=0.0)
         for key in self._positions.keys() & other._positions.keys():
             own, theirs = self._positions[key], other._positions[key]
+            if own >= len(self.column):
+                matrix[own, theirs] = 1.0
+                continue
             unit = other.scaling.scale[theirs]
             matrix[own, theirs] = scale[own] / unit
             shift[theirs] = (self.scaling.offset[own] - other.scaling.offset[theirs]) / unit
-        for j in self.ramps:
-            matrix[self._ramp_positions(j), other._ramp_positions(j)] = 1.0
         return matrix, shift
 
-    def _ramp_positions(self, column: int) -> Integers:
-        first = len(self.column)
-        return first + np.flatnonzero(self.input_columns[first:] == column)
+    def _squashed(self, cells: Floats) -> Floats:
+        if not self.squashes:
+            return cells
+        cells = cells.astype(np.float64)
+        for j, squash in self.squashes.items():
+            cells[:, j] = squash(cells[:, j])
+        return cells
+
+    def _knot_name(self, j: int, knot: float) -> str:
+        is_level = j in self.schema.levels
+        return str(self.schema.levels[j][int(knot)]) if is_level else self.schema.shown(j, knot, 6)
+
+    @property
+    def _expansions(self) -> list[tuple[int, Ramps | Cycles]]:
+        return [*self.ramps.items(), *self.cycles.items()]
+
+    @property
+    def _spans(self) -> list[slice]:
+        """Where the inputs of each of those stand."""
+        ends = np.cumsum([len(self.column), *(len(own) for _, own in self._expansions)])
+        return [slice(*pair) for pair in pairwise(ends.tolist())]
 
     @cached_property
     def _numbers(self) -> dict[int, int]:
@@ -188,5 +275,7 @@ class Encoding:
                 return j, "is", self.schema.levels[j][level]
             return j, level, level == _NUMBER and j in self.ranks
 
-        pairs = zip(self.column.tolist(), self.level.tolist(), strict=True)
-        return {meaning(*pair): position for position, pair in enumerate(pairs)}
+        keys = list(map(meaning, self.column.tolist(), self.level.tolist()))
+        keys += [(j, "ramp", i) for j, ramps in self.ramps.items() for i in range(len(ramps))]
+        keys += [(j, "wave", label) for j, own in self.cycles.items() for label in own.labels]
+        return {key: position for position, key in enumerate(keys)}

@@ -28,6 +28,8 @@ class ColumnSample:
         cls, values: Cells, merged: MergedRows, columns: list[int]
     ) -> "dict[int, ColumnSample]":
         """Leave out the columns with under three values, which no bend could change."""
+        if not columns:
+            return {}
         # The order of merged rows is as good as random.
         n_rows = int(np.clip(_MOST_CELLS // values.shape[1], _FEWEST_ROWS, _MOST_ROWS))
         rows, counts = values[merged.index[:n_rows]], merged.counts[:n_rows]
@@ -45,6 +47,10 @@ class ColumnSample:
         # The margin keeps rounding from deciding on which side of a cell a quantile falls.
         inner = np.searchsorted(self.shares.cumsum(), np.arange(1, n_pieces) / n_pieces - 1e-9)
         return np.unique(self.cells[[0, *inner, -1]])
+
+    def knots_of_levels(self) -> Floats:
+        """Give each level of an ordered category a knot of its own, while they are few."""
+        return self.cells if len(self.cells) <= _MOST_PIECES else self.knots(_MOST_PIECES)
 
     def mean_and_std(self, per_cell: Floats) -> tuple[float, float]:
         mean = float(self.shares @ per_cell)
@@ -94,9 +100,8 @@ class Ramps:
     scale: float
 
     @classmethod
-    def of(cls, sample: ColumnSample, n_pieces: int) -> "Ramps":
+    def of(cls, sample: ColumnSample, knots: Floats) -> "Ramps":
         """Centre the ramps, and give them a total variance of one."""
-        knots = sample.knots(n_pieces)
         unit = cls(knots, np.zeros(len(knots) - 1), 1.0)(sample.cells)
         offsets, stds = np.array([sample.mean_and_std(ramp) for ramp in unit.T]).T
         return cls(knots, offsets, float(np.linalg.norm(stds)))
@@ -108,7 +113,7 @@ class Ramps:
         rises = ((cells[:, None] - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1)
         return np.asarray((rises - self.offsets) / self.scale)
 
-    def slopes_at(self, places: Floats, knots: Floats) -> Floats:
-        """`places` and `knots` may be in any one unit; see also `Ranks.slopes_at`."""
-        passed = np.heaviside(places[:, None] - knots, 0.5)
+    def slopes_at(self, cells: Floats) -> Floats:
+        """At a knot, this is the mean of the slopes on either side."""
+        passed = np.heaviside(cells[:, None] - self.knots, 0.5)
         return np.asarray(-np.diff(passed) / (np.diff(self.knots) * self.scale))

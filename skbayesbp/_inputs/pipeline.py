@@ -5,17 +5,32 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Dataset, LazyInputs, Rows, Targets
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.segments import Segments
+from skbayesbp._core.user_warnings import Warn
+from skbayesbp._inputs.completion.embedding import Embedding
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.region import Region
 from skbayesbp._inputs.tables import Schema, Table
-from skbayesbp._inputs.tables.cells import Cells, chunks_of, is_finite, is_held_densely
+from skbayesbp._inputs.tables.cells import (
+    Cells,
+    ColumnStatistics,
+    chunks_of,
+    is_finite,
+    is_held_densely,
+)
+from skbayesbp._inputs.tables.findings import Findings
+from skbayesbp._inputs.tables.levels import MOST_DUMMIES
+from skbayesbp._inputs.tables.oddities import check_new_cells
 
 _SMALL_COPY = 2**24  # bytes
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 64, 2**19  # that a region is made from
 
 
 @dataclass(frozen=True)
@@ -33,17 +48,65 @@ class InputPipeline:
 
     encoding: Encoding
     model: InputModel | None
+    region: Region | None  # None in a model from format 1
 
-    def read(self, table: Table) -> Cells:
-        values = self.encoding.schema.read(table)
+    @classmethod
+    def of(cls, encoding: Encoding, table: TrainingTable, merged: MergedRows) -> "InputPipeline":
+        schema, plain = table.schema, cls(encoding, table.model, None)
+        assert schema.ranges is not None
+        width = np.where(schema.n_levels > MOST_DUMMIES, 1, schema.n_levels).clip(1).sum()
+        few = slice(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
+        cells, counts = table.cells[merged.index[few]], merged.counts[few]
+        filled = plain.filled(cells.clip(*schema.ranges.fences))
+        statistics = ColumnStatistics.of(filled, counts, None, schema.n_levels)
+        embedding = Embedding.of(statistics, schema.n_levels, MOST_DUMMIES)
+        return cls(encoding, table.model, Region.of(embedding, filled, counts))
+
+    def read(self, table: Table, warn: Warn) -> Cells:
+        schema, findings = self.encoding.schema, Findings()
+        values = schema.read(table, findings, open_columns=self.encoding.lookups)
         if self.model is None:
-            self.encoding.schema.refuse_gaps(values)
+            schema.refuse_gaps(values, findings)
+        findings.report(warn)
+        check_new_cells(schema, table, values, warn)
         return values
+
+    def filled(self, cells: Floats) -> Floats:
+        """Return the cells with their expected values in their gaps."""
+        return cells if self.model is None or is_finite(cells) else self.model.expected(cells)
 
     def chunks(
         self, values: Cells, rows: Integers | None = None
     ) -> Iterator[tuple[Floats, Segments]]:
         """Yield the inputs at every completion of `rows`, by default all."""
+        for completed, gaps, segments in self._completed(values, rows):
+            yield self.encoding.apply(completed, gaps), segments
+
+    def slopes(self, values: Cells, in_inputs: Callable[[Floats], Floats]) -> Floats:
+        """Return each row's mean slopes in the columns, given a function for those `in_inputs`."""
+        parts = []
+        for completed, gaps, segments in self._completed(values, None):
+            inputs = self.encoding.apply(completed, gaps)
+            slopes = self.encoding.column_slopes(in_inputs(inputs), inputs, completed)
+            parts.append(segments.mean(slopes))
+        return np.concatenate(parts)
+
+    def new_levels(self, values: Cells) -> list[Integers]:
+        """Number the new levels of each column that is looked up, and give -1 to known ones.
+
+        Every gap is a new level of its own.
+        """
+        numbers = []
+        for j in self.encoding.lookups:
+            codes = values[:, j] - len(self.encoding.schema.levels[j])
+            gaps = np.isnan(codes)
+            codes[gaps] = np.nanmax(codes, initial=-1) + 1 + np.arange(gaps.sum())
+            numbers.append(np.maximum(codes, -1).astype(np.intp))
+        return numbers
+
+    def _completed(
+        self, values: Cells, rows: Integers | None
+    ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None, Segments]]:
         model, width = self.model, self.encoding.n_inputs
         if model is not None and not is_finite(values):
             width *= max(len(model.uniforms) // 4, 1)
@@ -51,10 +114,10 @@ class InputPipeline:
             model = None
         for cells, _ in chunks_of(values, rows, width):
             if model is None:
-                yield self.encoding.apply(cells), Segments.single(len(cells))
+                yield cells, None, Segments.single(len(cells))
             else:
                 completed, segments = model.complete(cells)
-                yield self.encoding.apply(completed, segments.repeat(np.isnan(cells))), segments
+                yield completed, segments.repeat(np.isnan(cells)), segments
 
     def evaluate(
         self, values: Cells, function: Callable[[Floats], tuple[Floats, ...]]
@@ -99,7 +162,9 @@ class InputPipeline:
         lazy = LazyInputs(lambda part: self.encoding.apply(values[rows[part]]))
         room = working_memory() / 2
         room = room if is_held_densely(values) else min(room, _SMALL_COPY)
-        return lazy.held_if_within((len(rows), self.encoding.n_inputs), room)
+        return lazy.held_if_within(
+            (len(rows), self.encoding.n_inputs + len(self.encoding.lookups)), room
+        )
 
     def _completions(self, values: Cells, rows: Integers) -> tuple[Floats, Segments]:
         assert self.model is not None
@@ -109,4 +174,10 @@ class InputPipeline:
             "Pass a MissingValueCompleter with fewer n_completions, or with method='mean'.",
         )
         chunks, parts = zip(*self.chunks(values, rows), strict=True)
-        return np.concatenate(chunks), Segments.concatenate(parts)
+        inputs, segments = np.concatenate(chunks), Segments.concatenate(parts)
+        # A training row that lacks a level to look up has an effect of its own.
+        for position, j in enumerate(self.encoding.lookups, self.encoding.n_inputs):
+            is_gap, n_levels = np.isnan(values[:, j][rows]), len(self.encoding.schema.levels[j])
+            own = segments.repeat(n_levels + np.cumsum(is_gap) - 1)
+            inputs[:, position] = np.where(segments.repeat(is_gap), own, inputs[:, position])
+        return inputs, segments

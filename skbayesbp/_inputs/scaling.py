@@ -38,3 +38,28 @@ class Scaling:
     def map_to(self, other: "Scaling") -> Affine:
         """Return the map from values under this scaling to the same values under `other`."""
         return np.diag(self.scale / other.scale), other.apply(self.offset)
+
+
+@dataclass(frozen=True)
+class Squash:
+    """Draws the cells beyond a column's fences in towards them, and keeps their order.
+
+    The logarithm is taken twice, so that even 1e300 ends within a few standard deviations.
+    """
+
+    low: float
+    high: float
+    unit: float
+
+    def __call__(self, cells: Floats) -> Floats:
+        inside = cells.clip(self.low, self.high)
+        excess = self.unit * np.log1p(self._log_excess(cells))
+        return np.asarray(inside + np.sign(cells - inside) * excess)
+
+    def slopes_at(self, cells: Floats) -> Floats:
+        logs = self._log_excess(cells)
+        return np.exp(-logs) / (1 + logs)
+
+    def _log_excess(self, cells: Floats) -> Floats:
+        excess = np.abs(cells - cells.clip(self.low, self.high))
+        return np.asarray(np.log(self.unit + excess) - np.log(self.unit))

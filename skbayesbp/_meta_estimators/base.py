@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.user_warnings import Warn
+from skbayesbp._core.user_warnings import OneCall, Warn
 from skbayesbp._core.validation import check_option
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import CallbackTask
@@ -103,12 +103,12 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             warn(warning)
         return weights
 
-    def _predictions(self, X: ArrayLike, calibration: Calibration) -> Any:
+    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
         """A pool keeps its own calibration: one that holds it never adds another."""
 
         def members() -> Iterator[Any]:
             for member in self.estimators_:
-                yield predictions(*through_pipelines(member, X), self._model.calibration)
+                yield predictions(*through_pipelines(member, X), self._model.calibration, call)
 
         pooled = PooledClasses if hasattr(self, "classes_") else PooledNumbers
         return pooled(self.weights_, members)

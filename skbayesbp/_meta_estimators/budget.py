@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from skbayesbp._core.validation import check_layer_sizes
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._inputs.knots import n_pieces_for
 from skbayesbp._meta_estimators.candidates import Candidate
 from skbayesbp._meta_estimators.wrappers import best_network, network_of
 from skbayesbp._model.fitted import FittedModel
@@ -50,10 +49,8 @@ class Budget:
 
 def _network_for(candidate: Candidate, fitted: FittedModel) -> MLP:
     """Return a network as large as the candidate's, given any that is fitted to the same table."""
-    settings, encoding = network_of(candidate.estimator), fitted.inputs.encoding
-    n_inputs = len(encoding.column)
-    if settings.input_encoding == "piecewise":
-        n_inputs += int(encoding.is_numeric.sum()) * n_pieces_for(fitted.n_distinct_rows)
+    settings, n_rows = network_of(candidate.estimator), fitted.n_distinct_rows
+    n_inputs = fitted.inputs.encoding.n_inputs_as(settings.input_encoding, n_rows)
     network, hidden = fitted.checkpoint.network, check_layer_sizes(settings.hidden_layer_sizes)
     return replace(network, sizes=(n_inputs, *hidden, network.n_outputs), kept=None)
 

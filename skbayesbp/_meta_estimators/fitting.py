@@ -47,11 +47,13 @@ class Attempt:
     @cached_property
     def member(self) -> Member:
         final = last_step(self.model)
+        best = best_network(final)
         return Member(
             final.log_evidence_,
             final.effective_n_params_,
+            best.effective_n_params_ - fitted_model(best).n_determined_in_layers,
             fitted_model(final).scores,
-            fitted_model(best_network(final)).posterior.network.learns_features,
+            fitted_model(best).posterior.network.learns_features,
             is_classifier(final),
             self.held_out,
         )

@@ -194,11 +194,10 @@ def _resized(settings: Settings, factor: float) -> Settings:
 
 
 def _is_full(candidate: Candidate) -> bool:
-    best = best_network(candidate.best_fit.model)
-    model = fitted_model(best)
+    model = fitted_model(best_network(candidate.best_fit.model))
     size, may_grow = model.posterior.network.n_entries, model.posterior.network.has_hidden_layers
     has_rows = model.n_distinct_rows > _FEWEST_ROWS_PER_WEIGHT * size
-    return bool(may_grow and has_rows and best.effective_n_params_ > _FULL * size)
+    return bool(may_grow and has_rows and model.n_determined_in_layers > _FULL * size)
 
 
 def _bases(network: Any) -> Iterator[Settings]:

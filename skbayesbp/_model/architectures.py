@@ -13,6 +13,7 @@ from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._parts.bases.features import Basis, Design, Sample
 from skbayesbp._parts.networks import MLP, layer_activation
 from skbayesbp._parts.priors.family import PriorFamily
+from skbayesbp._posteriors.gaussian import expand
 
 _MOST_SAMPLED_ROWS = 20_000
 
@@ -33,11 +34,20 @@ class HiddenLayers:
     activations: tuple[str, ...]
     direct_connections: bool
 
+    reads_every_level = False
+
+    @property
+    def squashes_far_cells(self) -> bool:
+        return bool(self.sizes)
+
     def build(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure:
+        # A trend and its cycles mostly add up, and straight weights carry that into the future.
+        is_direct = self.direct_connections or encoding.schema.clocks
         network = MLP(
             (encoding.n_inputs, *self.sizes, n_outputs),
             tuple(layer_activation(self.activations, width) for width in self.sizes),
-            is_direct=bool(self.direct_connections and self.sizes),
+            is_direct=bool(is_direct and self.sizes),
+            n_levels=tuple(encoding.lookups.values()),
         )
         return Structure(network, encoding.layout(), data)
 
@@ -48,9 +58,17 @@ class FixedBasis:
     prior: PriorFamily  # which may ask for the terms in coordinates of its own
     random_state: Seed
 
+    squashes_far_cells = False
+
+    @property
+    def reads_every_level(self) -> bool:
+        """Whether a column needs its dummies, however many: the user's own terms may name them."""
+        return getattr(self.basis, "terms", None) is not None
+
     def build(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure:
         inputs, _ = data.sample(_MOST_SAMPLED_ROWS)
-        sample = Sample(inputs, encoding.is_numeric, encoding.layout())
+        inputs, n_levels = inputs[:, : encoding.n_inputs], tuple(encoding.lookups.values())
+        sample = Sample(inputs, encoding.is_continuous, encoding.layout())
         features = self.basis._fit(sample, check_random_state(self.random_state))
         n_terms = len(features.layout.names)
 
@@ -63,9 +81,10 @@ class FixedBasis:
         design = Design.of(features, penalty, inputs[:: max(len(inputs) // 1000, 1)])
 
         def expanded(rows: Rows) -> Rows:
-            lazy = LazyInputs(lambda part: design(rows.inputs[part, :]))
-            shape = len(rows) * rows.n_completions, n_terms
+            lazy = LazyInputs(lambda part: expand(design, rows.inputs[part, :], len(n_levels)))
+            shape = len(rows) * rows.n_completions, n_terms + len(n_levels)
             return replace(rows, inputs=lazy.held_if_within(shape, working_memory() / 2))
 
         blocks = tuple(map(expanded, data.blocks))
-        return Structure(MLP((n_terms, n_outputs)), design.layout, Dataset(blocks), design)
+        network = MLP((n_terms, n_outputs), n_levels=n_levels)
+        return Structure(network, design.layout, Dataset(blocks), design)

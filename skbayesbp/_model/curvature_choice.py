@@ -36,10 +36,23 @@ def choose_curvature(
     require_memory(
         _COPIES * n_stored(asked, network.shapes, rank) + 230 * size, what, advice, reference
     )
+    n_stored_by_effects = network.n_effects * (size * (asked == "exact") + network.n_outputs + 230)
+    what, advice = (
+        f"{network.n_effects:,} level effects",
+        "Merge rare levels, or drop their column.",
+    )
+    require_memory(n_stored_by_effects, what, advice)
     if prunes or asked == "exact":
         what = f"{'Pruning' if prunes else 'The exact Hessian of'} {size:,} weights"
         require_memory(_DENSE_COPIES * size**2, what, "Use fewer units, terms or inputs.")
     return asked
+
+
+def can_couple_effects(form: str, network: MLP) -> bool:
+    """Whether the correlations of the level effects with the layers' weights fit in memory."""
+    n_floats = network.n_weights * (network.n_weights + network.n_effects)
+    fits = 8 * _COPIES * n_floats <= working_memory()
+    return form == "exact" or (fits and form not in LAYERWISE)
 
 
 def _is_too_wide(network: MLP) -> bool:

@@ -21,12 +21,13 @@ from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import Structure
-from skbayesbp._model.curvature_choice import choose_curvature
+from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
 from skbayesbp._model.fitted import FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import importances
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.networks import MLP
+from skbayesbp._parts.priors.effects import PriorWithEffects
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.held_out import HeldOutRows
@@ -51,7 +52,7 @@ def fit_model(
     resumed = None if last is None else (last.target, last.checkpoint)
     targets = specification.task.encode(table.cells, observed, resumed)
     encoding = _encoding(specification, table, targets.merged, last)
-    inputs = InputPipeline(encoding, table.model)
+    inputs = InputPipeline.of(encoding, table, targets.merged)
     data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
     merged = targets.merged.reordered(order)
     log_jacobians = (targets.log_jacobians * np.ones(len(data)))[order]
@@ -60,7 +61,12 @@ def fit_model(
 
     def prior_for(network: MLP) -> Prior:
         strength, fixed = specification.prior_strength_init, specification.prior_precision
-        return specification.prior._start(network.layout(structure.inputs), strength, fixed)
+        of_layers = partial(specification.prior._start, network.layout(structure.inputs), strength)
+        if not encoding.lookups:
+            return of_layers(fixed)
+        names = structure.inputs.column_names
+        sizes = {names[j]: n * network.n_mean_outputs for j, n in encoding.lookups.items()}
+        return PriorWithEffects.start(of_layers, sizes, fixed, network.n_weights)
 
     def predictor_at(minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
         on_host = (curvature or minimum.curvature).map(to_numpy)
@@ -68,9 +74,14 @@ def fit_model(
         posterior = GaussianPosterior(trained, minimum.weights, on_host, structure.design)
         return Predictor(inputs, posterior, minimum.predictive_likelihood.refined(), targets.target)
 
+    final = replace(
+        network,
+        sizes=(*network.sizes[:-1], targets.likelihood.n_outputs),
+        n_noise_outputs=targets.likelihood.n_noise_outputs,
+    )
     form = choose_curvature(
         specification.curvature,
-        replace(network, sizes=(*network.sizes[:-1], targets.likelihood.n_outputs)),
+        final,
         len(data),
         prunes=specification.pruning is not None,
         reference=specification.reference,
@@ -82,8 +93,10 @@ def fit_model(
         structure.data.map(partial(moved_to, specification.reference)),
         form=form if form in LAYERWISE else "gauss_newton",
         may_round=not network.has_convex_cost,
+        couples_effects=can_couple_effects(form, final),
     )
     objective, start = _start(specification, objective, structure, encoding, targets, last)
+    start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
     inference = LaplaceInference(
         specification.schedule, prior_for, specification.pruning, is_exact=form == "exact"
     )
@@ -115,7 +128,7 @@ def fit_model(
         )
         figures = {
             "curvature": form,
-            "feature_importances": importances(model.posterior, data, encoding.input_columns),
+            "feature_importances": importances(model.posterior, data, encoding),
             **report.of_weights(model.posterior, structure),
             **report.of_training(result, targets.target, merged, log_jacobians),
         }
@@ -134,6 +147,8 @@ def _encoding(
         merged,
         standardize=specification.standardize,
         indicators=specification.missing_indicators,
+        all_dummies=specification.architecture.reads_every_level,
+        squashes=specification.architecture.squashes_far_cells,
     )
     kind = specification.input_encoding
     if last is None or not last.checkpoint.is_alive:
@@ -154,7 +169,7 @@ def _start(
     targets: EncodedTargets,
     last: FittedModel | None,
 ) -> tuple[Objective, Floats]:
-    """Return the first weights; from a warm start, with its precisions in the objective."""
+    """Return the layers' first weights; from a warm start, with its precisions in the objective."""
     network = objective.network
     if last is not None:
         old, new = ((each.sizes[1:], each.is_direct) for each in (last.checkpoint.network, network))
@@ -172,5 +187,5 @@ def _start(
         (np.eye(network.n_outputs), np.zeros(network.n_outputs)),
     )
     changes = encoding.map_to(last.inputs.encoding), targets.output_change or unchanged
-    weights = checkpoint.network.rescaled(checkpoint.weights, *changes)
+    weights = checkpoint.network.rescaled(checkpoint.weights, *changes)[: network.n_weights]
     return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights

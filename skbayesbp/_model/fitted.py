@@ -44,3 +44,9 @@ class FittedModel(Predictor):
     n_distinct_rows: int
     n_rounds: int  # over all the stages
     concerns: list[str]  # about the fit
+
+    @property
+    def n_determined_in_layers(self) -> float:
+        """How many weights the data determine, level effects aside."""
+        shares = 1 - self.prior_precision * self.posterior.curvature.inverse_diagonal
+        return max(float(shares[: self.posterior.network.n_weights].sum()), 0.0)

@@ -1,17 +1,21 @@
 """A network's predictions at some rows, in the user's units. A pool has the same methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import entr
 
-from skbayesbp._core.backend import Array, Floats
+from skbayesbp._core.backend import Array, Floats, Integers
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.memory import require_memory
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
-from skbayesbp._inputs.tables.cells import Cells
+from skbayesbp._inputs.tables.cells import Cells, chunks_of
+from skbayesbp._inputs.tables.columns import row_name
+from skbayesbp._inputs.tables.oddities import MISSING_CODE, furthest_cell
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
@@ -22,7 +26,12 @@ from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import over_completions
 
 
-class NumericPredictions(Protocol):
+class Predictions(Protocol):
+    def novelty(self) -> Floats:
+        """Return, for each row, the share of the training rows that are less unusual."""
+
+
+class NumericPredictions(Predictions, Protocol):
     """Of m targets at n rows."""
 
     def mean(self) -> Floats:
@@ -49,7 +58,7 @@ class ClassSpread(NamedTuple):
     aleatoric_entropy: Floats  # (n,)
 
 
-class ClassPredictions(Protocol):
+class ClassPredictions(Predictions, Protocol):
     def log_proba(self) -> Floats: ...
 
     def spread(self) -> ClassSpread: ...
@@ -59,32 +68,55 @@ class ClassPredictions(Protocol):
 
 
 def predictions_of(
-    model: Predictor, table: Table, reference: Array, calibration: Calibration
+    model: Predictor, table: Table, reference: Array, calibration: Calibration, warn: Warn
 ) -> "NetworkNumbers | NetworkClasses":
     """Read `table`, and move the posterior to the device of `reference`."""
-    common = model.inputs, model.inputs.read(table), model.posterior.on(reference)
+    common = model.inputs, table, model.inputs.read(table, warn), model.posterior.on(reference)
     if isinstance(model.target, NumericTarget):
         return NetworkNumbers(*common, model.likelihood, model.target, calibration)
-    return NetworkClasses(*common, replace(model.likelihood, logit_scale=calibration.logit_scale))
+    likelihood = replace(model.likelihood, logit_scale=calibration.logit_scale)
+    return NetworkClasses(*common, likelihood, model.target.base_rates)
 
 
 @dataclass(frozen=True)
-class NetworkNumbers:
+class _AtRows:
     pipeline: InputPipeline
+    table: Table
     cells: Cells
     posterior: Posterior
+
+    def novelty(self) -> Floats:
+        if self.pipeline.region is None:
+            raise ValueError(
+                "This model was fitted by a release that kept no record of where its training rows "
+                "lay. Fit it again."
+            )
+        return self._of_filled_rows(self.pipeline.region.novelty)
+
+    def _of_filled_rows(self, function: Callable[[Floats], Floats]) -> Floats:
+        chunks = chunks_of(self.cells, None, self.pipeline.encoding.n_inputs)
+        return np.concatenate([function(self.pipeline.filled(cells)) for cells, _ in chunks])
+
+
+@dataclass(frozen=True)
+class NetworkNumbers(_AtRows):
     likelihood: NumericLikelihood
     target: NumericTarget
     calibration: Calibration
 
     def mean(self) -> Floats:
+        if not self.target.has_identity_link:
+            return self.law().mean
         return self.pipeline.average(self.cells, self._mean_at)
 
     def law(self, order: int = 1) -> Law:
         moments, segments = self.pipeline.evaluate(
             self.cells, lambda inputs: self.posterior.moments(inputs, order)
         )
-        return over_completions(self._given(*moments), segments)
+        law = over_completions(self._given(*moments), segments)
+        if not self.target.has_identity_link:
+            self._refuse_overflow(law)
+        return law
 
     def covariance(self) -> Floats:
         n_rows, posterior = len(self.cells), self.posterior
@@ -97,7 +129,10 @@ class NetworkNumbers:
             self.cells, lambda inputs: (*posterior.moments(inputs), posterior.factors(inputs))
         )
         each, factors = self._given(*moments), self.calibration.function_scale * factors
-        covariance = each.covariance_between_rows(factors[:, self._own], segments)
+        factors = np.concatenate(
+            [factors[:, self._own], *map(segments.repeat, self._new_level_factors())], axis=2
+        )
+        covariance = each.covariance_between_rows(factors, segments)
         covariance[np.diag_indices(n_rows)] = sum(over_completions(each, segments).variances)
         return covariance
 
@@ -109,10 +144,15 @@ class NetworkNumbers:
             "Ask for fewer samples or rows at a time.",
         )
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
-        samples = []
+        samples, of_new_levels = [], self._new_level_shifts(n_samples, random)
+        if not self.target.has_identity_link:
+            self.law()  # which refuses rows that overflow
         for inputs, segments in self.pipeline.chunks(self.cells):
             each = self._given(*self.posterior.moments(inputs))
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
+            if of_new_levels is not None:
+                shifts += segments.repeat(of_new_levels[: len(segments.sizes)])
+                of_new_levels = of_new_levels[len(segments.sizes) :]
             if noise:
                 observed, rows = each.draw_given(shifts, random), np.arange(len(segments.sizes))
                 chosen = segments.choose(rows[:, None], random.uniform(size=(len(rows), n_samples)))
@@ -128,8 +168,41 @@ class NetworkNumbers:
             gradient = self.posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self.target.scaling.scale[:, None]
 
-        encoding = self.pipeline.encoding
-        return self.pipeline.average(self.cells, lambda x: encoding.column_slopes(slopes(x), x))
+        if not self.target.has_identity_link:
+            self.law()  # which refuses rows that overflow
+        return self.pipeline.slopes(self.cells, slopes)
+
+    def _new_level_factors(self) -> list[Floats]:
+        """Return more `Posterior.factors`, through which the rows of a new level vary together."""
+        identity, factors = np.eye(self.likelihood.n_mean_outputs), []
+        for numbers, std in self._new_levels():
+            members = numbers[:, None] == np.arange(numbers.max() + 1)
+            factors.append(std * np.kron(members[:, None, :], identity))
+        return factors
+
+    def _new_level_shifts(self, n_samples: int, random: np.random.RandomState) -> Floats | None:
+        shifts = []
+        for numbers, std in self._new_levels():
+            shape = numbers.max() + 1, self.likelihood.n_mean_outputs, n_samples
+            is_new = numbers[:, None, None] >= 0
+            shifts.append(std * is_new * random.standard_normal(shape)[numbers])
+        return np.sum(shifts, axis=0) if shifts else None
+
+    def _new_levels(self) -> list[tuple[Integers, float]]:
+        stds = self.calibration.function_scale * self.posterior.new_level_stds
+        pairs = zip(self.pipeline.new_levels(self.cells), stds, strict=True)
+        return [(numbers, std) for numbers, std in pairs if numbers.max() >= 0]
+
+    def _refuse_overflow(self, law: Law) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_finite = np.isfinite(law.mean + sum(law.variances)).all(axis=1)
+        if not is_finite.all():
+            row, schema = int(is_finite.argmin()), self.pipeline.encoding.schema
+            cell = furthest_cell(schema, self.table, self.cells, row)
+            raise ValueError(
+                f"The prediction for {row_name(self.table, row)} is an exponential too large for "
+                f"float64. {f'{cell} {MISSING_CODE}' if cell else 'Leave that row out.'}"
+            )
 
     def _mean_at(self, inputs: Floats) -> Floats:
         if not self.target.has_identity_link:
@@ -151,18 +224,24 @@ class NetworkNumbers:
 
 
 @dataclass(frozen=True)
-class NetworkClasses:
-    pipeline: InputPipeline
-    cells: Cells
-    posterior: Posterior
+class NetworkClasses(_AtRows):
+    """Beyond all the training rows, a network grows ever surer on no evidence.
+
+    There it is mixed with ignorance: a row has one class or another, by their base rates.
+    """
+
     likelihood: Categorical
+    base_rates: Floats | None
 
     def log_proba(self) -> Floats:
         logs = [
             segments.log_mean(self.likelihood.log_proba(*self.posterior.moments(inputs)))
             for inputs, segments in self.pipeline.chunks(self.cells)
         ]
-        return np.minimum(np.concatenate(logs), 0.0)
+        log_proba, (far, share, rates) = np.concatenate(logs), self._ignorance()
+        with np.errstate(divide="ignore"):  # a share may round to 1, and a class have no weight
+            log_proba[far] = np.logaddexp(log_proba[far] + np.log1p(-share), np.log(share * rates))
+        return np.minimum(log_proba, 0.0)
 
     def spread(self) -> ClassSpread:
         # A row's completions are taken to move together with the weights. Whatever else
@@ -170,7 +249,12 @@ class NetworkClasses:
         arrays, segments = self.pipeline.evaluate(self.cells, self._spread_at)
         proba, std, information = map(segments.mean, arrays)
         aleatoric = entr(proba).sum(axis=1) - information
-        return ClassSpread(proba, std**2, np.zeros_like(proba), aleatoric)
+        variance, (far, share, rates) = std**2, self._ignorance()
+        of_ignorance = rates * (1 - rates) + (1 - share) * (rates - proba[far]) ** 2
+        variance[far] = (1 - share) * variance[far] + share * of_ignorance
+        proba[far] += share * (rates - proba[far])
+        aleatoric[far] *= 1 - share[:, 0]
+        return ClassSpread(proba, variance, np.zeros_like(proba), aleatoric)
 
     def second_order_proba(self) -> Floats:
         likelihood = self.likelihood.expanded()
@@ -179,7 +263,17 @@ class NetworkClasses:
             at_nodes = likelihood.proba_at_nodes(*self.posterior.moments(inputs, order=2))
             return np.concatenate([proba @ likelihood.node_weights for proba in at_nodes])
 
-        return self.pipeline.average(self.cells, expanded)
+        proba, (far, share, rates) = self.pipeline.average(self.cells, expanded), self._ignorance()
+        proba[far] += share * (rates - proba[far])
+        return proba
+
+    def _ignorance(self) -> tuple[Integers, Floats, Floats | float]:
+        """Return the far rows, the (n, 1) shares that ignorance has in them, and the base rates."""
+        if self.pipeline.region is None or self.base_rates is None:
+            return np.zeros(0, dtype=np.intp), np.zeros((0, 1)), 0.0
+        shares = self._of_filled_rows(self.pipeline.region.strangeness)
+        far = np.flatnonzero(shares)
+        return far, shares[far, None], self.base_rates
 
     def _spread_at(self, inputs: Floats) -> tuple[Floats, ...]:
         """Return the probabilities, their deviations, and the entropy due to the weights."""

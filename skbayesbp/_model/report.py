@@ -51,7 +51,8 @@ def concerns(result: Result, schedule: Schedule) -> list[str]:
 
 def of_weights(posterior: GaussianPosterior, structure: Structure) -> dict[str, Any]:
     """Lay out the weights by layer; those of a basis are its terms' own."""
-    network, weights, curvature = posterior.network, posterior.weights, posterior.curvature
+    network, curvature = posterior.network, posterior.curvature.of_layers
+    weights = posterior.weights[: network.n_weights]
     variances, diagonal = curvature.inverse_diagonal, curvature.diagonal
     if structure.design is not None and (mixing := structure.design.mixing) is not None:
         change = np.kron(block_diag(mixing, 1), np.eye(network.n_outputs))

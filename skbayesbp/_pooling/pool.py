@@ -16,6 +16,7 @@ class Member:
 
     log_evidence: float
     effective_n_params: float
+    n_determined_effects: float  # those of them that are level effects
     scores: RowScores
     learns_features: bool
     is_classifier: bool

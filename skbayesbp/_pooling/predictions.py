@@ -16,6 +16,9 @@ class PooledNumbers:
     # Members are read one after another, since each may hold its own copy of the rows.
     members: Callable[[], Iterator[NumericPredictions]]
 
+    def novelty(self) -> Floats:
+        return blend(self.weights, (member.novelty() for member in self.members()))
+
     def mean(self) -> Floats:
         return blend(self.weights, (member.mean() for member in self.members()))
 
@@ -48,6 +51,9 @@ class PooledNumbers:
 class PooledClasses:
     weights: Floats
     members: Callable[[], Iterator[ClassPredictions]]
+
+    def novelty(self) -> Floats:
+        return blend(self.weights, (member.novelty() for member in self.members()))
 
     def log_proba(self) -> Floats:
         logs = (member.log_proba() for member in self.members())

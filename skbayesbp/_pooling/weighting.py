@@ -44,7 +44,9 @@ class Scores:
             np.array([member.scores.optimism for member in members]),
         )
         learns_features = np.array([member.learns_features for member in members])
-        n_params = np.array([each.effective_n_params * each.is_classifier for each in members])
+        n_params = np.array(
+            [(m.effective_n_params - m.n_determined_effects) * m.is_classifier for m in members]
+        )
         return scores.checked_by_evidence(learns_features, n_params)
 
     def checked_by_evidence(self, learns_features: NDArray[np.bool_], n_params: Floats) -> "Scores":

@@ -24,5 +24,12 @@ class Posterior(Protocol):
     def shifts(self, inputs: Floats, normal_draws: Floats) -> Floats:
         """Return how far (n, m, s) functions lie from the mean, for (s, k) normal draws."""
 
+    @property
+    def new_level_stds(self) -> Floats:
+        """For each column that is looked up, the spread of a new level's effect.
+
+        `moments` include it. The two methods above do not, as they cannot tell new levels apart.
+        """
+
     def mean_gradient(self, inputs: Floats) -> Floats:
         """Return the (n, m, n_inputs) slopes of the mean."""

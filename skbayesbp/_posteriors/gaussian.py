@@ -10,6 +10,7 @@ from skbayesbp._core.backend import Array, Floats, moved_to, to_numpy
 from skbayesbp._core.data import chunk_budget, row_slices
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import Curvature, FeatureMap
+from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.networks import MLP, ForwardPass
 
 _CACHED_VALUES = 2**16
@@ -34,6 +35,12 @@ class GaussianPosterior:
     def n_dimensions(self) -> int:
         return len(self.weights)
 
+    @property
+    def new_level_stds(self) -> Floats:
+        if isinstance(self.curvature, EffectsCurvature):
+            return np.sqrt(self.curvature.new_variances)
+        return np.zeros(0)
+
     def mean(self, inputs: Floats) -> Floats:
         per_row = min(self.network.n_units, 128) + self.network.sizes[0] // 32
         passes = self._passes(inputs, per_row, _CACHED_VALUES, derivatives=False)
@@ -53,7 +60,7 @@ class GaussianPosterior:
         mean, covariance = self.moments(inputs)
 
         def projected(gradients: Floats) -> Floats:
-            flat = self.curvature.project(gradients.reshape(-1, len(self.weights)))
+            flat = self.curvature.of_layers.project(gradients.reshape(-1, gradients.shape[-1]))
             return np.asarray(flat.reshape(gradients.shape))
 
         for rows in row_slices(len(inputs), self.network.n_units * self._dense_size):
@@ -69,13 +76,13 @@ class GaussianPosterior:
 
     def factors(self, inputs: Floats) -> Floats:
         passes, shape = self._passes(inputs, self._dense_size), (len(inputs), -1, len(self.weights))
-        parts = [to_numpy(self.curvature.project(forward.jacobian().dense())) for forward in passes]
+        parts = [to_numpy(self.curvature.project(self._gradients(forward))) for forward in passes]
         return np.concatenate(parts).reshape(shape)
 
     def shifts(self, inputs: Floats, normal_draws: Floats) -> Floats:
         deviations = moved_to(self.reference, self.curvature.displace(normal_draws)).T
         passes = self._passes(inputs, self._dense_size)
-        parts = [to_numpy(forward.jacobian().dense() @ deviations) for forward in passes]
+        parts = [to_numpy(self._gradients(forward) @ deviations) for forward in passes]
         return np.concatenate(parts).reshape(len(inputs), -1, len(normal_draws))
 
     def mean_gradient(self, inputs: Floats) -> Floats:
@@ -91,17 +98,29 @@ class GaussianPosterior:
 
     @property
     def _dense_size(self) -> int:
-        return self.network.n_outputs * self.network.n_entries
+        return self.network.n_outputs * (self.network.n_entries + self.network.n_effects)
+
+    def _gradients(self, forward: ForwardPass) -> Array:
+        return self.curvature.rows_of(forward.jacobian())
 
     def _passes(
         self, inputs: Floats, values_per_row: int, budget: int = 2**20, *, derivatives: bool = True
     ) -> Iterator[ForwardPass]:
         matrices = self.network.placed(self.weights, self.reference)
         for rows in row_slices(len(inputs), values_per_row, chunk_budget(self.reference, budget)):
-            chunk = self.features(inputs[rows]) if self.features else inputs[rows]
+            chunk = inputs[rows]
+            if self.features:
+                chunk = expand(self.features, chunk, len(self.network.n_levels))
             yield self.network.forward(
                 matrices, moved_to(self.reference, chunk), derivatives=derivatives
             )
+
+
+def expand(features: FeatureMap, inputs: Floats, n_looked_up: int) -> Floats:
+    """Return the `features` of the inputs, with any positions of levels still behind them."""
+    if not n_looked_up:
+        return features(inputs)
+    return np.hstack([features(inputs[:, :-n_looked_up]), inputs[:, -n_looked_up:]])
 
 
 def quadratic_moments(left: Floats, right: Floats) -> tuple[Floats, Floats]:

@@ -116,6 +116,14 @@ _CACHED = {
     "network": ("shapes",),
     "noise shape": ("variance", "_excess_over_bound"),
 }
+# The fields that format 1 lacked, at the values under which its models answer as they did.
+_ADDED: dict[str, dict[str, Any]] = {
+    "encoding": {"cycles": {}, "squashes": {}, "lookups": {}},
+    "input model": {"bounds": None},
+    "input pipeline": {"region": None},
+    "network": {"n_levels": ()},
+    "schema": {"ordered": (), "clocks": {}, "ranges": None},
+}
 
 
 class _Record:
@@ -163,7 +171,7 @@ def _data(value: Any) -> Any:
         cached = _CACHED.get(value.tag, ())
         found = {name: each for name, each in vars(value).items() if name not in cached}
         check_fields(value.tag, found, value.field_names)
-        return {TAG: value.tag} | _data(found)
+        return {TAG: value.tag} | _data(found | _ADDED.get(value.tag, {}))
     if type(value) is dict:
         return {key: _data(each) for key, each in value.items()}
     return type(value)(map(_data, value)) if type(value) in (list, tuple) else value
@@ -173,7 +181,7 @@ def _network(old: dict[str, Any]) -> dict[str, Any]:
     if "_family" in old:
         target = {TAG: old.pop("_family").tag, "scaling": old.pop("_target_scaling")}
     else:
-        target = {TAG: "classes", "labels": old["classes_"]}
+        target = {TAG: "classes", "labels": old["classes_"], "base_rates": None}
     predictor = {
         "inputs": old.pop("_intake"),
         "posterior": old.pop("_posterior"),

@@ -12,12 +12,13 @@ import numpy as np
 from skbayesbp import bases, likelihoods, priors
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs import encoding, knots, pipeline, scaling, tables
+from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
 from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
+from skbayesbp._inputs.tables import ranges, times
 from skbayesbp._model import fitted
 from skbayesbp._parts import networks
 from skbayesbp._parts.bases import conjunctions, features, products, radial, transformer
-from skbayesbp._parts.curvature import blocks, dual, layerwise, weight_space
+from skbayesbp._parts.curvature import blocks, dual, effects, layerwise, weight_space
 from skbayesbp._parts.likelihoods import additive, categorical, gaussian, heteroscedastic, shapes
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
@@ -37,6 +38,11 @@ CLASSES: dict[str, type] = {
     "calibration": Calibration,
     "input pipeline": pipeline.InputPipeline,
     "schema": tables.Schema,
+    "clock": times.Clock,
+    "ranges": ranges.Ranges,
+    "region": region.Region,
+    "cycles": cycles.Cycles,
+    "squash": scaling.Squash,
     "encoding": encoding.Encoding,
     "scaling": scaling.Scaling,
     "ranks": knots.Ranks,
@@ -62,6 +68,7 @@ CLASSES: dict[str, type] = {
     "weight space curvature": weight_space.WeightSpaceCurvature,
     "dual curvature": dual.DualCurvature,
     "layerwise curvature": layerwise.LayerwiseCurvature,
+    "effects curvature": effects.EffectsCurvature,
     "layer part": layerwise.LayerPart,
     "diagonal block": blocks.Diagonal,
     "kronecker block": blocks.Kronecker,

@@ -24,6 +24,7 @@ from skbayesbp._targets.held_out import HeldOutLabels
 @dataclass(frozen=True)
 class Classes(Target):
     labels: NDArray[Any]
+    base_rates: Floats | None  # their shares of the training weight; None in format 1
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Classification:
         merged = replace(merged, counts=merged.counts * factors[codes])
         one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
         return EncodedTargets(
-            Classes(labels),
+            Classes(labels, merged.counts @ one_hot / merged.counts.sum()),
             merged,
             Targets(one_hot, merged.counts[:, None]),
             Categorical.for_classes(len(labels), self.covariance_scale, self.output),

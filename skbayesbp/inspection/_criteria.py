@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import check_positive
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import best_network
@@ -61,6 +62,7 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
 def _log_det_fisher(model: Any) -> float:
     """The posterior's precision, less the prior's, is H (I - C A)."""
     curvature, root = model.posterior.curvature, np.sqrt(model.prior_precision)
+    require_memory(4 * len(root) ** 2, f"mml with {len(root):,} weights", "Use log_evidence_.")
     shares = 1 - np.linalg.eigvalsh(curvature.dense_inverse() * np.outer(root, root))
     if shares.min() < 1e-9:
         warnings.warn(

@@ -11,10 +11,12 @@ from sklearn.base import is_regressor
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._parts.curvature.effects import EffectsCurvature
 
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
 _RARE = 0.002  # as a share of the rows
+_MOST_NAMED = 20
 _STRUCTURAL = ("basis", "activation", "input_encoding", "prior", "noise", "target_transform")
 
 
@@ -121,6 +123,13 @@ def _fit_facts(model: Any) -> Iterator[tuple[str, str]]:
     names = fitted_model(heaviest).inputs.encoding.layout().column_names
     top = np.argsort(-shares, kind="stable")[:5]
     yield "Main inputs", ", ".join(f"{names[j]} ({shares[j]:.0%})" for j in top)
+    encoding = fitted_model(heaviest).inputs.encoding
+    if levels := [f"{names[j]} ({len(own):,})" for j, own in encoding.schema.levels.items()]:
+        more = [f"and {len(levels) - _MOST_NAMED} more"] if len(levels) > _MOST_NAMED else []
+        yield "Categories (levels)", ", ".join(levels[:_MOST_NAMED] + more)
+    for j, clock in encoding.schema.clocks.items():
+        cycles = dict.fromkeys(encoding.cycles[j].names) if j in encoding.cycles else ()
+        yield clock.kind.capitalize(), f"{names[j]}: " + ", ".join(["trend", *cycles])
 
 
 def _worries(model: Any) -> Iterator[str]:
@@ -134,7 +143,7 @@ def _worries(model: Any) -> Iterator[str]:
             "The fit is nearly constant. If the inputs should matter, try EvidenceSearch, or a "
             "lower prior_strength_init."
         )
-    if network.effective_n_params_ > _MOST_SHARE_OF_ROWS * counts.sum() * n_outputs:
+    if fitted.n_determined_in_layers > _MOST_SHARE_OF_ROWS * counts.sum() * n_outputs:
         yield (
             "There are few rows for each weight that they determine, so leave-one-out is "
             "optimistic. Check the error bars on held-out rows."
@@ -156,6 +165,13 @@ def _worries(model: Any) -> Iterator[str]:
         yield f"The columns {unused} were constant or empty, and are ignored."
     if network.curvature_ in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."
+    curvature = fitted.posterior.curvature
+    if isinstance(curvature, EffectsCurvature) and curvature.coupling is None:
+        yield (
+            "The level effects are taken as uncorrelated with the weights, so coefs_std_ is too "
+            "small for inputs that are constant within a level. Raise working_memory, and use "
+            "curvature='gauss_newton'."
+        )
     if not scores.is_normalized:
         yield "The prior cannot be normalised, so the evidence does not compare structures."
     if fitted.posterior.network.kept is not None:

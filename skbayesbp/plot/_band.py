@@ -14,14 +14,15 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import central_levels, check_real_targets
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.tables import as_table
-from skbayesbp._inputs.tables.columns import Column, columns_of, table_like
-from skbayesbp._inputs.tables.schema import holds_numbers
+from skbayesbp._inputs.tables.columns import columns_of
+from skbayesbp._inputs.tables.filling import table_like
 from skbayesbp._meta_estimators.wrappers import (
     best_network,
     preprocessing_steps,
     through_pipelines,
     unwrapped,
 )
+from skbayesbp.plot._axes import axis_of
 from skbayesbp.plot._display import Display
 
 
@@ -32,7 +33,7 @@ class PredictionBandDisplay(Display):
     Attributes
     ----------
     grid : ndarray of shape (n_points,)
-        The input's values.
+        The input's values. Durations are in days, and times of day in hours.
     mean : ndarray of shape (n_points,)
         The predicted target, or the probability of one class.
     mean_band : ndarray of shape (n_points, 2)
@@ -91,7 +92,8 @@ class PredictionBandDisplay(Display):
         feature : int or str, default=0
             The position or the name of the column to vary.
         grid : array-like of shape (n_points,), default=None
-            Its values. By default, its levels, or its range and a tenth more at each end.
+            Its values. By default, its range and a tenth more at each end; the times that `X`
+            has; or its levels, of which it takes the 64 commonest.
         output : int, default=-1
             The position of the target, or of the class, to show.
         coverage : float, default=0.9
@@ -111,17 +113,12 @@ class PredictionBandDisplay(Display):
             raise ValueError(f"feature={feature!r} is not among the columns {names}.")
         varied = names.index(feature) if isinstance(feature, str) else feature
         check_scalar(varied, "feature", Integral, min_val=0, max_val=len(names) - 1)
-        coded = fitted_model(best_network(estimator)).inputs.encoding.schema.levels
         final, steps = unwrapped(estimator)
-        if steps or preprocessing_steps(final):
-            coded = {}
-        is_numeric = [j not in coded and holds_numbers(each) for j, each in enumerate(columns)]
-        points = (
-            _default_grid(columns[varied], is_numeric[varied])
-            if grid is None
-            else np.asarray(grid).tolist()
-        )
-        cells = [[_typical(*pair)] * len(points) for pair in zip(columns, is_numeric, strict=True)]
+        schema = fitted_model(best_network(estimator)).inputs.encoding.schema
+        known = None if steps or preprocessing_steps(final) else schema
+        axes = [axis_of(column, j, known) for j, column in enumerate(columns)]
+        points = axes[varied].default_grid() if grid is None else list(np.asarray(grid, object))
+        cells = [[axis.typical()] * len(points) for axis in axes]
         cells[varied] = points
         model, inputs = through_pipelines(estimator, table_like(table, cells))
 
@@ -148,14 +145,15 @@ class PredictionBandDisplay(Display):
             )
             targets = None if y is None else 1.0 * (np.ravel(y) == model.classes_[output])
         name = names[varied] if isinstance(names[varied], str) else f"x{varied}"
-        shown = np.array(points, dtype=float if is_numeric[varied] else str)
-        observed = (
-            None if targets is None else _observed(columns[varied], is_numeric[varied], targets)
-        )
+        shown, observed = axes[varied].shown(points), None
+        if targets is not None:
+            values, codes = columns[varied].distinct
+            is_drawn = axes[varied].are_drawn(points)
+            observed = axes[varied].shown(values)[codes[is_drawn]], targets[is_drawn]
         return cls(shown, mean, band, interval, coverage, (str(name), label), observed).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        is_numeric = self.grid.dtype.kind == "f"
+        is_numeric = self.grid.dtype.kind in "fM"
         bands = [(self.interval, "A new observation", 0.18), (self.mean_band, "The mean", 0.4)]
         for band, label, alpha in bands:
             if band is None:
@@ -172,26 +170,3 @@ class PredictionBandDisplay(Display):
         ax.use_sticky_edges = is_numeric
         ax.margins(x=0 if is_numeric else 0.1)
         ax.legend()
-
-
-def _typical(column: Column, is_numeric: bool) -> Any:
-    values, codes = column.distinct
-    if not values:
-        return np.nan
-    if is_numeric:
-        return float(np.nanmedian(column.numbers()))
-    return values[np.bincount(codes[codes >= 0]).argmax()]
-
-
-def _default_grid(column: Column, is_numeric: bool) -> list[Any]:
-    if not is_numeric:
-        return sorted(column.distinct[0], key=str)
-    low, high = np.nanmin(column.numbers()), np.nanmax(column.numbers())
-    return list(np.linspace(low - (high - low) / 10, high + (high - low) / 10, 200))
-
-
-def _observed(column: Column, is_numeric: bool, targets: Floats) -> tuple[NDArray[Any], Floats]:
-    values, codes = column.distinct
-    return np.array(values, dtype=float if is_numeric else str)[codes[codes >= 0]], targets[
-        codes >= 0
-    ]

@@ -19,7 +19,7 @@ def network(encoding, sizes=4, **parameters):
 
 def inputs_of(model, table):
     return np.concatenate(
-        [inputs for inputs, _ in model._model.inputs.chunks(model._model.inputs.read(table))]
+        [inputs for inputs, _ in model._model.inputs.chunks(model._model.inputs.read(table, print))]
     )
 
 
@@ -49,6 +49,7 @@ def test_slopes_match_differences_between_at_and_beyond_the_knots(encoding, stan
     assert_allclose(model.predict_gradient(rows), expected, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::skbayesbp.ExtrapolationWarning")
 @pytest.mark.parametrize("encoding", BENT)
 def test_error_bars_go_on_growing_beyond_the_data(encoding):
     stds = network(encoding, ()).fit(X, Y).predict_std([[x, 0] for x in (5, 50, 500)], "epistemic")

@@ -37,7 +37,21 @@ def tables():
         "peaked": (many, peaked),
         "signs": (many, peaked > 0),
         "counts": (X, random.poisson(3 * np.exp(signal))),
+        "raw": (_raw_table(many), peaked),
     }
+
+
+def _raw_table(numbers):
+    """Dates, an ordered category, many levels and a wild cell."""
+    rows = np.arange(len(numbers))
+    return pd.DataFrame(
+        {
+            "u": np.where(rows == 20, -999, numbers[:, 0]),
+            "day": pd.date_range("2024-01-01", periods=len(rows)).strftime("%d/%m/%Y"),
+            "grade": pd.Categorical.from_codes(rows % 3, ["low", "mid", "top"], ordered=True),
+            "shop": [f"s{row % 70}" for row in rows],
+        }
+    )
 
 
 def models():
@@ -74,6 +88,7 @@ def models():
             "mixed",
         ),
         "poisson": (regressor(2, noise=likelihoods.Poisson(), completer=few), "counts"),
+        "raw_table": (regressor(1, completer=few, max_iter=3), "raw"),
         "dual": (regressor(32, activation="tanh", completer=None, max_iter=1), "numbers"),
         "pruned": (
             regressor(3, direct_connections=True, noise=likelihoods.Laplace(), prune="wald"),

@@ -13,7 +13,8 @@ from skbayesbp._inputs.tables.cells import ColumnStatistics
 class Embedding:
     """A dummy for each level but the first, then the standardised numeric columns.
 
-    A column with only one value is left out: its gaps can only be that value.
+    A column with only one value is left out: its gaps can only be that value. So is one with
+    too many levels, whose gaps become its commonest.
     """
 
     typical: Floats  # each column's mean, or its most frequent level
@@ -23,13 +24,16 @@ class Embedding:
     spread: Floats  # of each of those
 
     @classmethod
-    def of(cls, statistics: ColumnStatistics, n_levels: Integers) -> "Embedding":
+    def of(
+        cls, statistics: ColumnStatistics, n_levels: Integers, most_levels: float
+    ) -> "Embedding":
         typical, spread = statistics.mean.copy(), statistics.std
         for j, shares in statistics.level_shares.items():
             typical[j] = shares.argmax()
-        frequencies = [shares for shares in statistics.level_shares.values() if len(shares) > 1]
+        categorical = np.flatnonzero((n_levels > 1) & (n_levels <= most_levels))
+        frequencies = [_all_possible(statistics.level_shares[j]) for j in categorical.tolist()]
         numeric = np.flatnonzero((n_levels == 0) & (spread > 0))
-        return cls(typical, np.flatnonzero(n_levels > 1), frequencies, numeric, spread[numeric])
+        return cls(typical, categorical, frequencies, numeric, spread[numeric])
 
     @property
     def blocks(self) -> list[slice]:
@@ -60,3 +64,11 @@ class Embedding:
         index = dimensions - self.n_dummies
         columns = self.numeric[index]
         return coordinates * self.spread[index] + self.typical[columns], columns
+
+
+def _all_possible(shares: Floats) -> Floats:
+    """An ordered category may declare levels that no row has."""
+    if shares.all():
+        return shares
+    shares = np.where(shares > 0, shares, shares[shares > 0].min() / 100)
+    return np.asarray(shares / shares.sum())

@@ -16,6 +16,7 @@ from skbayesbp._inputs.completion.draws import GroupCompleter, fixed_uniforms
 from skbayesbp._inputs.completion.embedding import Embedding
 from skbayesbp._inputs.completion.gaussians import GapGroup, rows_by_key
 from skbayesbp._inputs.merging import merge_rows
+from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.cells import Cells, ColumnStatistics
 
 METHODS = ("auto", "mean", "gaussian", "mixture")
@@ -32,24 +33,30 @@ class InputModel:
     embedding: Embedding
     clusters: Clusters | None
     uniforms: Floats  # (n_completions, dimensions), the same for every row
+    bounds: Floats | None  # (2, n_columns): a cell further out tells no more about its row's gaps
 
     @classmethod
     def fit(
         cls,
         values: Cells,
         weights: Floats,
-        n_levels: Integers,
+        schema: Schema,
         *,
+        most_levels: float,
         method: str,
         n_completions: int | None,
         seed: int,
     ) -> "InputModel":
+        assert schema.ranges is not None
+        values, n_levels = schema.ranges.without_wild_cells(values), schema.n_levels
+        low, high = schema.ranges.ordinary
+        bounds = np.array([low - (high - low), high + (high - low)])
         merged = merge_rows([values], weights)
         statistics = ColumnStatistics.of(values, merged.counts, merged.index, n_levels)
-        embedding = Embedding.of(statistics, n_levels)
+        embedding = Embedding.of(statistics, n_levels, most_levels)
         is_too_wide = method == "auto" and embedding.size > _MOST_DIMENSIONS
         if method == "mean" or is_too_wide or not embedding.size:
-            return cls(embedding, None, np.zeros((1, 0)))
+            return cls(embedding, None, np.zeros((1, 0)), bounds)
         advice = "Use MissingValueCompleter(method='mean'), or fewer columns and levels."
         require_memory(8 * embedding.size**2, f"A model of {embedding.size:,} inputs", advice)
         n_rows = int(np.clip(_MOST_CELLS // values.shape[1], _MOST_DIMENSIONS, _MOST_ROWS))
@@ -63,7 +70,8 @@ class InputModel:
             n_completions = 2 ** int(
                 np.log2(np.clip(room, _FEWEST_COMPLETIONS, _USUAL_COMPLETIONS))
             )
-        return cls(embedding, clusters, fixed_uniforms(n_completions, 1 + values.shape[1], seed))
+        uniforms = fixed_uniforms(n_completions, 1 + values.shape[1], seed)
+        return cls(embedding, clusters, uniforms, bounds)
 
     def complete(self, values: Floats) -> tuple[Floats, Segments]:
         """Return the completions of each row in turn; a complete row is its own."""
@@ -114,7 +122,8 @@ class InputModel:
         incomplete = np.flatnonzero(lacks_level.any(axis=1) | (n_numbers > 0))
         if clusters is None or not len(incomplete):
             return
-        points = embedding.points(values[incomplete])
+        known = values[incomplete]
+        points = embedding.points(known if self.bounds is None else known.clip(*self.bounds))
         gaps, log_weights = np.isnan(points), clusters.log_weights(points)
         condition = clusters.gaussians.inverted()
         for alike in rows_by_key(np.column_stack([lacks_level, n_numbers])[incomplete]):

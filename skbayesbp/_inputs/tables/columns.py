@@ -1,11 +1,14 @@
-"""One view of the columns of pandas frames, polars frames and arrays, importing neither."""
+"""One view of the columns of any data frame that narwhals knows, and of arrays."""
 
-import sys
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe, is_polars_lazyframe
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
@@ -13,19 +16,20 @@ from sklearn.utils import check_array
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.validation import is_missing
 
-Table: TypeAlias = Any  # a pandas or polars DataFrame, a 2-D array or a CSR matrix
+Table: TypeAlias = Any  # the user's own data frame, a 2-D array or a CSR matrix
+
+_WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128)
 
 
-def library_of(table: Table) -> str:
-    for name in ("pandas", "polars"):
-        if name in sys.modules and isinstance(table, sys.modules[name].DataFrame):
-            return name
-    return "numpy"
+def is_frame(table: Table) -> bool:
+    return bool(is_into_dataframe(table))
 
 
 def as_table(X: Any, *, sparse: bool = True) -> Table:
     """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
-    if library_of(X) != "numpy":
+    if is_polars_lazyframe(X):
+        raise TypeError("X is a lazy frame, whose rows are not there yet. Pass X.collect().")
+    if is_frame(X):
         if 0 in X.shape:
             raise ValueError(
                 f"X has shape {X.shape}; it needs at least one row and one column. If it came "
@@ -45,39 +49,61 @@ def is_numeric_array(table: Table) -> bool:
     return issparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "iuf")
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
+
+
 @dataclass(frozen=True)
 class Column:
-    """A pandas or polars Series, or a 1-D array."""
-
     name: str | int
-    data: Any
+    data: Any  # a narwhals Series, or a 1-D array
 
     def __str__(self) -> str:
         return f"Column {self.name!r}"
 
     @property
     def has_numeric_dtype(self) -> bool:
+        """Whether NumPy can hold its numbers as they are."""
         dtype = self.data.dtype
-        return bool(dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "iuf")
+        if isinstance(dtype, np.dtype):
+            return dtype.kind in "iuf"
+        return bool((dtype.is_integer() or dtype.is_float()) and dtype not in _WIDER_THAN_NUMPY)
+
+    @property
+    def has_time_dtype(self) -> bool:
+        dtype = self.data.dtype
+        return bool(dtype.kind in "mM" if isinstance(dtype, np.dtype) else dtype.is_temporal())
 
     @property
     def has_category_dtype(self) -> bool:
-        return str(self.data.dtype).lower().startswith(("categor", "enum", "dictionary"))
+        return isinstance(self.data.dtype, nw.Categorical | nw.Enum)
+
+    @property
+    def declared_order(self) -> list[Any] | None:
+        """The levels of an ordered category, whether or not a row has them."""
+        if isinstance(self.data.dtype, nw.Enum):
+            return list(self.data.dtype.categories)
+        is_dictionary = self.has_category_dtype and self.data.implementation.is_pyarrow()
+        if is_dictionary and nw.is_ordered_categorical(self.data):
+            return list(self.data.cat.get_categories().to_list())
+        return None
 
     def numbers(self) -> Floats:
-        """Return the cells of a column that holds nothing but numbers and gaps."""
+        """Return the cells of a column that holds nothing but gaps and what `float` reads."""
         if not self.has_numeric_dtype:
             values, codes = self.distinct
-            return np.array([*values, np.nan], dtype=np.float64)[codes]
-        if hasattr(self.data, "iloc"):
-            return np.asarray(self.data.to_numpy(dtype=np.float64, na_value=np.nan))
-        return np.asarray(self.data).astype(np.float64)
+            return np.array([*map(float, values), np.nan])[codes]
+        cells = self.data if isinstance(self.data, np.ndarray) else self.data.to_numpy()
+        return np.asarray(cells, dtype=np.float64)
+
+    def gaps(self) -> NDArray[np.bool_]:
+        return np.isnan(self.numbers()) if self.has_numeric_dtype else self.distinct[1] < 0
 
     def objects(self) -> list[Any]:
-        if hasattr(self.data, "to_list"):
+        if not isinstance(self.data, np.ndarray):
             return list(self.data.to_list())
         # `tolist` would turn fine-grained dates into integers.
-        return list(self.data if self.data.dtype.kind in "mM" else self.data.tolist())
+        return list(self.data if self.has_time_dtype else self.data.tolist())
 
     @cached_property
     def distinct(self) -> tuple[list[Any], Integers]:
@@ -95,77 +121,25 @@ class Column:
         return values, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
 
 
+def names_of(table: Table) -> list[Any]:
+    if is_pandas_dataframe(table):
+        return list(table.columns)
+    return nw.from_native(table).columns if is_frame(table) else list(range(table.shape[1]))
+
+
 def columns_of(table: Table) -> list[Column]:
-    library = library_of(table)
-    if library == "pandas":
-        return [Column(name, table.iloc[:, j]) for j, name in enumerate(table.columns)]
-    if library == "polars":
-        return [Column(series.name, series) for series in table.get_columns()]
     if issparse(table):
         raise ValueError(
             "A sparse X cannot have categorical columns. Encode them as dummies first."
         )
-    return [Column(j, column) for j, column in enumerate(table.T)]
+    names = names_of(table)
+    if is_pandas_dataframe(table):  # which alone allows names that narwhals does not
+        table = table.set_axis(list(map(str, range(len(names)))), axis=1)
+    data = nw.from_native(table, eager_only=True).iter_columns() if is_frame(table) else table.T
+    return [Column(*pair) for pair in zip(names, data, strict=True)]
 
 
-def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]]) -> Table:
-    """Return a copy of `rows` of `table`, with the gaps of some columns filled.
-
-    `new_cells` holds, for each of those columns, a value for every gap in the copy.
-    """
-    library = library_of(table)
-    copy = table.iloc[rows].copy() if library == "pandas" else table[rows]
-    if library == "numpy" and new_cells and copy.dtype.kind != "f":
-        copy = copy.astype(object)
-    columns = columns_of(copy)
-    for j, cells in new_cells.items():
-        filled = _filled(columns[j], cells)
-        if library == "pandas":
-            copy.isetitem(j, _pandas_series(filled, columns[j]))
-        elif library == "polars":
-            copy.replace_column(j, _polars_series(filled, columns[j]))
-        else:
-            copy[:, j] = filled
-    return copy
-
-
-def table_like(table: Table, columns: list[Any]) -> Table:
-    """Return a table of the same kind and names, that holds `columns`."""
-    if (library := library_of(table)) == "numpy":
-        is_numeric = is_numeric_array(table)
-        return np.array(columns, dtype=np.float64 if is_numeric else object).T
-    return sys.modules[library].DataFrame(dict(zip(table.columns, columns, strict=True)))
-
-
-def gaps_of(column: Column) -> NDArray[np.bool_]:
-    return np.isnan(column.numbers()) if column.has_numeric_dtype else column.distinct[1] < 0
-
-
-def _filled(column: Column, cells: NDArray[Any]) -> NDArray[Any]:
-    if column.has_numeric_dtype and cells.dtype.kind == "f":
-        filled = column.numbers().copy()
-    else:
-        filled = np.fromiter(column.objects(), dtype=object)
-    filled[gaps_of(column)] = cells
-    return filled
-
-
-def _keeps_dtype(filled: NDArray[Any], column: Column) -> bool:
-    """A mean does not fit among integers, nor a level in a column that held only NaN."""
-    if filled.dtype.kind == "f":
-        return any(word in str(column.data.dtype).lower() for word in ("float", "double"))
-    return not gaps_of(column).all()
-
-
-def _pandas_series(filled: NDArray[Any], column: Column) -> Any:
-    pandas, dtype = sys.modules["pandas"], column.data.dtype
-    series = pandas.Series(filled, index=column.data.index)
-    if hasattr(dtype, "categories"):
-        new = [level for level in series.unique() if level not in dtype.categories]
-        return series.astype(column.data.cat.add_categories(new).dtype)
-    return series.astype(dtype) if _keeps_dtype(filled, column) else series.infer_objects()
-
-
-def _polars_series(filled: NDArray[Any], column: Column) -> Any:
-    series = sys.modules["polars"].Series(column.name, filled.tolist(), strict=False)
-    return series.cast(column.data.dtype) if _keeps_dtype(filled, column) else series
+def row_name(table: Table, position: int) -> str:
+    """Name a row by its position from 0, and by its label in an index if that differs."""
+    label = table.index[position] if is_pandas_dataframe(table) else position
+    return f"row {position}" + ("" if str(label) == str(position) else f" (index {label})")

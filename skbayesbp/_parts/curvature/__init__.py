@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 
-from skbayesbp._core.backend import Array
+from skbayesbp._core.backend import Array, moved_to, to_numpy
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._parts.curvature.base import RootCurvature
 from skbayesbp._parts.curvature.blocks import Block, Diagonal, Kronecker, PerUnit
 from skbayesbp._parts.curvature.dual import DualCurvature
+from skbayesbp._parts.curvature.effects import EffectSums
 from skbayesbp._parts.curvature.layerwise import LayerwiseCurvature
-from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
+from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature, gauss_newton_matrix
 
-__all__ = ["LAYERWISE", "RootCurvature", "build", "n_stored"]
+__all__ = ["LAYERWISE", "RootCurvature", "build", "build_with_effects", "n_stored"]
 
 LAYERWISE: dict[str, type[Block]] = {"kronecker": Kronecker, "block": PerUnit, "diagonal": Diagonal}
 # The dual form passes over its (r, k) matrix four times per L-BFGS step, where the weight
@@ -31,6 +32,32 @@ def build(
     if rank < _MOST_DUAL_ROWS_PER_WEIGHT * precision.shape[0]:
         return DualCurvature.build(jacobians(), precision)
     return WeightSpaceCurvature.build(jacobians(), precision)
+
+
+def build_with_effects(
+    form: str,
+    jacobians: Callable[[], Iterable[Jacobian]],
+    precisions: tuple[Array, Array],
+    shapes: list[tuple[int, int]],
+    rank: int,
+    n_levels: tuple[int, ...],
+    *,
+    is_coupled: bool,
+) -> RootCurvature:
+    """Like `build`, given the layers' and the effects' `precisions`.
+
+    Unless `is_coupled`, the correlations between those two parts are left out.
+    """
+    precision = precisions[0]
+    sums = EffectSums(to_numpy(precisions[1]), n_levels, precision.shape[0] * is_coupled)
+    if is_coupled:
+        matrix = gauss_newton_matrix(sums.adding(jacobians()), precision)
+        return sums.curvature(
+            lambda absorbed: WeightSpaceCurvature.of_matrix(matrix - moved_to(matrix, absorbed))
+        )
+    for _ in sums.adding(jacobians()):
+        pass
+    return sums.curvature(lambda _: build(form, jacobians, precision, shapes, rank))
 
 
 def n_stored(form: str, shapes: list[tuple[int, int]], rank: int) -> int:

@@ -25,7 +25,16 @@ class RootCurvature(ABC):
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
-    is_layerwise = False  # whether it leaves out the correlations between layers
+
+    @property
+    def is_layerwise(self) -> bool:
+        """Whether it leaves out the correlations between layers."""
+        return False
+
+    @property
+    def of_layers(self) -> "RootCurvature":
+        """The curvature of the layers' weights alone, with any level effects integrated out."""
+        return self
 
     @abstractmethod
     def project(self, gradients: Array) -> Array:
@@ -42,6 +51,10 @@ class RootCurvature(ABC):
     def rounded(self) -> "RootCurvature":
         """Return the curvature in float32, if that is faster and keeps variances to 3 digits."""
         return self
+
+    def rows_of(self, jacobian: Jacobian) -> Array:
+        """Return the gradients in all k weights, as the rows of a matrix."""
+        return jacobian.dense()
 
     def covariance_reader(self, n_rows: int) -> Callable[[Jacobian], Array]:
         """Return what gives the (n, c, c) covariances of Jacobians, with `n_rows` in all."""

@@ -34,7 +34,10 @@ class LayerwiseCurvature(RootCurvature):
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
-    is_layerwise = True
+
+    @property
+    def is_layerwise(self) -> bool:
+        return True
 
     @classmethod
     def build(

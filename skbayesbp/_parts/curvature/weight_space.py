@@ -34,20 +34,7 @@ class WeightSpaceCurvature(RootCurvature):
 
     @classmethod
     def build(cls, jacobians: Iterable[Jacobian], precision: Array) -> "WeightSpaceCurvature":
-        xp, size = namespace(precision), precision.shape[0]
-        hessian = xp.zeros((size, size), dtype=precision.dtype, device=precision.device)
-        pairs: list[LayerPair] = []
-        packed: dict[int, Array] = {}
-        for jacobian in jacobians:
-            if not suits_pairing(jacobian):
-                hessian = add_gram(hessian, jacobian.dense())
-                continue
-            pairs = pairs or LayerPair.all_of(jacobian)
-            for index, pair in enumerate(pairs):
-                packed[index] = pair.packed_gram(jacobian) + packed.get(index, 0.0)
-        for index, pair in enumerate(pairs):
-            hessian[pair.place] += pair.unpacked(packed.pop(index))
-        return cls.of_matrix(add_diagonal(hessian, precision))
+        return cls.of_matrix(gauss_newton_matrix(jacobians, precision))
 
     @classmethod
     def of_matrix(cls, hessian: Array) -> "WeightSpaceCurvature":
@@ -90,3 +77,21 @@ class WeightSpaceCurvature(RootCurvature):
             return half + half.mT
 
         return read
+
+
+def gauss_newton_matrix(jacobians: Iterable[Jacobian], precision: Array) -> Array:
+    """Return the upper triangle of J'J + diag(`precision`)."""
+    xp, size = namespace(precision), precision.shape[0]
+    hessian = xp.zeros((size, size), dtype=precision.dtype, device=precision.device)
+    pairs: list[LayerPair] = []
+    packed: dict[int, Array] = {}
+    for jacobian in jacobians:
+        if not suits_pairing(jacobian):
+            hessian = add_gram(hessian, jacobian.dense())
+            continue
+        pairs = pairs or LayerPair.all_of(jacobian)
+        for index, pair in enumerate(pairs):
+            packed[index] = pair.packed_gram(jacobian) + packed.get(index, 0.0)
+    for index, pair in enumerate(pairs):
+        hessian[pair.place] += pair.unpacked(packed.pop(index))
+    return add_diagonal(hessian, precision)

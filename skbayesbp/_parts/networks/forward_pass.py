@@ -7,6 +7,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, to_numpy
 from skbayesbp._core.jacobian import Jacobian
+from skbayesbp._core.lookup import Lookup
 from skbayesbp._parts.networks.activations import Activation
 
 
@@ -20,6 +21,7 @@ class ForwardPass:
     values: list[Array]  # what each layer reads
     preactivations: list[Array]  # what each layer sums
     slopes: list[Array]  # of each hidden layer's activation
+    lookup: Lookup | None = None
 
     @property
     def outputs(self) -> Array:
@@ -33,14 +35,17 @@ class ForwardPass:
         for value, delta in zip(self.values[::-1], self._deltas(output_gradient), strict=True):
             parts += [ones @ delta, xp.reshape(value.T @ delta, (-1,))]
         gradient = to_numpy(xp.concat(parts[::-1]))
-        return gradient if self.kept is None else gradient[self.kept]
+        gradient = gradient if self.kept is None else gradient[self.kept]
+        if self.lookup is None:
+            return gradient
+        return np.concatenate([gradient, self.lookup.sums(to_numpy(output_gradient))])
 
     def jacobian(self, directions: Array | None = None) -> Jacobian:
         """Differentiate along (n, c, n_outputs) `directions`; by default, each output."""
         xp = namespace(self.outputs)
         ones = xp.ones_like(self.outputs[:, :1])
         inputs = [xp.concat([value.T, ones.T]).T for value in self.values]
-        return Jacobian(inputs, self._sensitivities(directions), self.kept)
+        return Jacobian(inputs, self._sensitivities(directions), self.kept, lookup=self.lookup)
 
     def input_jacobian(self) -> Array:
         """Return the (n, n_outputs, n_inputs) slopes of the outputs in the inputs."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, take, to_numpy
 from skbayesbp._core.layouts import Affine, InputLayout, WeightLayout, cut_matrices
+from skbayesbp._core.lookup import Lookup
 from skbayesbp._parts.networks.activations import Activation
 from skbayesbp._parts.networks.forward_pass import ForwardPass
 
@@ -20,6 +21,9 @@ class MLP:
 
     There is one (fan_in + 1, fan_out) matrix per layer, biases last. The weight vector holds
     their entries in turn, or only those at `kept` once the network is pruned.
+
+    Any level effects follow them. Each column that is looked up then has one more input, after
+    the first `sizes[0]`, which holds the position of the row's level, or -1 for a new level.
     """
 
     sizes: tuple[int, ...]
@@ -27,6 +31,7 @@ class MLP:
     is_direct: bool = False  # whether the outputs also read the inputs, after the last units
     n_noise_outputs: int = 0  # the last ones
     kept: Integers | None = None
+    n_levels: tuple[int, ...] = ()  # of each column that is looked up
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -42,11 +47,20 @@ class MLP:
 
     @property
     def n_weights(self) -> int:
+        """The number of weights in the layers."""
         return self.n_entries if self.kept is None else len(self.kept)
 
     @property
     def n_outputs(self) -> int:
         return self.sizes[-1]
+
+    @property
+    def n_mean_outputs(self) -> int:
+        return self.n_outputs - self.n_noise_outputs
+
+    @property
+    def n_effects(self) -> int:
+        return sum(self.n_levels) * self.n_mean_outputs
 
     @property
     def n_units(self) -> int:
@@ -77,6 +91,17 @@ class MLP:
         """Return each layer's matrix; unless the network is pruned, they are views."""
         return self._cut(self._entries(per_weight, pruned))
 
+    def effects(self, weights: Floats) -> Floats:
+        """Return a row of outputs for each level, and a last one of zeros for new levels."""
+        table = weights[self.n_weights :].reshape(-1, self.n_mean_outputs)
+        return np.pad(table, [(0, 1), (0, self.n_noise_outputs)])
+
+    def lookup(self, inputs: Array) -> Lookup:
+        codes = np.rint(to_numpy(inputs[:, -len(self.n_levels) :])).astype(np.intp)
+        starts = np.cumsum([0, *self.n_levels])
+        slots = np.where(codes < 0, -1, codes + starts[:-1])
+        return Lookup(slots, int(starts[-1]), self.n_mean_outputs)
+
     def layout(self, inputs: InputLayout) -> WeightLayout:
         """Describe the weights of a network that is not pruned."""
         size = self.n_entries
@@ -96,7 +121,9 @@ class MLP:
             sharpness = min(self._initial_sharpness, activation.sharpest_start)
             self._cut(gain)[depth][:] *= activation.gain_when_stacked if depth else sharpness
         if self.is_direct:
-            self._cut(block)[-1][self.sizes[-2] : -1] = "direct_coefs"
+            is_usual = np.isin(inputs.block, ["coefs[0]", "missing_indicators"])
+            direct = np.where(is_usual, "direct_coefs", inputs.block + ", direct")
+            self._cut(block)[-1][self.sizes[-2] : -1] = direct[:, None]
             self._cut(column)[-1][self.sizes[-2] : -1] = inputs.column[:, None]
         if n_noise := self.n_noise_outputs:
             self._cut(block)[-1][:-1, -n_noise:] = "noise_coefs"
@@ -114,7 +141,10 @@ class MLP:
         return weights * layout.initial_gain
 
     def rescaled(self, weights: Floats, inputs: Affine | None, outputs: Affine) -> Floats:
-        """Return weights for ``outputs(network(inputs(x)))``; either map may change a width."""
+        """Return weights for ``outputs(network(inputs(x)))``; either map may change a width.
+
+        Level effects stay as they are.
+        """
 
         def reading_new_inputs(matrix: Floats, first_row: int) -> Floats:
             assert inputs is not None
@@ -128,17 +158,23 @@ class MLP:
                 matrices[-1] = reading_new_inputs(matrices[-1], self.sizes[-2])
         matrices[-1] = matrices[-1] @ outputs[0]
         matrices[-1][-1] += outputs[1]
-        return np.concatenate([matrix.ravel() for matrix in matrices])
+        return np.concatenate([*map(np.ravel, matrices), weights[self.n_weights :]])
 
     def placed(self, weights: Floats, reference: Array) -> list[Array]:
         """Return the matrices in the namespace of `reference`, to use in many passes."""
-        return self._cut(moved_to(reference, self._entries(weights)))
+        matrices = self._cut(moved_to(reference, self._entries(weights)))
+        return (
+            [*matrices, moved_to(reference, self.effects(weights))] if self.n_levels else matrices
+        )
 
     def forward(
         self, weights: Floats | list[Array], inputs: Array, *, derivatives: bool = True
     ) -> ForwardPass:
         """Evaluate the network, at a weight vector or at matrices that are already `placed`."""
         matrices = weights if isinstance(weights, list) else self.placed(weights, inputs)
+        lookup = self.lookup(inputs) if self.n_levels else None
+        if lookup is not None:
+            (*matrices, effects), inputs = matrices, inputs[:, : self.sizes[0]]
         values = [inputs]
         preactivations: list[Array] = []
         slopes: list[Array] = []
@@ -156,13 +192,18 @@ class MLP:
             preactivation = (matrix[:-1, :].T @ values[-1].T).T
             preactivation += matrix[-1, :]
             preactivations.append(preactivation)
-        return ForwardPass(self.activations, self.kept, matrices, values, preactivations, slopes)
+        if lookup is not None:
+            for slots in lookup.slots.T:
+                preactivations[-1] += take(effects, slots % (lookup.n_slots + 1), axis=0)
+        return ForwardPass(
+            self.activations, self.kept, matrices, values, preactivations, slopes, lookup
+        )
 
     def _entries(self, per_weight: NDArray[Any], pruned: Any = 0) -> NDArray[Any]:
         if self.kept is None:
-            return per_weight
+            return per_weight[: self.n_entries]
         entries = np.full(self.n_entries, pruned, per_weight.dtype)
-        entries[self.kept] = per_weight
+        entries[self.kept] = per_weight[: self.n_weights]
         return entries
 
     def _cut(self, entries: Array) -> list[Array]:

@@ -22,7 +22,7 @@ def whole_units(network: MLP) -> list[Integers]:
 
 
 def without(network: MLP, weights: Floats, removed: Integers) -> tuple[MLP, Floats, Integers]:
-    """Return the smaller network, its weights, and their positions in `weights`.
+    """Return the smaller network, its weights, and where those of its layers stood before.
 
     It computes what `network` does with the `removed` weights at zero.
     """
@@ -53,7 +53,7 @@ def without(network: MLP, weights: Floats, removed: Integers) -> tuple[MLP, Floa
     entries, origins = (np.concatenate([m.ravel() for m in each]) for each in (values, positions))
     kept = np.flatnonzero(origins >= 0)
     smaller = replace(network, sizes=tuple(sizes), activations=tuple(activations), kept=kept)
-    return smaller, entries[kept], origins[kept]
+    return smaller, np.append(entries[kept], weights[network.n_weights :]), origins[kept]
 
 
 def _positions(network: MLP) -> list[Integers]:

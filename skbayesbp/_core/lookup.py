@@ -1,0 +1,38 @@
+"""Effects that rows look up by their levels, and that add to a network's outputs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from skbayesbp._core.backend import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Where n rows find their effects, in a (n_slots, width) table that all the columns share."""
+
+    slots: Integers  # (n, n_columns); -1 for a level that the table lacks
+    n_slots: int
+    width: int  # the first outputs, which have effects
+
+    def __getitem__(self, rows: slice) -> "Lookup":
+        return replace(self, slots=self.slots[rows])
+
+    def sums(self, gradient: Floats) -> Floats:
+        """Turn an (n, n_outputs) gradient in the outputs into a flat one in the effects."""
+        slots, repeated = 1 + self.slots.ravel(), gradient.repeat(self.slots.shape[1], axis=0)
+        sums = [np.bincount(slots, each, 1 + self.n_slots) for each in repeated.T[: self.width]]
+        return np.asarray(np.column_stack(sums)[1:].ravel(), float)
+
+    def matrix(self, directions: Floats) -> sparse.csr_array:
+        """Return the (n * c, n_effects) gradients along (n, c, n_outputs) `directions`."""
+        n_rows, n_directions, _ = directions.shape
+        rows, columns, values, is_known = np.broadcast_arrays(
+            np.arange(n_rows * n_directions).reshape(n_rows, -1, 1, 1),
+            self.slots[:, None, :, None] * self.width + np.arange(self.width),
+            directions[:, :, None, : self.width],
+            self.slots[:, None, :, None] >= 0,
+        )
+        shape = n_rows * n_directions, self.n_slots * self.width
+        return sparse.csr_array((values[is_known], (rows[is_known], columns[is_known])), shape)

@@ -1,0 +1,102 @@
+"""Check y and the weights against the table that they belong to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.user_warnings import Warn
+from skbayesbp._core.validation import check_targets_present, target_gaps
+from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
+from skbayesbp._inputs.tables.columns import columns_of, row_name
+from skbayesbp._inputs.tables.findings import Findings
+from skbayesbp._inputs.tables.levels import RESPELLED, respellings
+from skbayesbp._inputs.tables.ranges import Ranges, rows_beyond
+
+
+@contextmanager
+def with_problems_of(table: Table, categorical: CategoricalFeatures) -> Iterator[None]:
+    """If the block finds fault with y, say in the same message what is wrong with X."""
+    try:
+        yield
+    except ValueError as of_y:
+        try:
+            learn_schema(table, categorical, np.ones(table.shape[0]), findings := Findings())
+            findings.report(lambda warning: None)
+        except (TypeError, ValueError) as of_x:
+            raise ValueError(f"{of_y}\n{of_x}") from None
+        raise
+
+
+def without_blank_rows(table: Table, y: Any) -> tuple[Any, NDArray[np.bool_]]:
+    """Return y with a stand-in wherever a whole row is blank, and which rows are not."""
+    gaps, is_used = target_gaps(y), np.ones(table.shape[0], dtype=bool)
+    if gaps is None or len(gaps) != len(is_used) or issparse(table) or not gaps.any():
+        return y, is_used
+    is_used = ~np.all([*gaps.T, *(column.gaps() for column in columns_of(table))], axis=0)
+    if gaps[is_used].any() or not is_used.any():
+        return y, is_used  # what gaps y has are refused
+    cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    return cells[np.where(is_used, np.arange(len(is_used)), is_used.argmax())], is_used
+
+
+def check_alignment(table: Table, arguments: dict[str, Any], warn: Warn) -> None:
+    """Rows are matched by position, which pandas' users may not expect."""
+    if not is_pandas_dataframe(table):
+        return
+    for name, values in arguments.items():
+        if not (is_pandas_series(values) or is_pandas_dataframe(values)):
+            continue
+        own, other = table.index, values.index
+        if not own.equals(other) and own.is_unique and set(own) == set(other):
+            warn(
+                UserWarning(
+                    f"X and {name} have the same index in different orders, but their rows are "
+                    f"matched by position. To match them by index, pass {name}.loc[X.index]; to "
+                    f"keep them as they are, pass {name}.to_numpy()."
+                )
+            )
+
+
+def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
+    check_targets_present(y)
+    is_list = isinstance(y, list | tuple)  # in which NumPy would turn the 1 beside "1" into text
+    labels = column_or_1d(np.array(y, dtype=object) if is_list else y, warn=True)
+    if labels.dtype == object:
+        by_kind = {isinstance(label, str): label for label in labels}
+        if len(by_kind) > 1:
+            raise ValueError(
+                f"y mixes text, such as {by_kind[True]!r}, with other labels, such as "
+                f"{by_kind[False]!r}. Convert them all to one type, as with y.astype(str)."
+            )
+        if is_list or False in by_kind:
+            labels = np.array(labels.tolist())
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    if labels.dtype.kind in "OU" and (alike := respellings(sorted(set(labels.tolist())))):
+        problem = "y has labels that differ only in case, spaces or encoding, such as"
+        warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
+    return np.asarray(labels)
+
+
+def warn_of_wild_targets(table: Table, y: Floats, weights: Floats, warn: Warn) -> None:
+    ranges = Ranges.of(y, weights, list(range(y.shape[1])))
+    for j, rows in rows_beyond(y, ranges.fences).items():
+        if len(rows := rows[weights[rows] > 0]):
+            low, high = ranges.ordinary[:, j]
+            others = f", as in {len(rows):,} rows in all" if len(rows) > 1 else ""
+            warn(
+                UserWarning(
+                    f"y holds {y[rows[0], j]:.12g} in {row_name(table, int(rows[0]))}. That lies "
+                    f"far outside its other values, {low:.6g} to {high:.6g}{others}. If it is a "
+                    "mistake, a total or a code for a missing value, drop the row. If it is real, "
+                    "use noise='student_t' or target_transform='log'."
+                )
+            )

@@ -1,0 +1,119 @@
+"""The rules that say whether a column holds numbers, times or levels."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from skbayesbp._inputs.tables.columns import Column, is_number
+from skbayesbp._inputs.tables.findings import UnreadableError
+from skbayesbp._inputs.tables.times import is_time, looks_like_time
+
+# A column has few levels if it has this many, or up to the second number and most repeat.
+_ALWAYS_FEW, _FEW_IF_REPEATED, _REPEATS = 10, 40, 3
+_FEWEST_ROWS_TO_JUDGE, _MOST_LEVELS_PER_ROW = 20, 0.8
+_MOST_ADDITIONS = 3  # kinds of unit or sign; the letters of a postcode vary far more
+_MARGIN = 5  # rows at either end of a file, where titles and totals stand
+# Signs, a currency, or a word before a fraction; then the number; then anything. Other words
+# before a number make a name of it, as in "shop 12".
+_NUMBER_WITH_ADDITIONS = re.compile(
+    r"([^\w#]*?(?:[A-Z]{3} |[A-Z]{0,2}\$ ?|[^\W\d_]+\.? (?=\d+[.,]\d))?[^\w#]*?)"
+    r"[-+\u2212]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?(?:[eE][-+]?\d+)?(.*)"
+)
+_OVERRIDE = "If they really are categories, name the column in categorical_features."
+_TO_NUMBERS = (
+    "Convert such a column to numbers, with NaN for gaps: pandas.read_csv takes na_values, decimal "
+    "and thousands, and pandas.to_numeric converts it once units and signs are stripped."
+)
+TITLE_ROW = (
+    "A title, a header or a row of units was probably read as data. Leave it out with skiprows in "
+    "pandas.read_csv."
+)
+_FOOTER_ROW = (
+    "A row of totals or notes was probably read as data. Leave it out with skipfooter in "
+    "pandas.read_csv."
+)
+
+
+class Kind(Enum):
+    NUMBERS = auto()
+    TIMES = auto()
+    LEVELS = auto()
+
+
+def kind_of(column: Column, counts: dict[Any, float]) -> Kind:
+    """Judge a column by the `counts` of its values. Raises `UnreadableError` if it is unclear."""
+    values, n_rows = list(counts), sum(counts.values())
+    if any(isinstance(value, complex) for value in values):
+        problem = f"Complex data not supported: {column} holds complex numbers."
+        raise UnreadableError(problem, "Split it into its real and imaginary parts.")
+    if not column.has_category_dtype:
+        if all(map(is_number, column.distinct[0])):
+            return Kind.NUMBERS
+        if all(map(is_time, column.distinct[0])):
+            return Kind.TIMES
+        repeat = np.median(list(counts.values())) >= _REPEATS
+        is_few = len(values) <= (_FEW_IF_REPEATED if repeat else _ALWAYS_FEW)
+        if not is_few and (kind := _kind_of_text(column, values)) is not Kind.LEVELS:
+            return kind
+    if n_rows >= _FEWEST_ROWS_TO_JUDGE and len(values) > _MOST_LEVELS_PER_ROW * n_rows:
+        fix = "That looks like an identifier or free text, from which nothing can be learned: "
+        fix += "drop it, or make it the index. "
+        if re.search(r"[;\t|,]", str(column.name)):
+            fix += "If it is several columns run together, read the file with the right sep. "
+        raise UnreadableError(
+            f"{column} has {len(values)} different values in {n_rows:.0f} rows, such as "
+            f"{values[0]!r}.",
+            fix + _OVERRIDE,
+        )
+    return Kind.LEVELS
+
+
+def _kind_of_text(column: Column, values: list[Any]) -> Kind:
+    texts = [str(value).strip() for value in values]
+    if all(map(reads_as_number, values)):
+        # No program writes numbers as text of one width, or with leading zeros.
+        are_digits = all(map(str.isdigit, texts))
+        is_padded = any(text.startswith("0") and len(text) > 1 for text in texts)
+        is_code = are_digits and (is_padded or len(set(map(len, texts))) == 1)
+        return Kind.LEVELS if is_code else Kind.NUMBERS
+    if sum(map(looks_like_time, texts)) > len(texts) / 2:
+        if all(map(looks_like_time, texts)):
+            return Kind.TIMES
+        fix = "Make gaps of such cells, as with na_values in pandas.read_csv."
+        raise _strays(column, "like dates", lambda v: looks_like_time(str(v).strip()), fix)
+    matches = filter(None, map(_NUMBER_WITH_ADDITIONS.fullmatch, texts))
+    additions = Counter(match.groups() for match in matches).most_common(_MOST_ADDITIONS)
+    if sum(count for _, count in additions) > len(texts) / 2:
+        raise text_among_numbers(column, _OVERRIDE)
+    return Kind.LEVELS
+
+
+def reads_as_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    # Python alone takes "1_2" for a number.
+    return not (is_time(value) or (isinstance(value, str) and "_" in value))
+
+
+def text_among_numbers(column: Column, remark: str) -> UnreadableError:
+    return _strays(column, "numeric", reads_as_number, f"{_TO_NUMBERS} {remark}")
+
+
+def _strays(column: Column, look: str, fits: Callable[[Any], bool], fix: str) -> UnreadableError:
+    """Show the cells that do not fit in. Where they stand says how they came there."""
+    values, codes = column.distinct
+    strays = [position for position, value in enumerate(values) if not fits(value)]
+    rows = np.flatnonzero(np.isin(codes, strays))
+    examples = ", ".join(repr(values[position]) for position in strays[:3])
+    if len(codes) > 2 * _MARGIN:
+        # A mark for a gap may stand there by chance, so the usual fix is given as well.
+        causes = {TITLE_ROW: rows[-1] < _MARGIN, _FOOTER_ROW: rows[0] >= len(codes) - _MARGIN}
+        fix = next((f"{cause} Otherwise: {fix}" for cause, holds in causes.items() if holds), fix)
+    problem = f"{column} looks {look}, but holds text, such as {examples}. See row {rows[0]}."
+    return UnreadableError(problem, fix)
