@@ -12,6 +12,8 @@ PINNED = Path(__file__).with_name("public_api.txt")
 
 
 def signature(function):
+    if isinstance(function, type) and issubclass(function, Warning):
+        return ""
     parameters = [
         each.replace(annotation=each.empty, default=getattr(each.default, "__name__", each.default))
         if each.default is not each.empty

@@ -64,7 +64,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         validation.check_option(self.output, "output", OUTPUTS)
         if self.covariance_scale is not None:
             validation.check_positive(self.covariance_scale, "covariance_scale")
-        return Classification(self.output, self.class_weight, self.covariance_scale)
+        return Classification(
+            self.output, self.class_weight, self.covariance_scale, self.standardize
+        )
 
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:
         scale = model.likelihood.covariance_scale

@@ -25,7 +25,7 @@ class BayesianMLPClassifier(BaseClassifier):
         "identity". Given several, a layer's units take them in turn.
     direct_connections : bool, default=False
         Whether the outputs also read the inputs. Those weights are the last rows of
-        ``coefs_[-1]``.
+        ``coefs_[-1]``. A table that has dates or times always gets them.
     input_encoding : {"linear", "quantile", "piecewise"}, default="linear"
         How the network reads a numeric column: as it is; as its rank, which suits skewed
         columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
@@ -77,7 +77,8 @@ class BayesianMLPClassifier(BaseClassifier):
         positions or of one boolean per column adds others, such as integer codes.
     standardize : bool, default=True
         Whether to centre and scale the data inside; a constant column is then ignored.
-        Results come back in the user's units either way.
+        Results come back in the user's units either way. False also turns off the guards
+        against wild cells and far rows, though not their warnings.
     max_iter : int, default=100
         The most evidence rounds, and the most passes that finish training the chosen one.
     tol : float, default=5e-3
@@ -112,7 +113,8 @@ class BayesianMLPClassifier(BaseClassifier):
     completer_ : MissingValueCompleter or None
         The fitted model of the inputs.
     input_names_ : ndarray of shape (n_inputs,)
-        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator or a ramp.
+        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator, a ramp
+        or a wave of a cycle. The effects of a column of over 64 levels are not in `coefs_`.
     coefs_, intercepts_ : list of ndarray
         The most probable weights for the scaled data, laid out as in scikit-learn's
         multilayer perceptrons.

@@ -193,7 +193,9 @@ def _improve(
     if isinstance(curvature, EffectsCurvature) and not is_convex:
         # L-BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
         # small, and their prior would tighten.
-        only_effects = 1.0 * (np.arange(len(weights)) >= objective.network.n_weights)
+        only_effects = np.pad(
+            np.ones(objective.network.n_effects), (objective.network.n_weights, 0)
+        )
         given_layers = replace(curvature, coupling=None)
         weights, _ = descend(trained, weights, given_layers, _STEPS_OF_EFFECTS, ftol, only_effects)
     if not is_convex:

@@ -91,19 +91,6 @@ class InputPipeline:
             parts.append(segments.mean(slopes))
         return np.concatenate(parts)
 
-    def new_levels(self, values: Cells) -> list[Integers]:
-        """Number the new levels of each column that is looked up, and give -1 to known ones.
-
-        Every gap is a new level of its own.
-        """
-        numbers = []
-        for j in self.encoding.lookups:
-            codes = values[:, j] - len(self.encoding.schema.levels[j])
-            gaps = np.isnan(codes)
-            codes[gaps] = np.nanmax(codes, initial=-1) + 1 + np.arange(gaps.sum())
-            numbers.append(np.maximum(codes, -1).astype(np.intp))
-        return numbers
-
     def _completed(
         self, values: Cells, rows: Integers | None
     ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None, Segments]]:

@@ -15,8 +15,10 @@ from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of
 from skbayesbp._inputs.tables.columns import row_name
-from skbayesbp._inputs.tables.oddities import MISSING_CODE, furthest_cell
+from skbayesbp._inputs.tables.oddities import furthest_cell
+from skbayesbp._inputs.tables.ranges import rows_beyond
 from skbayesbp._model.fitted import Predictor
+from skbayesbp._model.new_levels import NewLevels
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.noise import NumericLikelihood
@@ -73,7 +75,9 @@ def predictions_of(
     """Read `table`, and move the posterior to the device of `reference`."""
     common = model.inputs, table, model.inputs.read(table, warn), model.posterior.on(reference)
     if isinstance(model.target, NumericTarget):
-        return NetworkNumbers(*common, model.likelihood, model.target, calibration)
+        numbers = NetworkNumbers(*common, model.likelihood, model.target, calibration)
+        numbers.refuse_overflow()
+        return numbers
     likelihood = replace(model.likelihood, logit_scale=calibration.logit_scale)
     return NetworkClasses(*common, likelihood, model.target.base_rates)
 
@@ -105,18 +109,13 @@ class NetworkNumbers(_AtRows):
     calibration: Calibration
 
     def mean(self) -> Floats:
-        if not self.target.has_identity_link:
-            return self.law().mean
         return self.pipeline.average(self.cells, self._mean_at)
 
     def law(self, order: int = 1) -> Law:
         moments, segments = self.pipeline.evaluate(
             self.cells, lambda inputs: self.posterior.moments(inputs, order)
         )
-        law = over_completions(self._given(*moments), segments)
-        if not self.target.has_identity_link:
-            self._refuse_overflow(law)
-        return law
+        return over_completions(self._given(*moments), segments)
 
     def covariance(self) -> Floats:
         n_rows, posterior = len(self.cells), self.posterior
@@ -130,7 +129,7 @@ class NetworkNumbers(_AtRows):
         )
         each, factors = self._given(*moments), self.calibration.function_scale * factors
         factors = np.concatenate(
-            [factors[:, self._own], *map(segments.repeat, self._new_level_factors())], axis=2
+            [factors[:, self._own], *map(segments.repeat, self._new_levels.factors())], axis=2
         )
         covariance = each.covariance_between_rows(factors, segments)
         covariance[np.diag_indices(n_rows)] = sum(over_completions(each, segments).variances)
@@ -144,9 +143,7 @@ class NetworkNumbers(_AtRows):
             "Ask for fewer samples or rows at a time.",
         )
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
-        samples, of_new_levels = [], self._new_level_shifts(n_samples, random)
-        if not self.target.has_identity_link:
-            self.law()  # which refuses rows that overflow
+        samples, of_new_levels = [], self._new_levels.shifts(n_samples, random)
         for inputs, segments in self.pipeline.chunks(self.cells):
             each = self._given(*self.posterior.moments(inputs))
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
@@ -168,41 +165,32 @@ class NetworkNumbers(_AtRows):
             gradient = self.posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self.target.scaling.scale[:, None]
 
-        if not self.target.has_identity_link:
-            self.law()  # which refuses rows that overflow
         return self.pipeline.slopes(self.cells, slopes)
 
-    def _new_level_factors(self) -> list[Floats]:
-        """Return more `Posterior.factors`, through which the rows of a new level vary together."""
-        identity, factors = np.eye(self.likelihood.n_mean_outputs), []
-        for numbers, std in self._new_levels():
-            members = numbers[:, None] == np.arange(numbers.max() + 1)
-            factors.append(std * np.kron(members[:, None, :], identity))
-        return factors
-
-    def _new_level_shifts(self, n_samples: int, random: np.random.RandomState) -> Floats | None:
-        shifts = []
-        for numbers, std in self._new_levels():
-            shape = numbers.max() + 1, self.likelihood.n_mean_outputs, n_samples
-            is_new = numbers[:, None, None] >= 0
-            shifts.append(std * is_new * random.standard_normal(shape)[numbers])
-        return np.sum(shifts, axis=0) if shifts else None
-
-    def _new_levels(self) -> list[tuple[Integers, float]]:
-        stds = self.calibration.function_scale * self.posterior.new_level_stds
-        pairs = zip(self.pipeline.new_levels(self.cells), stds, strict=True)
-        return [(numbers, std) for numbers, std in pairs if numbers.max() >= 0]
-
-    def _refuse_overflow(self, law: Law) -> None:
+    def refuse_overflow(self) -> None:
+        """An exponential can outgrow float64 at a cell that would be harmless in a sum."""
+        schema = self.pipeline.encoding.schema
+        if self.target.has_identity_link or schema.ranges is None:
+            return
+        if not (far := rows_beyond(self.cells, schema.ranges.limits)):
+            return
+        rows = np.unique(np.concatenate([*far.values()]))
         with np.errstate(over="ignore", invalid="ignore"):
-            is_finite = np.isfinite(law.mean + sum(law.variances)).all(axis=1)
-        if not is_finite.all():
-            row, schema = int(is_finite.argmin()), self.pipeline.encoding.schema
-            cell = furthest_cell(schema, self.table, self.cells, row)
+            law = replace(self, cells=self.cells[rows]).law()
+            overflowing = rows[~np.isfinite(law.mean + sum(law.variances)).all(axis=1)].tolist()
+        if overflowing:
+            cell = furthest_cell(schema, self.table, self.cells, overflowing[0])
             raise ValueError(
-                f"The prediction for {row_name(self.table, row)} is an exponential too large for "
-                f"float64. {f'{cell} {MISSING_CODE}' if cell else 'Leave that row out.'}"
+                f"The prediction for {row_name(self.table, overflowing[0])} is an exponential too "
+                f"large for float64. {cell}"
             )
+
+    @property
+    def _new_levels(self) -> NewLevels:
+        stds = self.calibration.function_scale * self.posterior.new_level_stds
+        return NewLevels.of(
+            self.pipeline.encoding, self.cells, stds, self.likelihood.n_mean_outputs
+        )
 
     def _mean_at(self, inputs: Floats) -> Floats:
         if not self.target.has_identity_link:

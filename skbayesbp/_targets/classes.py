@@ -24,7 +24,7 @@ from skbayesbp._targets.held_out import HeldOutLabels
 @dataclass(frozen=True)
 class Classes(Target):
     labels: NDArray[Any]
-    base_rates: Floats | None  # their shares of the training weight; None in format 1
+    base_rates: Floats | None  # what far rows fall back to, if they do
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Classification:
     output: str
     class_weight: object
     covariance_scale: float | None
+    falls_back: bool
 
     @property
     def traits(self) -> set[Trait]:
@@ -57,8 +58,9 @@ class Classification:
         codes = codes[merged.index]
         merged = replace(merged, counts=merged.counts * factors[codes])
         one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
+        rates = merged.counts @ one_hot / merged.counts.sum()
         return EncodedTargets(
-            Classes(labels, merged.counts @ one_hot / merged.counts.sum()),
+            Classes(labels, rates if self.falls_back else None),
             merged,
             Targets(one_hot, merged.counts[:, None]),
             Categorical.for_classes(len(labels), self.covariance_scale, self.output),

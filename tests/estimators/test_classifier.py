@@ -60,6 +60,7 @@ def test_evidence_of_logistic_regression_agrees_with_quadrature():
     assert_allclose(model.log_evidence_, special.logsumexp(heights) + 2 * np.log(0.05), atol=0.02)
 
 
+@pytest.mark.filterwarnings("ignore::skbayesbp.ExtrapolationWarning")
 def test_learns_a_curved_boundary_and_doubts_more_away_from_the_data():
     X, y = make_moons(1200, noise=0.2, random_state=0)
     labels = np.array(["upper", "lower"])[y]

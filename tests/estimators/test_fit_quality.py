@@ -141,6 +141,7 @@ class TestAwkwardTargetsAndColumns:
         assert np.mean((lower < y[30:]) & (y[30:] < upper)) > 0.75
         assert model.effective_n_params_ < 30
 
+    @pytest.mark.filterwarnings("ignore:Column 1 holds 7.9")  # that row, which is set apart
     def test_separable_classes_and_a_class_with_one_row(self, sizes):
         X, y = make_blobs([30, 30, 1], centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
         for rows in (y < 2, y < 3):

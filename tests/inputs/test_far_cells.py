@@ -154,7 +154,7 @@ def test_an_exponential_that_overflows_names_the_cell(params, method):
     model = BayesianMLPRegressor((), **params).fit(X, np.ceil(np.exp(Y)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ExtrapolationWarning)
-        with pytest.raises(ValueError, match="row 1 is an exponential.*'age' holds -9999"):
+        with pytest.raises(ValueError, match=r"row 1 is an exponential.*'age' holds -9999"):
             getattr(model, method)(with_age(NEW[:3], 1, -9999))
 
 

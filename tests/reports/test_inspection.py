@@ -163,6 +163,7 @@ def test_summary_states_the_fit():
         ({"hidden_layer_sizes": 2, "curvature": "block"}, lambda X, y: (X, y), "approximate"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:y holds 38")
 def test_summary_names_what_to_worry_about(params, change, worry):
     model = BayesianMLPRegressor((), random_state=0).set_params(**params)
     assert re.search(worry, " ".join(summary(model.fit(*change(*noisy_plane(200)))).split()))

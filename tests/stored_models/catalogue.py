@@ -84,7 +84,7 @@ def models():
         "two_targets": (regressor((2, 2), completer=few, curvature="kronecker"), "two targets"),
         "varying": (regressor(2, noise="heteroscedastic", completer=few), "two targets"),
         "log_target": (
-            regressor(2, noise="heteroscedastic", target_transform="log", completer=few),
+            regressor((), noise="heteroscedastic", target_transform="log", completer=few),
             "mixed",
         ),
         "poisson": (regressor(2, noise=likelihoods.Poisson(), completer=few), "counts"),

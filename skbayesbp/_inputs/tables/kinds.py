@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skbayesbp._core.backend import Integers
 from skbayesbp._inputs.tables.columns import Column, is_number
 from skbayesbp._inputs.tables.findings import UnreadableError
 from skbayesbp._inputs.tables.times import is_time, looks_like_time
@@ -16,7 +17,6 @@ from skbayesbp._inputs.tables.times import is_time, looks_like_time
 _ALWAYS_FEW, _FEW_IF_REPEATED, _REPEATS = 10, 40, 3
 _FEWEST_ROWS_TO_JUDGE, _MOST_LEVELS_PER_ROW = 20, 0.8
 _MOST_ADDITIONS = 3  # kinds of unit or sign; the letters of a postcode vary far more
-_MARGIN = 5  # rows at either end of a file, where titles and totals stand
 # Signs, a currency, or a word before a fraction; then the number; then anything. Other words
 # before a number make a name of it, as in "shop 12".
 _NUMBER_WITH_ADDITIONS = re.compile(
@@ -28,14 +28,14 @@ _TO_NUMBERS = (
     "Convert such a column to numbers, with NaN for gaps: pandas.read_csv takes na_values, decimal "
     "and thousands, and pandas.to_numeric converts it once units and signs are stripped."
 )
-TITLE_ROW = (
-    "A title, a header or a row of units was probably read as data. Leave it out with skiprows in "
-    "pandas.read_csv."
-)
-_FOOTER_ROW = (
-    "A row of totals or notes was probably read as data. Leave it out with skipfooter in "
-    "pandas.read_csv."
-)
+
+
+class StrayCellsError(UnreadableError):
+    """Some cells of a column are unlike the rest."""
+
+    def __init__(self, problem: str, fix: str, rows: Integers) -> None:
+        super().__init__(problem, fix)
+        self.rows = rows
 
 
 class Kind(Enum):
@@ -106,14 +106,9 @@ def text_among_numbers(column: Column, remark: str) -> UnreadableError:
 
 
 def _strays(column: Column, look: str, fits: Callable[[Any], bool], fix: str) -> UnreadableError:
-    """Show the cells that do not fit in. Where they stand says how they came there."""
     values, codes = column.distinct
     strays = [position for position, value in enumerate(values) if not fits(value)]
     rows = np.flatnonzero(np.isin(codes, strays))
     examples = ", ".join(repr(values[position]) for position in strays[:3])
-    if len(codes) > 2 * _MARGIN:
-        # A mark for a gap may stand there by chance, so the usual fix is given as well.
-        causes = {TITLE_ROW: rows[-1] < _MARGIN, _FOOTER_ROW: rows[0] >= len(codes) - _MARGIN}
-        fix = next((f"{cause} Otherwise: {fix}" for cause, holds in causes.items() if holds), fix)
     problem = f"{column} looks {look}, but holds text, such as {examples}. See row {rows[0]}."
-    return UnreadableError(problem, fix)
+    return StrayCellsError(problem, fix, rows)

@@ -14,7 +14,7 @@ from skbayesbp._inputs.tables import oddities
 from skbayesbp._inputs.tables.cells import Cells, LazyCells, chunks_of
 from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array, names_of
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
-from skbayesbp._inputs.tables.kinds import TITLE_ROW, Kind, kind_of
+from skbayesbp._inputs.tables.kinds import Kind, StrayCellsError, kind_of
 from skbayesbp._inputs.tables.levels import (
     RESPELLED,
     level_counts,
@@ -29,6 +29,13 @@ from skbayesbp._inputs.tables.times import read_times
 CategoricalFeatures: TypeAlias = str | Sequence[str] | ArrayLike
 
 _MADE_UP_NAME = re.compile(r"Unnamed: \d+|_duplicated_\d+")  # by pandas and by polars
+_MARGIN = 5  # rows at either end of a file, where titles and totals stand
+_CAUSES = {
+    "skiprows": "A title, a header or a row of units was probably read as data. Leave it out with "
+    "skiprows in pandas.read_csv.",
+    "skipfooter": "A row of totals or notes was probably read as data. Leave it out with "
+    "skipfooter in pandas.read_csv.",
+}
 
 
 def learn_schema(
@@ -38,17 +45,17 @@ def learn_schema(
     names = names_of(table)
     named = _named_positions(categorical, names)
     schema = Schema(tuple(names), {}, (), (), {}, None)
-    unreadable = []
+    unreadable: dict[int, UnreadableError] = {}
     if named or not is_numeric_array(table):
         for j, column in enumerate(columns_of(table)):
             try:
                 schema = _with_column(schema, j, column, j in named, weights, findings)
             except UnreadableError as error:
-                findings.refuse(*error.args)
-                unreadable.append(j)
+                unreadable[j] = error
+    _refuse_columns(list(unreadable.values()), table.shape[0], findings)
     texts = [str(names[j]) for j in (*schema.levels, *unreadable)]
     if sum(bool(_MADE_UP_NAME.fullmatch(name)) for name in texts) > max(len(names) / 2, 1):
-        findings.refuse("Most of the columns have no name, and hold text.", TITLE_ROW)
+        findings.refuse("Most of the columns have no name, and hold text.", _CAUSES["skiprows"])
 
     known = replace(schema, empty=(*schema.empty, *unreadable))
     cells = known.read(table, findings, weights > 0)
@@ -66,6 +73,23 @@ def learn_schema(
         else:
             cells[:, idle] = 0.0
     return replace(schema, empty=idle), cells
+
+
+def _refuse_columns(errors: list[UnreadableError], n_rows: int, findings: Findings) -> None:
+    """Text at one end of the table is a row that is no data, if more than one column has it."""
+    causes = [""] * len(errors)
+    for position, error in enumerate(errors):
+        if isinstance(error, StrayCellsError) and error.rows[-1] < _MARGIN:
+            causes[position] = "skiprows"
+        elif isinstance(error, StrayCellsError) and error.rows[0] >= n_rows - _MARGIN:
+            causes[position] = "skipfooter"
+    for error, cause in zip(errors, causes, strict=True):
+        problem, fix = error.args
+        if cause and causes.count(cause) > 1:
+            fix = _CAUSES[cause]
+        elif cause:
+            fix += f" If the whole row is no data, use {cause} instead."
+        findings.refuse(problem, fix)
 
 
 def _idle_columns(schema: Schema, cells: Cells, weights: Floats) -> tuple[list[int], list[int]]:

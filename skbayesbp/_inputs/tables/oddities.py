@@ -18,7 +18,7 @@ _ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 _CALENDAR_YEARS = (1500, 2200)
 # In widths of the training range. Further out, the squares in an error bar can overflow.
 _FURTHEST = 1e12
-MISSING_CODE = "If that is a mistake, or a code for a missing value, replace it with NaN."
+_MISSING_CODE = "If that is a mistake, or a code for a missing value, replace it with NaN."
 
 
 def find_in_training(
@@ -43,7 +43,7 @@ def find_in_training(
         if len(rows := np.setdiff1d(rows, totals)):
             findings.remark(
                 _far_cells(schema, table, cells, j, rows, "its other values"),
-                f"{MISSING_CODE} A network limits the pull of such a cell, but a model with no "
+                f"{_MISSING_CODE} A network limits the pull of such a cell, but a model with no "
                 "hidden layer takes it as it is.",
             )
 
@@ -88,21 +88,20 @@ def check_new_cells(schema: Schema, table: Table, cells: Cells, warn: Warn) -> N
         distances = np.abs(own / 2 - own.clip(low, high) / 2) / _FURTHEST
         if len(hopeless := rows[distances > np.ptp(ranges.ordinary[:, j]) / 2]):
             problem = _far_cells(schema, table, cells, j, hopeless, "the training values")
-            findings.refuse(problem, f"Nothing can be predicted so far out. {MISSING_CODE}")
+            findings.refuse(problem, f"Nothing can be predicted so far out. {_MISSING_CODE}")
         else:
             problem = _far_cells(schema, table, cells, j, rows, "the training values")
-            findings.remark(problem, f"Predictions there are guesses. {MISSING_CODE}")
+            findings.remark(problem, f"Predictions there are guesses. {_MISSING_CODE}")
     findings.report(warn, ExtrapolationWarning)
 
 
 def furthest_cell(schema: Schema, table: Table, cells: Cells, row: int) -> str:
-    """Describe the cell of `row` that lies furthest outside the training values, if one does."""
-    if schema.ranges is None:
-        return ""
+    """Describe the cell of `row` that lies furthest outside the training values."""
+    assert schema.ranges is not None
     (low, high), own = schema.ranges.ordinary, cells[row : row + 1][0]
-    excess = np.nan_to_num(np.abs(own - own.clip(low, high)) / (high - low))
-    j, rows = int(excess.argmax()), np.array([row])
-    return _far_cells(schema, table, cells, j, rows, "the training values") if excess.any() else ""
+    j = int(np.nanargmax(np.abs(own - own.clip(low, high)) / (high - low)))
+    problem = _far_cells(schema, table, cells, j, np.array([row]), "the training values")
+    return f"{problem} {_MISSING_CODE}"
 
 
 def _far_cells(schema: Schema, table: Table, cells: Cells, j: int, rows: Integers, of: str) -> str:

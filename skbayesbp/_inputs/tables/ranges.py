@@ -50,7 +50,8 @@ def _upper_ends(distinct: Floats, counts: Floats) -> Floats:
     size = len(distinct)
     n_suspects = min(max(2, size // _VALUES_PER_WILD_ONE), size - 2)
     tops, median = distinct[-1 - n_suspects :], distinct[(size - 1) // 2]
-    floor = distinct[n_suspects if size >= _MANY_VALUES else 0]
+    # The other end may be wild too, but few values cannot spare it.
+    floor = distinct[n_suspects if size >= _UNSEEN_VALUES else 0]
     with np.errstate(over="ignore"):
         # Both of these are near 1 for a Gaussian.
         skew = (tops[0] - floor) / 2 / (median - floor if median > floor else np.inf)
