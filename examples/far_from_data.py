@@ -1,15 +1,18 @@
 """Away from the data, a classifier's uncertainty is epistemic: labels there teach it most."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_moons
 
-from skbayesbp import BayesianMLPClassifier, RestartEnsemble
+from skbayesbp import BayesianMLPClassifier, ExtrapolationWarning, RestartEnsemble
 
 X, y = make_moons(150, noise=0.2, random_state=0)
 network = BayesianMLPClassifier(12, activation="tanh")
 model = RestartEnsemble(network, n_restarts=4, random_state=0).fit(X, y)
 
+warnings.simplefilter("ignore", ExtrapolationWarning)  # the grid goes far out on purpose
 grid = np.stack(np.meshgrid(np.linspace(-4, 5, 120), np.linspace(-4, 4, 120)), axis=-1)
 points = grid.reshape(-1, 2)
 panels = {

@@ -82,7 +82,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             row_arguments.check_alignment(table, per_row, supervision.warn)
             y, is_used = row_arguments.without_blank_rows(table, y)
             with row_arguments.with_problems_of(table, self.categorical_features):
-                y = validation.check_real_targets(y)
+                y = row_arguments.check_numbers(y, supervision.warn)
             check_consistent_length(table, y)
             if len(y) == 1 and self.noise_std is None:
                 raise ValueError(

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import Warn
-from skbayesbp._core.validation import check_targets_present, target_gaps
+from skbayesbp._core.validation import check_real_targets, check_targets_present, target_gaps
 from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
 from skbayesbp._inputs.tables.columns import columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
@@ -84,6 +84,19 @@ def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
         problem = "y has labels that differ only in case, spaces or encoding, such as"
         warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
     return np.asarray(labels)
+
+
+def check_numbers(y: Any, warn: Warn) -> Floats:
+    numbers = check_real_targets(y)
+    if hasattr(y, "__array__") and (dtype := np.asarray(y).dtype).kind in "mM":
+        warn(
+            UserWarning(
+                f"y holds times, which are modelled and predicted as numbers of the unit "
+                f"{np.datetime_data(dtype)[0]!r}. To choose the unit, pass numbers, such as "
+                "y / pandas.Timedelta(days=1)."
+            )
+        )
+    return numbers
 
 
 def warn_of_wild_targets(table: Table, y: Floats, weights: Floats, warn: Warn) -> None:

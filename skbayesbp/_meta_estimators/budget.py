@@ -56,5 +56,6 @@ def _network_for(candidate: Candidate, fitted: FittedModel) -> MLP:
 
 
 def _round_work(fitted: FittedModel, network: MLP) -> float:
-    n_rows, size = fitted.n_distinct_rows, network.n_entries
+    # A level effect costs about as much as a row does.
+    n_rows, size = fitted.n_distinct_rows + network.n_effects, network.n_entries
     return float(n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE))

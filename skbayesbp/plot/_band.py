@@ -25,6 +25,8 @@ from skbayesbp._meta_estimators.wrappers import (
 from skbayesbp.plot._axes import axis_of
 from skbayesbp.plot._display import Display
 
+_MOST_LEVEL_LABELS = 10  # that fit side by side
+
 
 @dataclass(eq=False)
 class PredictionBandDisplay(Display):
@@ -167,6 +169,8 @@ class PredictionBandDisplay(Display):
         if self.observed is not None:
             ax.plot(*self.observed, ".", color="0.2", markersize=3, alpha=0.6, label="Data")
         ax.set(xlabel=self.labels[0], ylabel=self.labels[1])
+        if self.grid.dtype.kind == "M" or (not is_numeric and len(self.grid) > _MOST_LEVEL_LABELS):
+            ax.tick_params(axis="x", labelrotation=90, labelsize="small")
         ax.use_sticky_edges = is_numeric
         ax.margins(x=0 if is_numeric else 0.1)
         ax.legend()

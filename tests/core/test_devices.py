@@ -128,3 +128,13 @@ def test_the_default_device_never_imports_torch():
         "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("curvature", ["gauss_newton", "kronecker"])
+def test_level_effects_agree_between_devices(device, curvature):
+    table = np.column_stack([X, np.arange(len(X)) % 70])
+    model = BayesianMLPRegressor((), categorical_features=[2], curvature=curvature, tol=1e-9)
+    expected = model.fit(table, Y).predict(table[:5], return_cov=True)
+    actual = model.set_params(device=device).fit(table, Y).predict(table[:5], return_cov=True)
+    for pair in zip(actual, expected, strict=True):
+        assert_allclose(*pair, rtol=1e-3, atol=1e-5)

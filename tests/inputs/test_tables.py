@@ -69,7 +69,7 @@ def test_every_spelling_of_a_table_gives_the_same_fit(name):
     assert_allclose(fit(table).predict_std(table), fit(reference).predict_std(reference))
 
 
-@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 def test_the_column_names_of_any_frame_are_checked(make):
     model = fit(make({"size": SIZE, "code": CODE}))
     assert list(model.feature_names_in_) == ["size", "code"]
@@ -387,6 +387,12 @@ def test_labels_that_are_objects():
 def test_a_missing_duration_in_y_is_a_gap():
     with pytest.raises(ValueError, match="missing value in 1 of 60 rows"):
         BayesianMLPRegressor(()).fit(FRAME, pd.Series(pd.to_timedelta([np.nan, *Y[1:]], "D")))
+
+
+def test_durations_in_y_are_given_their_unit():
+    with pytest.warns(UserWarning, match="numbers of the unit 'ms'"):
+        model = BayesianMLPRegressor(()).fit(FRAME, (1000 * Y).astype("m8[ms]"))
+    assert_allclose(model.predict(FRAME) / 1000, fit(FRAME).predict(FRAME), atol=0.01)
 
 
 def test_the_same_index_in_another_order_draws_a_warning():

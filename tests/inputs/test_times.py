@@ -7,9 +7,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from skbayesbp import BayesianMLPRegressor, ExtrapolationWarning, MissingValueCompleter
+from skbayesbp.plot import PredictionBandDisplay
 
 N_DAYS, NOISE = 1000, 0.5
 DAYS, ELAPSED = pd.date_range("2021-01-01", periods=N_DAYS), np.arange(N_DAYS)
@@ -106,6 +108,21 @@ def test_a_time_in_another_zone_is_the_same_moment():
     assert_allclose(model.predict(elsewhere), model.predict(hours))
     with pytest.raises(ValueError, match="'t' holds dates, but held dates with a time zone"):
         model.predict(hours.assign(t=hours["t"].dt.tz_localize(None)))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_text_whose_offset_changes_in_summer_is_read_as_utc(make):
+    local = DAYS.tz_localize("Europe/Berlin")
+    table, in_utc = make({"day": list(map(str, local))}), FRAME.assign(day=local.tz_convert("UTC"))
+    assert_allclose(fit(table).predict(table), fit(in_utc).predict(in_utc))
+
+
+@pytest.mark.parametrize("name", ["zone", "polars", "pyarrow", "%d %b %Y", "array"])
+def test_the_band_runs_along_the_dates(name):
+    model, ax = fit(SAME_DAYS[name]), Figure().subplots()
+    display = PredictionBandDisplay.from_estimator(model, SAME_DAYS[name], Y, ax=ax)
+    assert (display.grid == DAYS.to_numpy()).all()
+    assert_allclose(display.mean, model.predict(SAME_DAYS[name]))
 
 
 FIRST_DAYS = DAYS[DAYS.day <= 12]

@@ -29,6 +29,8 @@ def as_table(X: Any, *, sparse: bool = True) -> Table:
     """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
     if is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame, whose rows are not there yet. Pass X.collect().")
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "column_names") and not is_frame(X):
+        X = nw.from_arrow(X, backend="pyarrow").to_native()  # a record batch
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(

@@ -27,11 +27,12 @@ _WHOLE = re.compile(
     re.IGNORECASE,
 )
 _PART = re.compile(rf"{_MONTH}.*\d|\d.*{_MONTH}|\d:\d\d|^\d\d?/\d{{4}}$", re.IGNORECASE)
+_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d:?\d\d)$")
 # Years of two digits between these could lie in either century.
 _LAST_OF_THIS_CENTURY, _FIRST_OF_THE_LAST = 49, 69
 _CONVERT = (
-    "Convert it with a format of your own, as in pandas.to_datetime(column, format='%d/%m/%Y'). "
-    "If these are labels, name the column in categorical_features."
+    "Convert it with a format of your own, as in pandas.to_datetime(column, format='%d/%m/%Y'), "
+    "or with pandas.to_timedelta. If these are labels, name the column in categorical_features."
 )
 
 
@@ -121,6 +122,7 @@ def _read_text(column: Column, texts: list[str], known: Clock | None) -> tuple[C
     if partial := [text for text in texts if not _WHOLE.match(text)]:
         problem = f"{column} looks like dates or times, but {partial[0]!r} is not a whole one."
         raise UnreadableError(problem, _CONVERT)
+    example = texts[0]
     texts, day_first = _year_first(column, texts, known.day_first if known else None)
     is_undated = [bool(_TIME_OF_DAY.match(text)) for text in texts]
     if all(is_undated):
@@ -131,7 +133,7 @@ def _read_text(column: Column, texts: list[str], known: Clock | None) -> tuple[C
         parsed = _parsed(column, texts)
     except Exception as error:  # each library has errors of its own
         reason = str(error).partition("\n")[0].rstrip(".")
-        problem = f"{column} looks like dates or times, such as {texts[0]!r}, but: {reason}."
+        problem = f"{column} looks like dates or times, such as {example!r}, but: {reason}."
         raise UnreadableError(problem, _CONVERT) from None
     clock, days = read_times(Column(column.name, parsed), known)
     return Clock("times of day" if all(is_undated) else clock.kind, clock.zone, day_first), days
@@ -141,9 +143,12 @@ def _parsed(column: Column, texts: list[str]) -> Any:
     if isinstance(column.data, np.ndarray):
         return np.fromiter(map(dt.datetime.fromisoformat, texts), dtype=object)
     library = column.data.implementation
-    # Left to itself, pandas would hold every value to its guess from the first.
-    form = "mixed" if library.is_pandas_like() else None
-    return nw.new_series("text", texts, backend=library).str.to_datetime(form)
+    if not library.is_pandas():
+        return nw.new_series("text", texts, backend=library).str.to_datetime()
+    # Left to itself, pandas holds every value to the form of the first, and to its offset.
+    pandas, has_offsets = library.to_native_namespace(), bool(_OFFSET.search(texts[0]))
+    parsed = pandas.to_datetime(pandas.Series(texts), format="mixed", utc=has_offsets)
+    return nw.from_native(parsed, series_only=True)
 
 
 def _year_first(
