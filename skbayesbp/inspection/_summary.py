@@ -163,6 +163,9 @@ def _worries(model: Any) -> Iterator[str]:
     names = encoding.layout().column_names
     if unused := [names[j] for j in encoding.column[np.isinf(encoding.scaling.scale)]]:
         yield f"The columns {unused} were constant or empty, and are ignored."
+    ranges = encoding.schema.ranges
+    if ranges and (wild := [names[j] for j in np.flatnonzero(np.isfinite(ranges.fences).any(0))]):
+        yield f"The columns {wild} have cells far outside their other values. Check those cells."
     if network.curvature_ in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."
     curvature = fitted.posterior.curvature

@@ -46,6 +46,7 @@ def test_a_network_survives_a_wild_cell_and_names_it(value, encoding):
     with pytest.warns(UserWarning, match=f"'age' holds {value:g} in row 17".replace("+", ".")):
         model.fit(with_age(X, 17, value), Y)
     assert rmse(model) < 1.15 * clean
+    assert "['age'] have cells far outside" in sk.inspection.summary(model)
     assert np.isfinite(model.predict_std(with_age(X, 17, value))).all()
 
 
