@@ -12,19 +12,12 @@ from skbayesbp._core.data import Dataset, LazyInputs, Rows, Targets
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
-from skbayesbp._inputs.completion.embedding import Embedding
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.region import Region
 from skbayesbp._inputs.tables import Schema, Table
-from skbayesbp._inputs.tables.cells import (
-    Cells,
-    ColumnStatistics,
-    chunks_of,
-    is_finite,
-    is_held_densely,
-)
+from skbayesbp._inputs.tables.cells import Cells, chunks_of, is_finite, is_held_densely
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 from skbayesbp._inputs.tables.oddities import check_new_cells
@@ -58,9 +51,7 @@ class InputPipeline:
         few = slice(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
         cells, counts = table.cells[merged.index[few]], merged.counts[few]
         filled = plain.filled(cells.clip(*schema.ranges.fences))
-        statistics = ColumnStatistics.of(filled, counts, None, schema.n_levels)
-        embedding = Embedding.of(statistics, schema.n_levels, MOST_DUMMIES)
-        return cls(encoding, table.model, Region.of(embedding, filled, counts))
+        return cls(encoding, table.model, Region.of(filled, counts, schema.n_levels))
 
     def read(self, table: Table, warn: Warn) -> Cells:
         schema, findings = self.encoding.schema, Findings()

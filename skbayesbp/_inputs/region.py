@@ -6,8 +6,10 @@ import numpy as np
 from scipy.cluster.vq import vq
 from sklearn.utils.extmath import randomized_svd
 
-from skbayesbp._core.backend import Floats
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.completion.embedding import Embedding
+from skbayesbp._inputs.tables.cells import ColumnStatistics
+from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 
 _MOST_SHAPING_ROWS, _MOST_AXES, _MOST_CENTRES = 2000, 64, 32
 _ROWS_PER_CENTRE, _FEWEST_ROWS_IN_CENTRE, _LLOYD_STEPS = 20, 3, 5
@@ -32,10 +34,12 @@ class Region:
     radius: float  # the largest distance of any training row that was looked at
 
     @classmethod
-    def of(cls, embedding: Embedding, filled: Floats, counts: Floats) -> "Region":
+    def of(cls, filled: Floats, counts: Floats, n_levels: Integers) -> "Region":
         """`filled` holds cells with no gaps, in an order that is as good as random."""
-        points = _points(embedding, filled)
-        shaping = points[: min((len(points) + 1) // 2, _MOST_SHAPING_ROWS)]
+        first = slice(min((len(filled) + 1) // 2, _MOST_SHAPING_ROWS))
+        statistics = ColumnStatistics.of(filled[first], counts[first], None, n_levels)
+        embedding = Embedding.of(statistics, n_levels, MOST_DUMMIES)
+        shaping = _points(embedding, filled[first])
         centred = shaping - (mean := shaping.mean(axis=0))
         (n_rows, size), n_axes = shaping.shape, min(*shaping.shape, _MOST_AXES)
         _, lengths, axes = randomized_svd(centred, n_axes, n_iter=2, random_state=0)
@@ -45,7 +49,7 @@ class Region:
         centres = _centres(centred @ axes.T / stds[:-1])
 
         distances = cls(embedding, mean, axes, stds, centres, np.zeros(0), 0.0).distances(filled)
-        others = slice(min(n_rows, len(points) - 1), None)
+        others = slice(min(n_rows, len(filled) - 1), None)
         levels = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES
         quantiles = np.quantile(
             distances[others], levels, weights=counts[others], method="inverted_cdf"

@@ -181,6 +181,12 @@ def test_novelty_is_uniform_on_new_rows_of_the_same_kind(shape):
     assert stats.kstest(novelty(model, rows[shape[0] :]), "uniform").statistic < 0.15
 
 
+def test_novelty_is_unbiased_with_far_more_columns_than_rows():
+    rows = np.random.RandomState(0).randn(300, 2000)
+    model = BayesianMLPRegressor((), noise_std=1.0, completer=None).fit(rows[:100], Y[:100])
+    assert novelty(model, rows[100:]).mean() == pytest.approx(0.5, abs=0.12)
+
+
 def test_novelty_finds_extremes_broken_correlations_and_holes():
     side = 10.0 * (X["b"] > 0.5) + X["c"]
     frame = X[["age"]].assign(twin=X["age"] + X["b"] / 50, side=side)
