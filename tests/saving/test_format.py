@@ -143,6 +143,6 @@ def test_copies_keep_requests_for_metadata_and_members_keep_nothing_of_their_poo
     with config_context(enable_metadata_routing=True):
         model = BayesianMLPRegressor(()).set_fit_request(sample_weight="counts")
         routing = copy.deepcopy(model).get_metadata_routing()
-        assert routing.fit.requests["sample_weight"] == "counts"
+        assert routing.consumes("fit", ["counts", "sample_weight"]) == {"counts"}
     (member,) = RestartEnsemble(BayesianMLPRegressor(())).fit(*noisy_plane()).estimators_
     assert vars(member).keys() == vars(BayesianMLPRegressor(()).fit(*noisy_plane())).keys()
