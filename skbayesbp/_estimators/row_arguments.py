@@ -18,7 +18,7 @@ from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
 from skbayesbp._inputs.tables.columns import columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.levels import RESPELLED, respellings
-from skbayesbp._inputs.tables.ranges import Ranges, rows_beyond
+from skbayesbp._inputs.tables.ranges import Ranges
 
 
 @contextmanager
@@ -101,15 +101,14 @@ def check_numbers(y: Any, warn: Warn) -> Floats:
 
 def warn_of_wild_targets(table: Table, y: Floats, weights: Floats, warn: Warn) -> None:
     ranges = Ranges.of(y, weights, list(range(y.shape[1])))
-    for j, rows in rows_beyond(y, ranges.fences).items():
-        if len(rows := rows[weights[rows] > 0]):
-            low, high = ranges.ordinary[:, j]
-            others = f", as in {len(rows):,} rows in all" if len(rows) > 1 else ""
-            warn(
-                UserWarning(
-                    f"y holds {y[rows[0], j]:.12g} in {row_name(table, int(rows[0]))}. That lies "
-                    f"far outside its other values, {low:.6g} to {high:.6g}{others}. If it is a "
-                    "mistake, a total or a code for a missing value, drop the row. If it is real, "
-                    "use noise='student_t' or target_transform='log'."
-                )
+    for j, rows in ranges.wild_rows(y, weights).items():
+        low, high = ranges.ordinary[:, j]
+        others = f", as in {len(rows):,} rows in all" if len(rows) > 1 else ""
+        warn(
+            UserWarning(
+                f"y holds {y[rows[0], j]:.12g} in {row_name(table, int(rows[0]))}. That lies "
+                f"far outside its other values, {low:.6g} to {high:.6g}{others}. If it is a "
+                "mistake, a total or a code for a missing value, drop the row. If it is real, "
+                "use noise='student_t' or target_transform='log'."
             )
+        )

@@ -64,7 +64,7 @@ class Encoding:
         ordinary, squashed = schema.ranges.without_wild_cells(values), {}
         if squashes and standardize and ordinary is not values:
             statistics = ColumnStatistics.of(ordinary, merged.counts, merged.index, schema.n_levels)
-            wild = np.flatnonzero(np.isfinite(fences).any(axis=0) & (statistics.std > 0)).tolist()
+            wild = [j for j in schema.ranges.wild_columns if statistics.std[j] > 0]
             squashed = {j: Squash(fences[0, j], fences[1, j], statistics.std[j]) for j in wild}
 
         ordered = [] if all_dummies else list(schema.ordered)

@@ -164,7 +164,7 @@ def _worries(model: Any) -> Iterator[str]:
     if unused := [names[j] for j in encoding.column[np.isinf(encoding.scaling.scale)]]:
         yield f"The columns {unused} were constant or empty, and are ignored."
     ranges = encoding.schema.ranges
-    if ranges and (wild := [names[j] for j in np.flatnonzero(np.isfinite(ranges.fences).any(0))]):
+    if ranges and (wild := [names[j] for j in ranges.wild_columns]):
         yield f"The columns {wild} have cells far outside their other values. Check those cells."
     if network.curvature_ in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."

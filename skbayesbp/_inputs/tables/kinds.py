@@ -80,9 +80,10 @@ def _kind_of_text(column: Column, values: list[Any]) -> Kind:
         is_padded = any(text.startswith("0") and len(text) > 1 for text in texts)
         is_code = are_digits and (is_padded or len(set(map(len, texts))) == 1)
         return Kind.LEVELS if is_code else Kind.NUMBERS
-    if sum(map(looks_like_time, texts)) > len(texts) / 2:
-        if all(map(looks_like_time, texts)):
-            return Kind.TIMES
+    n_times = sum(map(looks_like_time, texts))
+    if n_times == len(texts):
+        return Kind.TIMES
+    if n_times > len(texts) / 2:
         fix = "Make gaps of such cells, as with na_values in pandas.read_csv."
         raise _strays(column, "like dates", lambda v: looks_like_time(str(v).strip()), fix)
     matches = filter(None, map(_NUMBER_WITH_ADDITIONS.fullmatch, texts))

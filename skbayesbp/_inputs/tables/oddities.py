@@ -1,6 +1,7 @@
 """Cells, rows and columns that can be read, but are probably not what their user meant."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
@@ -26,14 +27,11 @@ def find_in_training(
 ) -> None:
     assert schema.ranges is not None
     varying = np.flatnonzero(np.isfinite(schema.ranges.ordinary[0]))
-    wild = {}
-    if np.isfinite(schema.ranges.fences).any():
-        beyond = rows_beyond(cells, schema.ranges.fences).items()
-        wild = {j: used for j, rows in beyond if len(used := rows[weights[rows] > 0])}
+    wild = schema.ranges.wild_rows(cells, weights)
 
     suspects = {len(cells) - 1, *(int(rows[0]) for rows in wild.values())}
     numeric = np.setdiff1d(varying, list(schema.clocks))
-    totals = [row for row in suspects if weights[row] and _is_total(cells, row, numeric)]
+    totals = _rows_of_totals(cells, [row for row in suspects if weights[row]], numeric)
     for row in totals:
         findings.remark(
             f"The cells of {row_name(table, row)} are the totals of their columns.",
@@ -57,16 +55,17 @@ def find_in_training(
             )
 
 
-def _is_total(cells: Cells, row: int, columns: Integers) -> bool:
-    """Whether most of the row's numbers are the sums of the others in their columns."""
-    own = cells[row : row + 1][0, columns].astype(np.float64)
-    sums, n_terms = -own, np.zeros(len(columns))
+def _rows_of_totals(cells: Cells, rows: list[int], columns: Integers) -> list[int]:
+    """Return those of `rows` in which most numbers are the sums of the others in their columns."""
+    own = cells[np.array(rows, dtype=np.intp)][:, columns].astype(np.float64)
+    sums, n_terms = np.zeros((2, len(columns)))
     with np.errstate(over="ignore", invalid="ignore"):
         for chunk, _ in chunks_of(cells, None):
             terms = np.nan_to_num(chunk[:, columns].astype(np.float64))
             sums, n_terms = sums + terms.sum(axis=0), n_terms + np.count_nonzero(terms, axis=0)
-        is_sum = np.abs(sums - own) < _ROUNDING_OF_TOTALS * np.abs(own)
-    return bool(2 * np.sum(is_sum & (n_terms > _FEWEST_TERMS)) > np.sum(~np.isnan(own)))
+        is_sum = np.abs(sums - 2 * own) < _ROUNDING_OF_TOTALS * np.abs(own)
+    n_sums = np.sum(is_sum & (n_terms > _FEWEST_TERMS), axis=1)
+    return list(compress(rows, 2 * n_sums > np.sum(~np.isnan(own), axis=1)))
 
 
 def _numbers_the_rows(cells: Floats, name: str) -> bool:

@@ -37,8 +37,17 @@ class Ranges:
                 fields[:, 1, j] = _upper_ends(distinct, counts)
         return cls(*fields)
 
+    @property
+    def wild_columns(self) -> list[int]:
+        return list(np.flatnonzero(np.isfinite(self.fences).any(axis=0)).tolist())
+
+    def wild_rows(self, values: Cells, weights: Floats) -> dict[int, Integers]:
+        """Return, by column, the rows of positive weight whose cells are wild."""
+        beyond = rows_beyond(values, self.fences) if self.wild_columns else {}
+        return {j: used for j, rows in beyond.items() if len(used := rows[weights[rows] > 0])}
+
     def without_wild_cells(self, values: Cells) -> Cells:
-        return _Fenced(values, self.fences) if np.isfinite(self.fences).any() else values
+        return _Fenced(values, self.fences) if self.wild_columns else values
 
 
 def _upper_ends(distinct: Floats, counts: Floats) -> Floats:
