@@ -1,14 +1,14 @@
 """Training rows, and the chunks that they are worked on in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from skbayesbp._core.backend import Array, Floats, namespace, single, to_numpy
+from skbayesbp._core.backend import Array, Floats, moved_to, namespace, single, to_numpy
 
 # Large enough for BLAS to run at full speed, and small beside any machine's memory.
 _VALUES_PER_CHUNK = 2**20
@@ -149,6 +149,14 @@ class Dataset:
 
     def map(self, function: Callable[[Array], Array]) -> "Dataset":
         return Dataset(tuple(rows.map(function) for rows in self.blocks))
+
+    def thinned(self, shares: Floats) -> "Dataset":
+        """Return the same rows, each with that share of its count."""
+        ends, blocks = np.cumsum([len(rows) for rows in self.blocks]), []
+        for rows, own in zip(self.blocks, np.split(shares, ends[:-1]), strict=True):
+            counts = rows.targets.counts * moved_to(rows.targets.counts, own[:, None])
+            blocks.append(replace(rows, targets=replace(rows.targets, counts=counts)))
+        return Dataset(tuple(blocks))
 
     @cached_property
     def rounded(self) -> "Dataset":

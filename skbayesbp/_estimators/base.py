@@ -1,7 +1,7 @@
 """What networks and pools share, and the three doors through which other layers reach them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
@@ -15,6 +15,7 @@ from skbayesbp._core.user_warnings import OneCall, Warn, warn_user
 from skbayesbp._core.validation import all_or_nothing
 from skbayesbp._estimators.callbacks import CallbackSupport, CallbackTask
 from skbayesbp._estimators.saved import SavedEstimator
+from skbayesbp._inputs.folds import HoldOut
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._targets.held_out import HeldOutRows
 
@@ -26,7 +27,8 @@ class Supervision:
     deadline: float = inf  # as a `time.time()`
     completer: FrozenEstimator | None = None  # to use in place of the member's
     warn: Warn = warn_user
-    held_out: Callable[[], HeldOutRows] | None = None  # the member's reply
+    hold_out: HoldOut | None = None
+    held_out: HeldOutRows | None = None  # the member's reply
 
 
 class BasePredictor(CallbackSupport, SavedEstimator, ABC):  # type: ignore[misc]

@@ -21,13 +21,22 @@ class BayesianMLPRegressor(BaseRegressor):
         The hidden units: "smooth_relu", which is (a + sqrt(a^2 + 1)) / 2; "gaussian", which
         is exp(-a^2); "relu", "tanh", "logistic", "exponential", "sine", "cosine" or
         "identity". Given several, a layer's units take them in turn.
+    solver : {"lbfgs", "adam"}, default="lbfgs"
+        "adam" trains a bag of five networks by minibatches, with learnt embeddings, and is meant
+        for wide layers such as ``(128, 128, 128)``. Each network holds out a fifth of the rows,
+        which stop its training. The posterior covers the last layers, and their disagreement.
+    kernel : {None, "euclidean", "cityblock"}, default=None
+        Replaces `hidden_layer_sizes` by one infinitely wide layer, which is a Gaussian process
+        on that distance between rows. The evidence sets a length for each column. Such a model
+        holds its training inputs. Like one from "adam", it has no evidence to compare
+        (`log_evidence_` is -inf), and its lists of weights, such as `coefs_`, are empty.
     direct_connections : bool, default=False
         Whether the outputs also read the inputs. Those weights are the last rows of
         ``coefs_[-1]``. A table that has dates or times always gets them.
-    input_encoding : {"linear", "quantile", "piecewise"}, default="linear"
+    input_encoding : {"linear", "quantile", "tempered", "piecewise"}, default="linear"
         How the network reads a numeric column: as it is; as its rank, which suits skewed
-        columns; or as it is and through 6 to 32 ramps between its quantiles, which suits
-        thresholds and other sharp effects of one column.
+        columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
+        quantiles, which suits thresholds and other sharp effects of one column.
     noise : str or object, default="gaussian"
         The distribution of the errors: "gaussian" or "laplace"; "student_t", which resists
         outliers; "heteroscedastic", whose level depends on the inputs; or "poisson", for
@@ -166,6 +175,8 @@ class BayesianMLPRegressor(BaseRegressor):
         hidden_layer_sizes: tuple[int, ...] | int = (16, 16),
         *,
         activation: str | tuple[str, ...] = "smooth_relu",
+        solver: str = "lbfgs",
+        kernel: str | None = None,
         direct_connections: bool = False,
         input_encoding: str = "linear",
         noise: str | NoiseFamily = "gaussian",
@@ -193,6 +204,8 @@ class BayesianMLPRegressor(BaseRegressor):
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
+        self.solver = solver
+        self.kernel = kernel
         self.direct_connections = direct_connections
         self.input_encoding = input_encoding
         self.noise = noise

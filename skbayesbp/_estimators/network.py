@@ -1,9 +1,11 @@
 """What the four estimators of one network share: check, specify, fit, and store."""
 
 from abc import abstractmethod
+from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import utils
 from sklearn.exceptions import ConvergenceWarning
@@ -28,17 +30,30 @@ from skbayesbp._inputs.encoding import INPUT_ENCODINGS
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import names_of
 from skbayesbp._inputs.tables.names import check_columns
-from skbayesbp._model.architectures import FixedBasis, HiddenLayers
+from skbayesbp._model.architectures import (
+    Architecture,
+    FixedBasis,
+    HiddenLayers,
+    InfiniteLayer,
+    WideLayers,
+)
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import FittedModel, Predictor
 from skbayesbp._model.predictions import predictions_of
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.bases.resolve import resolve_basis
+from skbayesbp._parts.kernel import METRICS
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.networks import ACTIVATIONS
 from skbayesbp._parts.priors.resolve import resolve_prior
 from skbayesbp._targets.base import Observations, Task
+
+_NOT_FOR_MINIBATCHES = (
+    *("prior", "prior_precision", "curvature", "prune"),
+    *("direct_connections", "standardize", "warm_start"),
+)
+_NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise", "noise_std", "output")
 
 
 class BaseNetwork(BasePredictor):
@@ -57,6 +72,8 @@ class BaseNetwork(BasePredictor):
     redraw_completions = False
     warm_start = False
     prune_by = "weights"
+    solver = "lbfgs"
+    kernel: str | None = None
 
     @abstractmethod
     def _task(self) -> Task:
@@ -99,7 +116,9 @@ class BaseNetwork(BasePredictor):
         )
         listener = RoundListener(task, attributes_of)
         monitor = Monitor(supervision.deadline, bool(self.verbose), listener)
-        fit = fit_model(specification, training, observed, monitor, self._last_model)
+        fit = fit_model(
+            specification, training, observed, monitor, self._last_model, supervision.hold_out
+        )
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
         self.__dict__.update(attributes_of(fit.model))
         supervision.held_out = fit.held_out
@@ -147,7 +166,7 @@ def specification_of(network: BaseNetwork) -> Specification:
     )
 
 
-def _architecture(network: BaseNetwork) -> HiddenLayers | FixedBasis:
+def _architecture(network: BaseNetwork) -> Architecture:
     if not hasattr(network, "hidden_layer_sizes"):
         prior = resolve_prior(network.prior)
         return FixedBasis(resolve_basis(network.basis), prior, network.random_state)
@@ -157,4 +176,26 @@ def _architecture(network: BaseNetwork) -> HiddenLayers | FixedBasis:
         check_option(name, "activation", ACTIVATIONS)
     check_flag(network.direct_connections, "direct_connections")
     sizes = check_layer_sizes(network.hidden_layer_sizes)
-    return HiddenLayers(sizes, activations, network.direct_connections)
+    check_option(network.solver, "solver", ("lbfgs", "adam"))
+    check_option(network.kernel, "kernel", (None, *METRICS))
+    if network.kernel is not None:
+        _refuse_other_settings(network, f"kernel={network.kernel!r}", _NOT_FOR_KERNELS)
+        return InfiniteLayer(network.kernel)
+    if network.solver == "lbfgs":
+        return HiddenLayers(sizes, activations, network.direct_connections)
+    _refuse_other_settings(network, "solver='adam'", _NOT_FOR_MINIBATCHES)
+    if not sizes:
+        raise ValueError(
+            "solver='adam' needs a hidden layer. Use solver='lbfgs' for a linear model."
+        )
+    return WideLayers(sizes, activations)
+
+
+def _refuse_other_settings(network: BaseNetwork, choice: str, names: tuple[str, ...]) -> None:
+    """An option that would have no effect must not pass in silence."""
+    ours = next(each for each in type(network).__mro__ if each.__module__ == "skbayesbp")
+    defaults = {name: each.default for name, each in signature(ours).parameters.items()}
+    for name in (name for name in names if name in defaults):
+        value, default = getattr(network, name), defaults[name]
+        if not (np.isscalar(value) and value == default) and value is not default:
+            raise ValueError(f"{choice} cannot have {name}={value!r}. Leave it at {default!r}.")

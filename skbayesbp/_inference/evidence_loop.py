@@ -64,6 +64,7 @@ class Schedule:
     monitor: Monitor = field(default_factory=Monitor)
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
     tightens: bool = True  # False if an earlier stage has already tried tighter priors
+    starts_coarse: bool = True  # False if it has already found a good start
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
     # With this many rows, the updates are sound, as they are for a linear model.
     is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(network.n_weights, _FEWEST_COUNTED)
     is_costly = n_rows * network.n_weights > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
-    if (is_plentiful or is_costly) and not network.has_convex_cost:
+    if (is_plentiful or is_costly) and schedule.starts_coarse and not network.has_convex_cost:
         # A share of the rows finds a good start.
         coarse = train(
             replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule

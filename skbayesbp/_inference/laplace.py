@@ -7,6 +7,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import CollapseError, Curvature, Prior
 from skbayesbp._inference.evidence_loop import Outcome, Schedule, Training, finish, train
 from skbayesbp._inference.exact import exact_curvature
+from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.noise_change import change_noise
 from skbayesbp._inference.objective import Objective
@@ -33,14 +34,27 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A fit goes through its stages on some of the rows, is judged, and goes on with them all."""
+
+    trained: Floats  # the share of each row's copies
+    judge: Callable[[Minimum], None]
+
+
+@dataclass(frozen=True)
 class LaplaceInference:
     schedule: Schedule
     prior_for: Callable[[MLP], Prior]
     pruning: Pruning | None = None
     is_exact: bool = False
 
-    def fit(self, objective: Objective, start: Floats, monitor: Monitor) -> Result:
+    def fit(
+        self, objective: Objective, start: Floats, monitor: Monitor, trial: Trial | None = None
+    ) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet."""
+        all_rows = objective.data
+        if trial is not None:
+            objective = replace(objective, data=all_rows.thinned(trial.trained))
         schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
         first = replace(objective, likelihood=warm_up or objective.likelihood)
         training = train(first, start, schedule)
@@ -59,6 +73,11 @@ class LaplaceInference:
         del minimum
         if self.pruning is not None:
             training = self.pruning.apply(training, schedule)
+        if trial is not None:
+            trial.judge(training.minimum)
+            objective, weights = training.minimum.objective, training.minimum.weights
+            onward = replace(schedule, tightens=False, starts_coarse=False)
+            training = train(replace(objective, data=all_rows), weights, onward)
         if monitor.is_stopped:
             training = replace(training, outcome=Outcome.STOPPED)
         if not self.is_exact:

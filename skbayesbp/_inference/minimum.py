@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -10,21 +11,15 @@ from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
+from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
-# Equal rows are usually one record, repeated or reweighted, so they are held out together.
-# With more copies than this on average, they are independent observations of a few discrete
-# values, and holding out all of them would make a good fit look hopeless.
-_MOST_MEAN_COPIES = 4.0
 _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
 _HIDDEN_LEVERAGE = 1.5
-# Measured against test rows. For class labels, the second shows only if the evidence is poor
-# too, which is for the pool to judge.
-_OPTIMISM_PER_GROUP, _OPTIMISM_PER_WEIGHT = 0.75, 0.2
 
 
 class Minimum:
@@ -124,49 +119,29 @@ class Minimum:
         if not self.objective.network.learns_features:
             return self.objective.likelihood
 
-        def score(likelihood: Likelihood) -> float:
-            counts = self.objective.data.counts[self.sampled_rows]
-            return (
-                float(counts @ log_densities(likelihood, self.held_out_sample))
-                / self._sampled_share
-            )
+        data = self.objective.data
+        share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
+        few = [fit[: ceil(share * len(fit.outputs))] for fit in self._fits]
+        blocks = [fit.redrawn(_REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
+        counts = np.concatenate([fit.targets.counts[:, 0] for fit in few])
+        return self.objective.likelihood.calibrated(
+            lambda likelihood: float(counts @ log_densities(likelihood, blocks)) / share
+        )
 
-        return self.objective.likelihood.calibrated(score)
+    def held_out(self, rows: Integers, shares: Floats, *, thinned: bool = False) -> list[HeldOut]:
+        """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit.
 
-    @cached_property
-    def held_out_sample(self) -> list[HeldOut]:
-        """Enough rows to calibrate on, with a few completions each."""
-        few = (fit.head(self._sampled_share).redrawn(_REDRAWS_PER_ROW) for fit in self._fits)
-        return [fit.without(self._held_out_share) for fit in few]
-
-    @property
-    def sampled_rows(self) -> Integers:
-        """Where the rows of `held_out_sample` stand in the data."""
-        sizes = np.array([len(rows) for rows in self.objective.data.blocks])
-        starts, lengths = sizes.cumsum() - sizes, np.ceil(self._sampled_share * sizes).astype(int)
-        return np.concatenate([s + np.arange(n) for s, n in zip(starts, lengths, strict=True)])
-
-    @property
-    def _sampled_share(self) -> float:
-        n_values = len(self.objective.data) * self.objective.network.n_outputs
-        return min(1.0, _MOST_CALIBRATED_VALUES / n_values)
-
-    @property
-    def optimism(self) -> float:
-        """Estimate by how many nats per row leave-one-out flatters this fit.
-
-        The precisions were tuned on the row that is left out, and hidden units adapted to it.
+        `thinned` keeps a few completions of each.
         """
-        objective, network = self.objective, self.objective.network
-        n_rows = len(objective.data) / self._held_out_share
-        is_tuned = bool(objective.prior.log_hyperprior())
-        n_groups = len(objective.prior.group_precisions(self.weights)) if is_tuned else 0
-        optimism = _OPTIMISM_PER_GROUP * n_groups / n_rows
-        if not network.learns_features or objective.likelihood.is_categorical:
-            return optimism
-        spent = min(self.n_determined_in_layers / (n_rows * network.n_mean_outputs), 1.0)
-        # It rises to one nat for a fit through every row, which noise-free data can afford.
-        return optimism + _OPTIMISM_PER_WEIGHT * spent / (1 - (1 - _OPTIMISM_PER_WEIGHT) * spent)
+        blocks, start = [], 0
+        for fit in self._fits:
+            own = (start <= rows) & (rows < start + len(fit.outputs))
+            if own.any():
+                chosen = fit[rows[own] - start]
+                chosen = chosen.redrawn(_REDRAWS_PER_ROW) if thinned else chosen
+                blocks.append(chosen.without(shares[own, None]))
+            start += len(fit.outputs)
+        return blocks
 
     @cached_property
     def held_out_log_density(self) -> Floats:
@@ -189,7 +164,7 @@ class Minimum:
 
     @property
     def _held_out_share(self) -> float:
-        return min(1.0, _MOST_MEAN_COPIES / float(self.objective.data.counts.mean()))
+        return held_out_share(self.objective.data.counts)
 
     @property
     def _log_posterior_volume(self) -> float:

@@ -49,10 +49,14 @@ class Monitor:
     def end_round(self, number: int, minimum: Minimum) -> None:
         shift = self.mean_log_jacobian
         evidence = minimum.log_evidence + minimum.objective.data.total_count * shift
-        self.say(
-            f"Round {number:3d}: log evidence {evidence:11.2f}, "
+        line = (
+            f"log evidence {evidence:11.2f}, "
             f"leave-one-out log density {minimum.mean_held_out_log_density + shift:7.3f}, "
             f"{minimum.effective_n_params:.1f} of {len(minimum.weights)} weights determined"
         )
+        self.report_round(number, line, lambda: self.snapshot(minimum))
+
+    def report_round(self, number: int, line: str, snapshot: Callable[[], Any]) -> None:
+        self.say(f"Round {number:3d}: {line}")
         if self.listener and not self.is_stopped:
-            self.is_stopped = self.listener.end_round(lambda: self.snapshot(minimum))
+            self.is_stopped = self.listener.end_round(snapshot)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from math import ceil
 
 import numpy as np
 
@@ -84,8 +83,8 @@ class RowFits:
         moments = self._per_completion(self.outputs, self.covariance * shares[..., None])
         return moments._replace(targets=replace(moments.targets, counts=counts.reshape(-1, 1)))
 
-    def without(self, share: float) -> HeldOut:
-        """Divide `share` of each row's copies out of the Gaussian of its own outputs."""
+    def without(self, share: float | Floats) -> HeldOut:
+        """Divide a share of each row's copies, or (n, 1) shares, out of its outputs' Gaussian."""
         counts = share * self.targets.counts
         factor = self.factor * np.sqrt(counts)[..., None]
         # A leverage is below 1, but rounding hides the gap where one row fixes a weight.
@@ -100,8 +99,7 @@ class RowFits:
         shift = (counts * self.gradient)[:, None, :] @ covariance
         return HeldOut(self._per_completion(self.outputs + shift, covariance), self.log_weights)
 
-    def head(self, share: float) -> "RowFits":
-        rows = slice(ceil(share * len(self.outputs)))
+    def __getitem__(self, rows: Integers | slice) -> "RowFits":
         arrays = (getattr(self, field.name)[rows] for field in fields(self)[1:])
         return RowFits(self.targets.map(lambda array: array[rows]), *arrays)
 

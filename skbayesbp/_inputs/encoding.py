@@ -1,7 +1,7 @@
 """Turn a table's cells into a network's inputs: scaled numbers, dummies, ramps and waves."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -18,7 +18,7 @@ from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.cells import Cells, ColumnStatistics
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 
-INPUT_ENCODINGS = ("linear", "quantile", "piecewise")
+INPUT_ENCODINGS = ("linear", "quantile", "tempered", "piecewise")
 # In place of a level. A column that is looked up keeps one input, which is always zero.
 _NUMBER, _INDICATOR, _LOOKED_UP = -1, -2, -3
 # Indicators start nearly switched off, since most gaps say nothing about the target.
@@ -105,8 +105,9 @@ class Encoding:
         stds = ColumnStatistics.of(values, merged.counts, merged.index).std
         varying = [j for j in self._numbers if stds[j] and j not in self.schema.levels]
         samples = ColumnSample.of_columns(values, merged, varying)
-        if kind == "quantile":
-            ranks = {j: Ranks.of(sample, stds[j]) for j, sample in samples.items()}
+        if kind != "piecewise":
+            of = partial(Ranks.of, is_tempered=kind == "tempered")
+            ranks = {j: of(sample, stds[j]) for j, sample in samples.items()}
             return self._transformed(kind, ranks, self.ramps)
         n_pieces = n_pieces_for(len(merged.index))
         ramps = {j: Ramps.of(sample, sample.knots(n_pieces)) for j, sample in samples.items()}

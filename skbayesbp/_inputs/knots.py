@@ -10,6 +10,7 @@ from skbayesbp._inputs.tables.cells import Cells
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 500, 2**22
 _FEWEST_PIECES, _MOST_PIECES = 6, 32
+_TEMPERED_REACH = 3.0  # in standard deviations
 
 
 def n_pieces_for(n_rows: int) -> int:
@@ -69,12 +70,20 @@ class Ranks:
     outer_slope: float
 
     @classmethod
-    def of(cls, sample: ColumnSample, column_std: float) -> "Ranks":
+    def of(cls, sample: ColumnSample, column_std: float, *, is_tempered: bool = False) -> "Ranks":
+        """A tempered rank is added to the value itself, with its tails drawn in."""
         knots = sample.knots(_MOST_PIECES)
         middles = sample.shares.cumsum() - sample.shares / 2  # ties share their mean rank
         ranks = middles[np.searchsorted(sample.cells, knots)]
-        mean, std = sample.mean_and_std(np.interp(sample.cells, knots, ranks))
-        return cls(knots, (ranks - mean) / std, 1 / column_std)
+
+        def standardised(scores: Floats) -> Floats:
+            mean, std = sample.mean_and_std(np.interp(sample.cells, knots, scores))
+            return (scores - mean) / std
+
+        if is_tempered:
+            values = standardised(knots)
+            ranks = standardised(ranks) + values / np.hypot(1, values / _TEMPERED_REACH)
+        return cls(knots, standardised(ranks), 1 / column_std)
 
     def __call__(self, cells: Floats) -> Floats:
         excess = cells - cells.clip(self.knots[0], self.knots[-1])

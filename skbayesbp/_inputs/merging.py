@@ -47,7 +47,7 @@ def merge_rows(columns: Sequence[Any], weights: Floats) -> MergedRows:
 
     width = sum(block.shape[1] for block in columns)
     kept = np.flatnonzero(weights > 0)
-    hashes = np.concatenate([_hash(bits(kept[part])) for part in row_slices(len(kept), width)])
+    hashes = np.concatenate([hashes_of(bits(kept[part])) for part in row_slices(len(kept), width)])
     by_hash = np.lexsort((weights[kept], hashes))
     order, hashes = kept[by_hash], hashes[by_hash]
 
@@ -64,7 +64,7 @@ def merge_rows(columns: Sequence[Any], weights: Floats) -> MergedRows:
     return MergedRows(order[is_first], counts, position)
 
 
-def _hash(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def hashes_of(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Sum a scramble of each value and its column; the multipliers are SplitMix64's."""
     mixed = bits + np.arange(1, bits.shape[1] + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

@@ -159,3 +159,13 @@ class InputPipeline:
             own = segments.repeat(n_levels + np.cumsum(is_gap) - 1)
             inputs[:, position] = np.where(segments.repeat(is_gap), own, inputs[:, position])
         return inputs, segments
+
+
+class FilledPipeline(InputPipeline):
+    """Gives each row one completion, its expected one, for models that pay dearly for each."""
+
+    def _completed(
+        self, values: Cells, rows: Integers | None
+    ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None, Segments]]:
+        for cells, _ in chunks_of(values, rows, self.encoding.n_inputs):
+            yield self.filled(cells), np.isnan(cells), Segments.single(len(cells))

@@ -10,18 +10,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.user_warnings import OneCall, Warn
+from skbayesbp._core.user_warnings import OneCall
 from skbayesbp._core.validation import check_option
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.regressor import BaseRegressor
-from skbayesbp._meta_estimators.fitting import Attempt, Fitter
+from skbayesbp._inputs.folds import Folds
+from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
+from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
 from skbayesbp._meta_estimators.wrappers import last_step, preprocessing_steps, through_pipelines
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
@@ -69,16 +72,51 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         random = check_random_state(
             final.random_state if self.random_state is None else self.random_state
         )
-        fitter = Fitter(X, y, fit_params, task, supervision, self.n_jobs, self.verbose, max_time)
-        return fitter, int(random.randint(2**31))
+        limits = self.n_jobs, self.verbose, max_time, self._folds(X, y, supervision)
+        return Fitter(X, y, fit_params, task, supervision, *limits), int(random.randint(2**31))
 
-    def _store_pool(self, attempts: Sequence[Attempt], warn: Warn) -> Floats:
-        """Keep the members that carry weight; return the weights of all `attempts`."""
-        weights = pool_weights(Scores.of([attempt.member for attempt in attempts]), self.weighting)
-        kept = [attempt for attempt, weight in zip(attempts, weights, strict=True) if weight]
-        members, own = [attempt.member for attempt in kept], weights[weights > 0]
-        is_stacked = self.weighting == "stacking"
-        calibration = fitted_calibration(members, own) if is_stacked else UNCALIBRATED
+    def _folds(self, X: Any, y: Any, supervision: Supervision) -> Folds | None:
+        """A pool that is a member holds out the rows that its owner does."""
+        if self.cv is not None and self.weighting != "stacking":
+            raise ValueError(
+                f"weighting={self.weighting!r} holds no rows out. Leave cv=None, or use "
+                "weighting='stacking'."
+            )
+        if (asked := supervision.hold_out) and (self.cv is None or asked.folds.splits):
+            return asked.folds
+        if self.cv is None:
+            return Folds() if self.weighting == "stacking" else None
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        splits = tuple(
+            (np.asarray(train), np.asarray(test)) for train, test in splitter.split(X, y)
+        )
+        if not splits:
+            raise ValueError("cv gives no splits. A generator is used up by one fit; pass a list.")
+        return Folds(splits)
+
+    def _store_pool(
+        self, candidates: Sequence[Candidate], supervision: Supervision
+    ) -> dict[Attempt, float]:
+        """Keep the fits of `candidates` that carry weight, and return their weights."""
+        bags = [distinct_fits(candidate.fits) for candidate in candidates]
+        attempts, calibration = [fit for bag in bags for fit in bag], UNCALIBRATED
+        if self.weighting == "stacking":
+            table = held_out_table(candidates)
+            shares = table.weights([candidate.log_evidence for candidate in candidates])
+            within = (pool_weights(Scores.of([f.member for f in bag]), "stacking") for bag in bags)
+            weights = np.concatenate([s * w for s, w in zip(shares, within, strict=True)])
+            table, shares = table.only(shares > 0), shares[shares > 0]
+            calibration = fitted_calibration(table, shares, is_classifier=is_classifier(self))
+        else:
+            weights = pool_weights(Scores.of([fit.member for fit in attempts]), self.weighting)
+        by_fit = {fit: float(w) for fit, w in zip(attempts, weights, strict=True) if w}
+        if supervision.hold_out is not None:
+            shares = np.array([sum(by_fit.get(fit, 0.0) for fit in bag) for bag in bags])
+            table = held_out_table(candidates).only(shares > 0)
+            supervision.held_out = table.pooled(shares[shares > 0])
+
+        kept, own = list(by_fit), weights[weights > 0]
+        members = [attempt.member for attempt in kept]
         self._model = FittedPool(pooled_scores(members, own), calibration)
         self.estimators_, self.weights_ = [attempt.model for attempt in kept], own
         self.log_evidences_ = np.array([member.log_evidence for member in members])
@@ -100,8 +138,8 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
 
         # Members repeat each other.
         for warning in {str(each): each for attempt in kept for each in attempt.warnings}.values():
-            warn(warning)
-        return weights
+            supervision.warn(warning)
+        return by_fit
 
     def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
         """A pool keeps its own calibration: one that holds it never adds another."""

@@ -22,12 +22,13 @@ class Budget:
     """What the fits so far have cost, and what others would."""
 
     candidates: list[Candidate]  # the search's own list, which grows
+    share: float = 1.0  # of the allowance that may be spent
 
     def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
         """Take the first `n_certain` fits, and any others that stay within the allowance."""
         fits = self._fits
         n_rows = max(fits[0].n_distinct_rows, _FEW_ROWS)
-        left = _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
+        left = self.share * _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
         left -= sum(fit.n_rounds * _round_work(fit, fit.posterior.network) for fit in fits)
         rounds = [fit.n_rounds for fit in fits if not fit.posterior.network.has_convex_cost]
         n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
@@ -44,7 +45,8 @@ class Budget:
 
     @property
     def _fits(self) -> list[FittedModel]:
-        return [fitted_model(best_network(fit.model)) for c in self.candidates for fit in c.fits]
+        models = (fitted_model(best_network(fit.model)) for c in self.candidates for fit in c.fits)
+        return [model for model in models if isinstance(model, FittedModel)]
 
 
 def _network_for(candidate: Candidate, fitted: FittedModel) -> MLP:

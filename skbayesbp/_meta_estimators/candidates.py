@@ -1,4 +1,4 @@
-"""The settings that a search tries, and what their fits have shown."""
+"""The settings that a pool tries, and what their fits have shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from sklearn.base import clone
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.wrappers import has_one_minimum
+from skbayesbp._pooling.stacking import HeldOutTable
 from skbayesbp._pooling.weighting import Scores
 
 _FAVOURITES = 2  # by evidence, and as many again by combined score
@@ -19,12 +20,11 @@ _HOPELESS_GAP = 0.1
 
 @dataclass(eq=False)
 class Candidate:
-    """One setting of the estimator's parameters."""
+    """One setting of the estimator's parameters. Its fits are a bag, and take the folds in turn."""
 
     params: dict[str, Any]
     estimator: Any
     attempts: list[Attempt] = field(default_factory=list)
-    least_evidence: float = -np.inf  # a fit below it is not stacked, however well it scores
 
     @classmethod
     def of(cls, estimator: Any, params: dict[str, Any]) -> "Candidate":
@@ -33,10 +33,6 @@ class Candidate:
     @property
     def fits(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.error is None]
-
-    @property
-    def trusted_fits(self) -> list[Attempt]:
-        return [fit for fit in self.fits if fit.member.log_evidence >= self.least_evidence]
 
     @property
     def best_fit(self) -> Attempt:
@@ -54,44 +50,44 @@ class Candidate:
         """
         if not self.fits:
             return -np.inf
-        scores = _scores(self.fits)
-        combined = (
-            scores.log_evidence / scores.counts.sum() + scores.mean_held_out_log_density
-        ) / 2
-        return float(combined.max())
+        scores = Scores.of([fit.member for fit in self.fits])
+        per_row = scores.log_evidence / scores.counts.sum()
+        return float((per_row + scores.mean_loo_log_density).max() / 2)
 
     @property
-    def expected_log_density(self) -> float:
-        fits = self.trusted_fits
-        return float(_scores(fits).expected_log_density.max()) if fits else -np.inf
+    def n_folds_needed(self) -> int:
+        """How many fits will have held out enough rows; the first one tells."""
+        return max((fit.held_out.n_folds_needed for fit in self.fits if fit.held_out), default=1)
 
 
-def _scores(fits: Sequence[Attempt]) -> Scores:
-    return Scores.of([fit.member for fit in fits])
+def held_out_table(candidates: Sequence[Candidate]) -> HeldOutTable:
+    return HeldOutTable.of([[f.held_out for f in each.fits if f.held_out] for each in candidates])
 
 
 def fit_candidates(
     candidates: Sequence[Candidate], n_restarts: int, fitter: Fitter, seed: int, label: str
 ) -> None:
-    """Bring each candidate up to `n_restarts` attempts, giving all their first one first."""
+    """Bring each candidate up to `n_restarts` attempts; one that has a single minimum, to one."""
+    wanted = {each: 1 if has_one_minimum(each.estimator) else n_restarts for each in candidates}
+    bring_up(wanted, fitter, seed, label)
+
+
+def fit_other_folds(candidates: Sequence[Candidate], fitter: Fitter, seed: int) -> None:
+    bring_up({each: each.n_folds_needed for each in candidates}, fitter, seed, "Folds")
+
+
+def bring_up(wanted: dict[Candidate, int], fitter: Fitter, seed: int, label: str) -> None:
+    """Give each candidate that many attempts in all, and give all their earlier ones first."""
     planned = [
-        (candidate, restart_of(candidate.estimator, number, seed))
-        for number in range(n_restarts)
-        for candidate in candidates
-        if number >= len(candidate.attempts)
-        and not (number and has_one_minimum(candidate.estimator))
+        (candidate, number)
+        for number in range(max(wanted.values(), default=0))
+        for candidate, n_wanted in wanted.items()
+        if len(candidate.attempts) <= number < n_wanted
     ]
     if planned:
-        attempts = fitter.fit([model for _, model in planned], label)
-        for (candidate, _), attempt in zip(planned, attempts, strict=True):
+        models = [(restart_of(each.estimator, number, seed), number) for each, number in planned]
+        for (candidate, _), attempt in zip(planned, fitter.fit(models, label), strict=True):
             candidate.attempts.append(attempt)
-
-
-def best_predictor(candidates: Sequence[Candidate]) -> Candidate:
-    """Judge the trusted fits side by side, as stacking will."""
-    owners = [candidate for candidate in candidates for _ in candidate.trusted_fits]
-    fits = [fit for candidate in candidates for fit in candidate.trusted_fits]
-    return owners[_scores(fits).expected_log_density.argmax()]
 
 
 def favourites(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -103,5 +99,5 @@ def favourites(candidates: Sequence[Candidate]) -> list[Candidate]:
         candidate
         for candidate in dict.fromkeys(by_evidence + by_score)
         if candidate is by_evidence[0]
-        or candidate.combined_score > by_score[0].combined_score - _HOPELESS_GAP
+        or candidate.combined_score >= by_score[0].combined_score - _HOPELESS_GAP
     ]

@@ -50,6 +50,12 @@ def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
             )
 
 
+def read_alike(models: Sequence[Any]) -> bool:
+    """Whether the networks of `models` read the same cells, and so put the rows in one order."""
+    steps = ([*preprocessing_steps(m), network_of(m).categorical_features] for m in models)
+    return len(set(map(_fingerprint, steps))) == 1
+
+
 def check_normalized(models: Sequence[Any]) -> None:
     for given in (network_of(model).prior for model in models):
         # An invalid prior is reported when its candidate fails.
@@ -71,7 +77,7 @@ def _fingerprint(steps: Sequence[Any]) -> str:
     try:
         return str(joblib.hash(steps))
     except PicklingError:  # a lambda, whose repr holds an address that cloning preserves
-        return repr([(type(step), step.get_params()) for step in steps])
+        return repr([(type(step), getattr(step, "get_params", step.__repr__)()) for step in steps])
 
 
 def _step_that_sees_y(steps: Sequence[Any], X: Any, y: Any) -> Any:

@@ -8,8 +8,7 @@ from sklearn.exceptions import FitFailedWarning
 from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._meta_estimators.base import BasePool
-from skbayesbp._meta_estimators.fitting import distinct_fits
-from skbayesbp._meta_estimators.restarts import restart_of
+from skbayesbp._meta_estimators.candidates import Candidate, bring_up
 
 
 class RestartEnsemble(BasePool):
@@ -24,12 +23,17 @@ class RestartEnsemble(BasePool):
     estimator : estimator
         One of this package's estimators, or a Pipeline that ends in one.
     n_restarts : int, default=8
-        The number of fits.
+        The number of fits; with `cv`, at least one for each split.
     weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
-        "stacking" maximises the mixture's leave-one-out density, first by the weights and
-        then by how confident the members are. "evidence" weighs each minimum by its posterior
+        "stacking" maximises the mixture's leave-one-out density, and fits its confidence to
+        rows that each restart holds out until it is nearly trained.
+        "evidence" weighs each minimum by its posterior
         probability, which usually leaves one or two. "best" keeps the minimum of highest
         evidence alone.
+    cv : int, splitter or iterable of (train, test), default=None
+        The rows that stacking holds out, as in scikit-learn; every split is then fitted. None
+        deals five random folds, and fits as many as hold enough rows. Pass a splitter if the
+        rows are not exchangeable, such as ``TimeSeriesSplit`` for a forecast.
     n_jobs : int, default=None
         The number of fits that joblib runs at once; -1 uses every core. Each fit has one
         thread, and the result does not depend on this.
@@ -75,6 +79,7 @@ class RestartEnsemble(BasePool):
         *,
         n_restarts: int = 8,
         weighting: str = "stacking",
+        cv: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -82,6 +87,7 @@ class RestartEnsemble(BasePool):
         self.estimator = estimator
         self.n_restarts = n_restarts
         self.weighting = weighting
+        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -95,7 +101,7 @@ class RestartEnsemble(BasePool):
         *,
         y_std: ArrayLike | None = None,
     ) -> "RestartEnsemble":
-        """Fit the restarts on all the rows, and weigh them.
+        """Fit the restarts, and weigh them.
 
         Parameters
         ----------
@@ -111,15 +117,16 @@ class RestartEnsemble(BasePool):
         """
         with self._fitting(X, y) as (task, supervision):
             fitter, seed = self._start(task, supervision, (X, y, sample_weight, y_std))
-            restarts = [restart_of(self.estimator, n, seed) for n in range(self.n_restarts)]
-            attempts = fitter.fit(restarts, "Restarts")
+            bag = Candidate({}, self.estimator)
+            n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0
+            bring_up({bag: max(self.n_restarts, n_splits)}, fitter, seed, "Restarts")
             fitter.raise_if_nothing_fitted()
+            attempts = bag.attempts
             if errors := [attempt.error for attempt in attempts if attempt.failed]:
                 message = (
                     f"{len(errors)} of {len(attempts)} restarts failed and were left out. "
                     f"The first error was {errors[0]!r}"
                 )
                 supervision.warn(FitFailedWarning(message))
-            fits = [attempt for attempt in attempts if attempt.error is None]
-            self._store_pool(distinct_fits(fits), supervision.warn)
+            self._store_pool([bag], supervision)
         return self

@@ -17,14 +17,14 @@ from typing import Any
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from sklearn.base import is_classifier
 
 from skbayesbp._core.threads import one_thread
 from skbayesbp._estimators.base import Supervision, fitted_model, supervised
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._inference.monitor import Monitor, OutOfTimeError
+from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._meta_estimators.sharing import SharedCompleters
-from skbayesbp._meta_estimators.wrappers import best_network, fit_through_pipelines, last_step
+from skbayesbp._meta_estimators.wrappers import fit_through_pipelines, last_step
 from skbayesbp._pooling.pool import Member
 from skbayesbp._pooling.weighting import distinct_minima
 from skbayesbp._targets.held_out import HeldOutRows
@@ -47,16 +47,8 @@ class Attempt:
     @cached_property
     def member(self) -> Member:
         final = last_step(self.model)
-        best = best_network(final)
-        return Member(
-            final.log_evidence_,
-            final.effective_n_params_,
-            best.effective_n_params_ - fitted_model(best).n_determined_in_layers,
-            fitted_model(final).scores,
-            fitted_model(best).posterior.network.learns_features,
-            is_classifier(final),
-            self.held_out,
-        )
+        scores = fitted_model(final).scores
+        return Member(final.log_evidence_, final.effective_n_params_, scores, self.held_out)
 
     @property
     def failed(self) -> bool:
@@ -77,6 +69,7 @@ class _Job:
     fit_params: dict[str, Any]
     completer: Any
     deadline: float
+    hold_out: HoldOut | None
     # scikit-learn's own `Parallel` would pass this on, but resets the warning filters in threads.
     config: dict[str, Any] = field(default_factory=get_config)
     home_process: int = field(default_factory=os.getpid)
@@ -84,17 +77,16 @@ class _Job:
 
 def _fit(job: _Job) -> Attempt:
     started, raised = time.perf_counter(), list[Warning]()
-    supervision = Supervision(job.deadline, job.completer, raised.append)
+    supervision = Supervision(job.deadline, job.completer, raised.append, job.hold_out)
     # Training is chaotic, so results repeat only if the thread count does.
     with config_context(**job.config), one_thread(), _collecting(raised, job.home_process):
         try:
             Monitor(job.deadline).check_deadline()
             with supervised(last_step(job.model), supervision):
                 fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
-            held_out = supervision.held_out() if supervision.held_out else None
         except Exception as error:
             return Attempt(None, error, time.perf_counter() - started)
-    return Attempt(job.model, None, time.perf_counter() - started, raised, held_out)
+    return Attempt(job.model, None, time.perf_counter() - started, raised, supervision.held_out)
 
 
 @contextmanager
@@ -122,8 +114,10 @@ class Fitter:
         n_jobs: int | None,
         verbose: int,
         max_time: float,
+        folds: Folds | None,
     ) -> None:
         self.X, self.y, self.fit_params = X, y, fit_params
+        self.folds = folds  # None if the weighting needs no held-out rows
         self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
         self.outer_deadline = supervision.deadline  # of a search that holds this pool
         self.deadline = min(time.time() + max_time, self.outer_deadline)
@@ -131,16 +125,22 @@ class Fitter:
         self.attempts: list[Attempt] = []
         self.is_asked_to_stop = False
 
-    def fit(self, models: Sequence[Any], label: str) -> list[Attempt]:
-        """Fit `models` in place or in workers; return what came of each, in order."""
+    def fit(self, models: Sequence[tuple[Any, int]], label: str) -> list[Attempt]:
+        """Fit `models`, each with its number among its copies; return what came of each."""
         deadlines = [self.deadline] * len(models)
         if not self.attempts:  # so that there is always something to predict with
             deadlines[0] = self.outer_deadline
         data, first = (self.X, self.y, self.fit_params), len(self.attempts)
         with one_thread():  # for the completers, and for threads that may not set the limit
             jobs = [
-                _Job(model, *data, self.completers.completer_for(model), deadline)
-                for model, deadline in zip(models, deadlines, strict=True)
+                _Job(
+                    model,
+                    *data,
+                    self.completers.completer_for(model),
+                    deadline,
+                    HoldOut(self.folds, number) if self.folds else None,
+                )
+                for (model, number), deadline in zip(models, deadlines, strict=True)
             ]
             results = self._run(jobs)
             for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:

@@ -1,7 +1,8 @@
-"""The search's own candidates: the linear model, networks that err differently, and wider ones."""
+"""The search's own candidates: the linear model, kernels, and networks that err differently."""
 
 from collections.abc import Iterator
-from math import inf
+from dataclasses import replace
+from math import ceil, inf
 from typing import Any
 
 from sklearn.base import clone, is_classifier
@@ -9,10 +10,16 @@ from sklearn.base import clone, is_classifier
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._estimators.network import specification_of
 from skbayesbp._meta_estimators.budget import Budget
-from skbayesbp._meta_estimators.candidates import Candidate, best_predictor, fit_candidates
+from skbayesbp._meta_estimators.candidates import (
+    Candidate,
+    fit_candidates,
+    fit_other_folds,
+    held_out_table,
+)
 from skbayesbp._meta_estimators.comparability import check_normalized
 from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.wrappers import best_network, layers, network_of
+from skbayesbp._model.fitted import FittedModel
 
 Settings = dict[str, Any]
 
@@ -47,38 +54,60 @@ _CLASSIFIERS = [
     _network((16, 16), _KINKED),
     _LINEAR | {"input_encoding": "piecewise"},
 ]
+_KERNELS: list[Settings] = [
+    {"kernel": metric, "input_encoding": "tempered"} for metric in ("euclidean", "cityblock")
+]
+_WIDE: Settings = {
+    "hidden_layer_sizes": (128, 128, 128),
+    "solver": "adam",
+    "activation": "relu",
+    "input_encoding": "tempered",
+}
+_MOST_INPUTS = 1000  # for those two kinds, which hold all their rows encoded
+_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES = 400, 3e6
 # On small tables, narrower networks predict as well, in a fraction of the time.
 _ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
 _CLEAR_LEAD = 0.05  # in evidence per row, for heavy tails to displace varying noise
-# A network whose evidence trails the linear model's by this much per row, and in all, has fitted
-# the noise. Leave-one-out cannot tell, since the hidden units remember the row that is left out.
-_DEFICIT_PER_ROW, _LEAST_DEFICIT = 0.15, 50.0
 _FULL = 0.8  # the share of its weights that the data determine, in a network that is too small
 _GROWTH, _FEWEST_ROWS_PER_WEIGHT = 1.5, 3
-_LEAST_GAIN = 0.005  # in expected log density, for a wider network to justify the next
+_LEAST_GAIN = 0.005  # in held-out log density, for a wider network to justify the next
 _WITHIN_REACH = 0.1  # of the best such density, likewise
 
 
-def climb(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> list[Candidate]:
-    """Fit each rung once, and restart only the most promising."""
+def climb(
+    estimator: Any, n_restarts: int, fitter: Fitter, seed: int
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Fit each rung once, and the promising ones again. Return them all, and those to pool."""
     check_normalized([estimator])
     ladder = _Ladder(estimator, fitter, seed)
+    if ladder.network.kernel is not None or ladder.network.solver != "lbfgs":
+        raise ValueError(
+            "With no param_grid, the search chooses kernel and solver itself. Leave them at "
+            "their defaults, or pass a param_grid."
+        )
     if ladder.is_on_a_basis:
         ladder.fit(ladder.planned(list(_bases(ladder.network))), "Bases")
         fitter.raise_if_nothing_fitted()
-        return ladder.candidates
+    else:
+        ladder.fit(ladder.planned([_LINEAR]), "Linear model")
+        fitter.raise_if_nothing_fitted()
+        noise = ladder.choose_noise()
+        ladder.try_other_kinds(noise)
+        first, *others = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
+        ladder.try_out([ladder.to_scale(first) | noise], "Networks", n_certain=1)
+        ladder.share_out_work()
+        ladder.try_out([ladder.to_scale(each) | noise for each in others], "Networks")
+        ladder.widen()
 
-    ladder.fit(ladder.planned([_LINEAR]), "Linear model")
-    fitter.raise_if_nothing_fitted()
-    noise = ladder.choose_noise()
-    networks = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
-    ladder.try_out([ladder.to_scale(each) | noise for each in networks], "Networks", n_certain=1)
-    ladder.widen()
-    leader = best_predictor(ladder.pooled)
-    n_more = len(ladder.budget.affordable([leader] * (n_restarts - 1)))
-    fit_candidates([leader], 1 + n_more, fitter, seed, "Restarts")
-    return ladder.candidates
+    pooled = [candidate for candidate, weight in ladder.weights().items() if weight]
+    fit_other_folds(pooled, fitter, seed)
+    if ranked := [each for each in pooled if each.log_evidence > -inf]:
+        scores = ladder.scores()
+        leader = max(ranked, key=lambda candidate: scores[candidate])
+        n_more = len(ladder.budget.affordable([leader] * (n_restarts - len(leader.attempts))))
+        fit_candidates([leader], len(leader.attempts) + n_more, fitter, seed, "Restarts")
+    return ladder.candidates, pooled
 
 
 class _Ladder:
@@ -92,8 +121,22 @@ class _Ladder:
         self.budget = Budget(self.candidates)
 
     @property
-    def pooled(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.trusted_fits]
+    def fitted(self) -> list[Candidate]:
+        return [each for each in self.candidates if each.fits]
+
+    def scores(self) -> dict[Candidate, float]:
+        """Return how well each predicts, in nats per row: on held-out rows, if there are any."""
+        if self.fitter.folds is None:
+            return {each: each.combined_score for each in self.fitted}
+        return dict(zip(self.fitted, held_out_table(self.fitted).mean_log_densities(), strict=True))
+
+    def weights(self) -> dict[Candidate, float]:
+        """Return the weights that the rows held out so far would give."""
+        if self.fitter.folds is None:
+            return dict.fromkeys(self.fitted, 1 / len(self.fitted))
+        # With no evidence in it, since the folds that are still to come will make up the rows.
+        weights = held_out_table(self.fitted).weights([0.0] * len(self.fitted))
+        return dict(zip(self.fitted, weights, strict=True))
 
     @property
     def n_rows(self) -> float:
@@ -115,12 +158,29 @@ class _Ladder:
 
     def try_out(self, settings: list[Settings], label: str, n_certain: int = 0) -> list[Candidate]:
         new = self.planned([self._within_rows(each) for each in settings])
-        linear = self.candidates[0]
-        for candidate in new:
-            candidate.least_evidence = linear.log_evidence - max(
-                _DEFICIT_PER_ROW * self.n_rows, _LEAST_DEFICIT
-            )
         return self.fit(self.budget.affordable(new, n_certain), label)
+
+    def try_other_kinds(self, noise: Settings) -> None:
+        """Only held-out rows can weigh kernels and wide networks, which have no evidence."""
+        model = fitted_model(best_network(self.candidates[0].best_fit.model))
+        folds, encoding, n_rows = self.fitter.folds, model.inputs.encoding, model.n_distinct_rows
+        if folds is None or encoding.n_inputs > _MOST_INPUTS:
+            return
+        # They cannot carry a trend forward, and random folds would not show that.
+        if encoding.schema.clocks and folds.splits is None:
+            return
+        kinds = [] if "y_std" in self.fitter.fit_params else _KERNELS.copy()
+        if n_rows >= _FEWEST_ROWS_FOR_WIDE:
+            n_rounds = min(self.network.max_iter, ceil(_MOST_ROW_PASSES / n_rows))
+            kinds.append(_WIDE | noise | {"max_iter": n_rounds})
+        kept = (each for each in kinds if self._allows(each))
+        params = ({self.prefix + name: v for name, v in each.items()} for each in kept)
+        self.fit([Candidate.of(self.estimator, each) for each in params], "Other kinds")
+
+    def share_out_work(self) -> None:
+        """Spend on small networks in proportion to what the first ones add to the pool."""
+        share = sum(weight for each, weight in self.weights().items() if each.log_evidence > -inf)
+        self.budget = replace(self.budget, share=min(2 * share, 1.0))
 
     def choose_noise(self) -> Settings:
         """Fit the cheap candidates, and return the noise for the others."""
@@ -134,28 +194,22 @@ class _Ladder:
         fitted = (each for each in self.try_out(cheap, "Small models") if each.fits)
         by_noise = {network_of(each.estimator).noise: each for each in fitted}
         if by_noise.keys() >= set(noises):
-            varying, heavy = (by_noise[name] for name in noises)
+            heavy = by_noise["student_t"]
             rival = max(each.log_evidence for each in self.candidates if each is not heavy)
             if heavy.log_evidence > rival + _CLEAR_LEAD * self.n_rows:
-                # Varying noise explains each outlier by a bump of its own, and fools
-                # leave-one-out in doing so.
-                varying.least_evidence = inf
                 return {"noise": "student_t"}
         return {"noise": "heteroscedastic"}
 
     def widen(self) -> None:
         """Grow the most promising network that has run out of weights, while that pays."""
-        full = [candidate for candidate in self.pooled if _is_full(candidate)]
-        last = max(full, key=lambda candidate: candidate.expected_log_density, default=None)
+        scores = self.scores()
+        last = max(filter(_is_full, scores), key=lambda each: scores[each], default=None)
         while last is not None:
             settings = {name.removeprefix(self.prefix): v for name, v in last.params.items()}
             wider = self.try_out([_resized(settings, _GROWTH)], "Wider")
-            lead = max(candidate.expected_log_density for candidate in self.pooled)
-            least = max(last.expected_log_density + _LEAST_GAIN, lead - _WITHIN_REACH)
-            last = next(
-                (each for each in wider if each.expected_log_density > least and _is_full(each)),
-                None,
-            )
+            scores = self.scores()
+            least = max(scores[last] + _LEAST_GAIN, max(scores.values()) - _WITHIN_REACH)
+            last = next((c for c in wider if scores.get(c, -inf) > least and _is_full(c)), None)
 
     def to_scale(self, settings: Settings) -> Settings:
         """Narrow a network for a small table, by half at most."""
@@ -173,17 +227,21 @@ class _Ladder:
         return _resized(settings, min(1.0, self.n_rows / (_FEWEST_ROWS_PER_UNIT * n_units)))
 
     def _may_set(self, name: str, value: Any) -> bool:
-        network = self.network
         if name == "hidden_layer_sizes" or self.is_on_a_basis:
             return True
-        defaults = type(network)().get_params()
-        if name not in defaults or getattr(network, name) != defaults[name]:
+        if name == "prior" and self.network.prior_precision is not None:
             return False
-        if name == "prior" and network.prior_precision is not None:
+        return self._allows(_LINEAR | {name: value})
+
+    def _allows(self, settings: Settings) -> bool:
+        """Whether `settings` override none of the user's choices, and go with them all."""
+        defaults = type(self.network)().get_params()
+        names = settings.keys() - {"hidden_layer_sizes", "max_iter"}
+        if any(n not in defaults or getattr(self.network, n) != defaults[n] for n in names):
             return False
         try:
-            specification_of(clone(network).set_params(**_LINEAR, **{name: value}))
-        except ValueError:  # it does not go with the user's other choices
+            specification_of(clone(self.network).set_params(**settings))
+        except ValueError:
             return False
         return True
 
@@ -195,6 +253,8 @@ def _resized(settings: Settings, factor: float) -> Settings:
 
 def _is_full(candidate: Candidate) -> bool:
     model = fitted_model(best_network(candidate.best_fit.model))
+    if not isinstance(model, FittedModel):
+        return False
     size, may_grow = model.posterior.network.n_entries, model.posterior.network.has_hidden_layers
     has_rows = model.n_distinct_rows > _FEWEST_ROWS_PER_WEIGHT * size
     return bool(may_grow and has_rows and model.n_determined_in_layers > _FULL * size)

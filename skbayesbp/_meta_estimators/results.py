@@ -29,7 +29,7 @@ def _measurements(candidate: Candidate) -> dict[str, Any]:
     evidences = np.array([fit.member.log_evidence for fit in candidate.fits])
     values = (
         candidate.log_evidence,
-        evidences.std(ddof=1) if len(evidences) > 1 else np.nan,
+        evidences.std(ddof=1) if np.isfinite(evidences).sum() > 1 else np.nan,
         candidate.best_fit.member.effective_n_params,
         candidate.best_fit.member.scores.mean_log_density,
     )

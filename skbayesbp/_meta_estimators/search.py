@@ -1,6 +1,7 @@
-"""Choose among models by their evidence, with no folds."""
+"""Rank models by their evidence, and pool them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -12,9 +13,14 @@ from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import Seed, check_positive
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._meta_estimators.base import BasePool
-from skbayesbp._meta_estimators.candidates import Candidate, favourites, fit_candidates
-from skbayesbp._meta_estimators.comparability import check_comparable
-from skbayesbp._meta_estimators.fitting import Fitter, distinct_fits
+from skbayesbp._meta_estimators.candidates import (
+    Candidate,
+    favourites,
+    fit_candidates,
+    fit_other_folds,
+)
+from skbayesbp._meta_estimators.comparability import check_comparable, read_alike
+from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.ladder import climb
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
@@ -23,7 +29,7 @@ Grid = Mapping[str, Sequence[Any]]
 
 
 class EvidenceSearch(BasePool):
-    """Fit candidate models on all the rows, rank them by evidence, and pool them.
+    """Fit candidate models, rank them by evidence, and pool them by held-out rows.
 
     The search has the prediction methods of its `estimator`.
 
@@ -32,16 +38,21 @@ class EvidenceSearch(BasePool):
     estimator : estimator
         One of this package's estimators, or a Pipeline that ends in one.
     param_grid : dict or list of dict, default=None
-        The candidates, as in GridSearchCV. None tries the linear model and networks that
-        differ in size, units, prior, input encoding and noise, as far as a fixed allowance
-        of work goes. Of these, only the size overrides what `estimator` sets.
+        The candidates, as in GridSearchCV. None tries the linear model, kernels, a bag of wide
+        networks, and small networks that differ in size, units, prior, input encoding and
+        noise, as far as a fixed allowance of work goes. Of these, only the size overrides what
+        `estimator` sets.
     n_restarts : int, default=2
         The number of fits per candidate; with no grid, only for the most promising one. A
-        linear model needs, and gets, only one.
+        linear model needs only one. Stacking adds fits until enough rows have been held out.
     weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
-        How the minima are pooled; see `RestartEnsemble`. "stacking" draws on all the
-        candidates, and the others on the best few. "best" predicts with `best_estimator_`
-        alone, which is usually much worse than the pool.
+        How the minima are pooled; see `RestartEnsemble`. "stacking" weighs all the
+        candidates on held-out rows, and the others draw on the best few by evidence. "best"
+        predicts with `best_estimator_` alone, which is usually much worse than the pool.
+    cv : int, splitter or iterable of (train, test), default=None
+        The rows that stacking holds out, as in scikit-learn; every split is then fitted. None
+        deals five random folds, and fits as many as hold enough rows. Pass a splitter if the
+        rows are not exchangeable, such as ``TimeSeriesSplit`` for a forecast.
     max_time : float, default=None
         Seconds after which no fit starts, and running fits are abandoned at the end of
         their round. The first fit always finishes.
@@ -103,6 +114,7 @@ class EvidenceSearch(BasePool):
         *,
         n_restarts: int = 2,
         weighting: str = "stacking",
+        cv: Any = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -112,6 +124,7 @@ class EvidenceSearch(BasePool):
         self.param_grid = param_grid
         self.n_restarts = n_restarts
         self.weighting = weighting
+        self.cv = cv
         self.max_time = max_time
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -151,18 +164,15 @@ class EvidenceSearch(BasePool):
             data = X, y, sample_weight, y_std
             fitter, seed = self._start(task, supervision, data, self.max_time or inf)
             if self.param_grid is None:
-                candidates = climb(self.estimator, self.n_restarts, fitter, seed)
+                candidates, pooled = climb(self.estimator, self.n_restarts, fitter, seed)
             else:
-                candidates = self._fit_grid(fitter, seed)
+                candidates = pooled = self._fit_grid(fitter, seed)
             _warn_of_failures(candidates, supervision.warn)
 
             best_few = favourites(candidates)
-            pooled = [candidate.fits for candidate in best_few]
-            if self.weighting == "stacking":  # which can tell for itself what to leave out
-                ranked = sorted(candidates, key=lambda candidate: -candidate.log_evidence)
-                pooled = [each.trusted_fits for each in ranked if each.trusted_fits]
-            minima = [fit for fits in pooled for fit in distinct_fits(fits)]
-            weights = dict(zip(minima, self._store_pool(minima, supervision.warn), strict=True))
+            ranked = sorted((each for each in pooled if each.fits), key=lambda c: -c.log_evidence)
+            is_stacked = self.weighting == "stacking"  # which can tell for itself what to leave out
+            weights = self._store_pool(ranked if is_stacked else best_few, supervision)
             self.results_ = results_table(
                 candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
             )
@@ -176,9 +186,13 @@ class EvidenceSearch(BasePool):
         if not len(grid):
             raise ValueError("param_grid holds no candidates. Pass None for the built-in ladder.")
         candidates = [Candidate.of(self.estimator, params) for params in grid]
-        check_comparable([restart_of(c.estimator, 0, seed) for c in candidates], fitter.X, fitter.y)
+        models = [restart_of(candidate.estimator, 0, seed) for candidate in candidates]
+        check_comparable(models, fitter.X, fitter.y)
+        if fitter.folds and not read_alike(models):
+            fitter.folds = replace(fitter.folds, by_position=True)
         fit_candidates(candidates, self.n_restarts, fitter, seed, "Candidates")
         fitter.raise_if_nothing_fitted()
+        fit_other_folds(candidates, fitter, seed)
         return candidates
 
 

@@ -38,8 +38,9 @@ def network_of(model: Any) -> Any:
 
 def has_one_minimum(model: Any) -> bool:
     """Whether the cost is convex, by parameters that need not be valid."""
-    sizes: Any = getattr(network_of(model), "hidden_layer_sizes", ())
-    return bool(np.iterable(sizes) and not list(sizes))
+    network = network_of(model)
+    sizes: Any = getattr(network, "hidden_layer_sizes", ())
+    return bool(network.kernel is not None or (np.iterable(sizes) and not list(sizes)))
 
 
 def last_step(model: Any) -> Any:
@@ -52,8 +53,24 @@ def best_network(model: Any) -> Any:
     """Return a fitted model's network; in a pool, the one of highest evidence."""
     model = unwrapped(model)[0]
     while is_pool(model):
-        model = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
+        best = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
+        # A search may predict with kernels and wide networks alone, which have no evidence.
+        model = (
+            best
+            if best.log_evidence_ > -np.inf
+            else last_step(getattr(model, "best_estimator_", best))
+        )
     return model
+
+
+def network_with_evidence(model: Any) -> Any:
+    """Return the `best_network`, for a report on its weights or its evidence."""
+    if (network := best_network(model)).log_evidence_ == -np.inf:
+        raise ValueError(
+            "This needs a posterior over all the weights, which a model with a kernel or with "
+            "solver='adam' does not have. Fit one with kernel=None and solver='lbfgs'."
+        )
+    return network
 
 
 def preprocessing_steps(model: Any) -> list[Any]:

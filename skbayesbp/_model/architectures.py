@@ -1,4 +1,4 @@
-"""The two kinds of network that a model can have: hidden layers, or a fixed basis."""
+"""The kinds of network that a model can have."""
 
 from dataclasses import dataclass, replace
 
@@ -88,3 +88,27 @@ class FixedBasis:
         blocks = tuple(map(expanded, data.blocks))
         network = MLP((n_terms, n_outputs), n_levels=n_levels)
         return Structure(network, design.layout, Dataset(blocks), design)
+
+
+@dataclass(frozen=True)
+class WideLayers:
+    """Hidden layers behind learnt embeddings, trained by minibatches."""
+
+    sizes: tuple[int, ...]
+    activations: tuple[str, ...]
+
+    reads_every_level = False
+    squashes_far_cells = True
+
+
+@dataclass(frozen=True)
+class InfiniteLayer:
+    """A hidden layer of infinitely many units, which is a kernel."""
+
+    metric: str
+
+    reads_every_level = False
+    squashes_far_cells = True
+
+
+Architecture = HiddenLayers | FixedBasis | WideLayers | InfiniteLayer

@@ -1,9 +1,9 @@
 """Fit a specification to a table: encode, build, train, and report."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -12,19 +12,24 @@ from skbayesbp._core.backend import Floats, moved_to, to_numpy
 from skbayesbp._core.interfaces import Curvature, Prior
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES
-from skbayesbp._inference.laplace import LaplaceInference
+from skbayesbp._inference.laplace import LaplaceInference, Trial
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
-from skbayesbp._model.architectures import Structure
+from skbayesbp._model.architectures import FixedBasis, HiddenLayers, InfiniteLayer, Structure
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
-from skbayesbp._model.fitted import FittedModel, Predictor, RowScores
+from skbayesbp._model.filled_rows import FilledRows
+from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
+from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances
+from skbayesbp._model.kernel import fit_kernel
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.wide import fit_wide
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.networks import MLP
 from skbayesbp._parts.priors.effects import PriorWithEffects
@@ -33,30 +38,57 @@ from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.held_out import HeldOutRows
 
 
-@dataclass(frozen=True)
-class Fit:
-    model: FittedModel
-    report: dict[str, Any]  # figures for the user, by name
-    warnings: list[str]  # how training ended, if badly
-    held_out: Callable[[], HeldOutRows] | None  # None if a pool may not calibrate the model
-
-
 def fit_model(
     specification: Specification,
     table: TrainingTable,
     observed: Observations,
     monitor: Monitor,
     last: FittedModel | None = None,
+    hold_out: HoldOut | None = None,
 ) -> Fit:
     """`last` is the model that a warm start goes on from."""
     resumed = None if last is None else (last.target, last.checkpoint)
     targets = specification.task.encode(table.cells, observed, resumed)
     encoding = _encoding(specification, table, targets.merged, last)
+    architecture = specification.architecture
+    if isinstance(architecture, HiddenLayers | FixedBasis):
+        examination = Examination.of(hold_out, targets, observed) if hold_out else None
+        return _fit_by_evidence(
+            specification, architecture, table, targets, encoding, monitor, last, examination
+        )
+    examination = Examination.of(hold_out or HoldOut(Folds(), 0), targets, observed)
+    rows = FilledRows.of(encoding, table, examination)
+    with blas_threads_for(0), _explaining_failures():
+        if isinstance(architecture, InfiniteLayer):
+            return fit_kernel(specification, architecture, rows, monitor, is_pooled=bool(hold_out))
+        return fit_wide(specification, architecture, rows, monitor)
+
+
+@contextmanager
+def _explaining_failures() -> Iterator[None]:
+    try:
+        yield
+    except NUMERICAL_FAILURES as error:
+        raise ValueError(
+            f"The posterior cannot be computed in float64: {error}. {report.PRECISION_ADVICE}"
+        ) from error
+
+
+def _fit_by_evidence(
+    specification: Specification,
+    architecture: HiddenLayers | FixedBasis,
+    table: TrainingTable,
+    targets: EncodedTargets,
+    encoding: Encoding,
+    monitor: Monitor,
+    last: FittedModel | None,
+    examination: Examination | None,
+) -> Fit:
     inputs = InputPipeline.of(encoding, table, targets.merged)
     data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
     merged = targets.merged.reordered(order)
     log_jacobians = (targets.log_jacobians * np.ones(len(data)))[order]
-    structure = specification.architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
+    structure = architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
     network = structure.network
 
     def prior_for(network: MLP) -> Prior:
@@ -104,20 +136,34 @@ def fit_model(
     monitor = replace(monitor, snapshot=predictor_at, mean_log_jacobian=shift)
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
 
+    records: list[HeldOutRows] = []
+    n_groups = len(objective.prior.group_precisions(start))
+    n_tuned = network.n_weights if network.learns_features else n_groups
+    fold = examination.fold_for(n_tuned) if examination else None
+
+    def judge(minimum: Minimum) -> None:
+        assert examination is not None
+        shares = examination.shares(fold)[order]
+        rows = np.flatnonzero(shares)
+        still_in = shares[rows] * (fold is None)
+        blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
+        given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
+        records.append(examination.record(*given, fold=fold, thinned=thinned))
+
+    trial = None
+    if examination is not None and fold is not None:
+        trial = Trial(examination.deal.trained[fold][order], judge)
     with blas_threads_for(network.n_weights):
-        try:
-            result = inference.fit(objective, start, monitor)
-        except NUMERICAL_FAILURES as error:
-            raise ValueError(
-                f"The posterior cannot be computed in float64: {error}. {report.PRECISION_ADVICE}"
-            ) from error
+        with _explaining_failures():
+            result = inference.fit(objective, start, monitor, trial)
         minimum, warnings = result.training.minimum, report.concerns(result, specification.schedule)
+        if examination is not None and trial is None:
+            judge(minimum)
         model = FittedModel(
             **vars(predictor_at(minimum, result.curvature)),
             scores=RowScores(
                 merged.spread(minimum.held_out_log_density + log_jacobians),
                 merged.shares(),
-                minimum.optimism,
                 specification.prior.is_normalized,
             ),
             checkpoint=result.checkpoint,
@@ -133,9 +179,7 @@ def fit_model(
             **report.of_training(result, targets.target, merged, log_jacobians),
         }
     monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
-    few, make = minimum.sampled_rows, targets.held_out
-    held_out = make and partial(make, minimum, merged.index[few], merged.counts[few])
-    return Fit(model, figures, warnings, held_out)
+    return Fit(model, figures, warnings, records[0] if records else None)
 
 
 def _encoding(

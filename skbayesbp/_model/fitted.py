@@ -8,7 +8,9 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
+from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._targets.held_out import HeldOutRows
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Predictor:
     """The way from a table to the user's units. It holds only NumPy arrays."""
 
     inputs: InputPipeline
-    posterior: GaussianPosterior
+    posterior: Posterior
     likelihood: Any  # a `NumericLikelihood` or a `Categorical`, and the `Target` that goes with it
     target: Any
 
@@ -25,28 +27,44 @@ class Predictor:
 class RowScores:
     """How a network or a pool did on the rows of its training table, each left out in turn."""
 
-    log_density: Floats  # NaN at zero weight
+    log_density: Floats  # NaN at zero weight, or if the row was never left out
     counts: Floats
-    optimism: float  # the nats per row by which those densities flatter the model
     is_normalized: bool  # whether the prior is, as comparing evidences needs
 
     @property
     def mean_log_density(self) -> float:
-        used = self.counts > 0
+        used = ~np.isnan(self.log_density)
         return float(np.average(self.log_density[used], weights=self.counts[used]))
 
 
 @dataclass(frozen=True)
-class FittedModel(Predictor):
+class ScoredModel(Predictor):
+    """A finished fit of any kind."""
+
     scores: RowScores
+    n_distinct_rows: int
+    concerns: list[str]  # about the fit
+
+
+@dataclass(frozen=True)
+class FittedModel(ScoredModel):
+    """A network that has a Gaussian posterior over all its weights, and so an evidence."""
+
+    posterior: GaussianPosterior
     checkpoint: Checkpoint
     prior_precision: Floats  # of each weight
-    n_distinct_rows: int
     n_rounds: int  # over all the stages
-    concerns: list[str]  # about the fit
 
     @property
     def n_determined_in_layers(self) -> float:
         """How many weights the data determine, level effects aside."""
         shares = 1 - self.prior_precision * self.posterior.curvature.inverse_diagonal
         return max(float(shares[: self.posterior.network.n_weights].sum()), 0.0)
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: ScoredModel
+    report: dict[str, Any]  # figures for the user, by name
+    warnings: list[str]  # how training ended, if badly
+    held_out: HeldOutRows | None  # if a pool asked for it

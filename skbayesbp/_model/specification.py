@@ -7,7 +7,7 @@ from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.validation import Seed
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.pruning import Pruning
-from skbayesbp._model.architectures import FixedBasis, HiddenLayers
+from skbayesbp._model.architectures import Architecture, FixedBasis
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._targets.base import Task
@@ -16,7 +16,7 @@ from skbayesbp._targets.base import Task
 @dataclass(frozen=True, kw_only=True)
 class Specification:
     task: Task
-    architecture: HiddenLayers | FixedBasis
+    architecture: Architecture
     input_encoding: str
     missing_indicators: bool
     standardize: bool

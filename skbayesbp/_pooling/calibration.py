@@ -1,20 +1,18 @@
-"""Fit a pool's confidence to its leave-one-out predictions.
+"""Fit a pool's confidence to its predictions of held-out rows.
 
 A mixture is too unsure, since each member's own variance already holds part of the disagreement
 between members. Real errors also tend to have a sharper peak and longer tails than a Gaussian.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Floats
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._pooling.pool import Member
+from skbayesbp._pooling.stacking import HeldOutTable
 from skbayesbp._pooling.weighting import mixture_weights
-from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions._mixtures import blend_logs
 
 _NOISE_SCALES = np.array([0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0])
@@ -28,42 +26,28 @@ _LOGIT_SCALES = (0.85, 1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
 _LOG_SCALE_STD = 0.2  # of the prior on those
 
 
-def fitted_calibration(members: Sequence[Member], weights: Floats) -> Calibration:
-    records = [member.held_out for member in members if member.held_out is not None]
-    pool = _HeldOutPool.of(records, weights) if len(records) == len(members) else None
-    if pool is None:
+def fitted_calibration(table: HeldOutTable, weights: Floats, *, is_classifier: bool) -> Calibration:
+    """A repeat's error may be nil, so a regression is calibrated on new rows alone."""
+    rows = table.is_new | is_classifier
+    if not (table.may_be_calibrated and rows.any()):
         return UNCALIBRATED
-    return _logit_scale(pool) if members[0].is_classifier else _noise_scales(pool)
+    pool = _HeldOutPool(table, weights, rows)
+    return _logit_scale(pool) if is_classifier else _noise_scales(pool)
 
 
 @dataclass(frozen=True)
 class _HeldOutPool:
-    """The rows that every member has held out."""
-
-    records: Sequence[HeldOutRows]
+    table: HeldOutTable
     weights: Floats
-    positions: list[Integers]  # of the shared rows, in each record
-
-    @classmethod
-    def of(cls, records: Sequence[HeldOutRows], weights: Floats) -> "_HeldOutPool | None":
-        # The first member's order depends on the values alone, and so then does the rounding.
-        rows = reduce(lambda a, b: a[np.isin(a, b)], (record.rows for record in records))
-        positions = []
-        for record in records:
-            order = np.argsort(record.rows)
-            positions.append(order[np.searchsorted(record.rows[order], rows)])
-        return cls(records, weights, positions) if len(rows) else None
+    rows: NDArray[np.bool_]
 
     def log_densities(self, calibration: Calibration) -> Floats:
         """Return the mixture's, for each row and target."""
-        pairs = zip(self.records, self.positions, strict=True)
-        return blend_logs(
-            self.weights, (each.log_densities(calibration)[own] for each, own in pairs)
-        )
+        return blend_logs(self.weights, self.table.log_densities(calibration)[:, self.rows])
 
     @property
     def counts(self) -> Floats:
-        return np.asarray(self.records[0].counts[self.positions[0]])
+        return self.table.counts[self.rows]
 
 
 def _logit_scale(pool: _HeldOutPool) -> Calibration:

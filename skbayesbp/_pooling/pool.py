@@ -16,11 +16,8 @@ class Member:
 
     log_evidence: float
     effective_n_params: float
-    n_determined_effects: float  # those of them that are level effects
     scores: RowScores
-    learns_features: bool
-    is_classifier: bool
-    held_out: HeldOutRows | None  # None if it may not be calibrated
+    held_out: HeldOutRows | None  # None if the pool asked for none
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,5 @@ def pooled_scores(members: Sequence[Member], weights: Floats) -> RowScores:
     return RowScores(
         blend_logs(weights, (each.log_density for each in own)),
         own[0].counts,
-        float(weights @ [each.optimism for each in own]),
         all(each.is_normalized for each in own),
     )

@@ -1,10 +1,9 @@
-"""Merge copies of the same minimum, and weigh the rest."""
+"""Merge copies of the same minimum, and weigh the rest by what their own fits say."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from skbayesbp._core.backend import Floats
@@ -20,59 +19,29 @@ _STACKING_STEPS = 200
 _EVEN_SHARE = 0.04
 # A member this many nats per row behind could only lend its tails, and would spoil the mean.
 _HOPELESS_GAP = 0.4
-# Measured against test rows: the nats by which leave-one-out flatters a classifier network whose
-# evidence trails the linear model's by so many nats.
-_OPTIMISM_PER_PARAMETER, _CLEAR_TRAIL = 0.7, 50.0
 
 
 @dataclass(frozen=True)
 class Scores:
-    """What the members are judged by, over the training rows of positive weight."""
+    """What the members say of themselves, over the training rows that all have scored.
+
+    Leave-one-out flatters a flexible fit, so it compares only fits of one structure.
+    """
 
     log_evidence: Floats  # (n_members,)
-    held_out_log_density: Floats  # (n_members, n_rows)
+    loo_log_density: Floats  # (n_members, n_rows)
     counts: Floats  # (n_rows,)
-    optimism: Floats  # (n_members,), of the held-out densities
 
     @classmethod
     def of(cls, members: Sequence[Member]) -> "Scores":
-        counts = members[0].scores.counts
-        scores = cls(
-            np.array([member.log_evidence for member in members]),
-            np.array([member.scores.log_density[counts > 0] for member in members]),
-            counts[counts > 0],
-            np.array([member.scores.optimism for member in members]),
-        )
-        learns_features = np.array([member.learns_features for member in members])
-        n_params = np.array(
-            [(m.effective_n_params - m.n_determined_effects) * m.is_classifier for m in members]
-        )
-        return scores.checked_by_evidence(learns_features, n_params)
-
-    def checked_by_evidence(self, learns_features: NDArray[np.bool_], n_params: Floats) -> "Scores":
-        """Revise the optimism by each member's lead in evidence over the plainest linear model.
-
-        Leave-one-out also praises fits that have learnt the noise, and the evidence does not. A
-        linear model that leads is credited with that lead, and a network that trails pays for
-        each of its `n_params`.
-        """
-        if learns_features.all():
-            return self
-        plain, n_rows = np.where(learns_features, np.inf, self.optimism).argmin(), self.counts.sum()
-        lead = self.log_evidence - self.log_evidence[plain]
-        shortfall = self.expected_log_density[plain] + lead / n_rows - self.expected_log_density
-        credit = np.clip(shortfall, 0, self.optimism) * (lead > 0)
-        charge = _OPTIMISM_PER_PARAMETER * n_params / n_rows * np.clip(-lead / _CLEAR_TRAIL, 0, 1)
-        return replace(self, optimism=self.optimism + np.where(learns_features, charge, -credit))
+        logs = np.array([member.scores.log_density for member in members])
+        is_scored = ~np.isnan(logs).any(axis=0)
+        evidences = np.array([member.log_evidence for member in members])
+        return cls(evidences, logs[:, is_scored], members[0].scores.counts[is_scored])
 
     @property
-    def mean_held_out_log_density(self) -> Floats:
-        return np.asarray(np.average(self.held_out_log_density, axis=1, weights=self.counts))
-
-    @property
-    def expected_log_density(self) -> Floats:
-        """The mean log density that each member can be expected to give new rows."""
-        return self.mean_held_out_log_density - self.optimism
+    def mean_loo_log_density(self) -> Floats:
+        return np.asarray(np.average(self.loo_log_density, axis=1, weights=self.counts))
 
 
 def distinct_minima(members: Sequence[Member]) -> list[int]:
@@ -83,9 +52,9 @@ def distinct_minima(members: Sequence[Member]) -> list[int]:
     scores = Scores.of(members)
     kept: list[int] = []
     for member in np.argsort(-scores.log_evidence, kind="stable").tolist():
-        squares = (scores.held_out_log_density[kept] - scores.held_out_log_density[member]) ** 2
+        squares = (scores.loo_log_density[kept] - scores.loo_log_density[member]) ** 2
         alike = np.average(squares, axis=1, weights=scores.counts) < _SAME_DENSITIES**2
-        alike &= scores.log_evidence[kept] - scores.log_evidence[member] < _SAME_EVIDENCE
+        alike &= scores.log_evidence[kept] <= scores.log_evidence[member] + _SAME_EVIDENCE
         if not alike.any():
             kept.append(member)
     return kept
@@ -105,9 +74,9 @@ def mixture_weights(log_densities: Floats, counts: Floats, prior_counts: Floats)
 
 
 def _stacking(scores: Scores) -> Floats:
-    """Maximise the pool's leave-one-out log density, less each member's optimism."""
-    is_in = scores.expected_log_density > scores.expected_log_density.max() - _HOPELESS_GAP
-    logs = (scores.held_out_log_density - scores.optimism[:, None])[is_in]
+    """Maximise the mixture's leave-one-out log density."""
+    is_in = scores.mean_loo_log_density > scores.mean_loo_log_density.max() - _HOPELESS_GAP
+    logs = scores.loo_log_density[is_in]
     even = np.full(len(logs), _EVEN_SHARE * scores.counts.sum() / len(logs))
     weights = np.zeros(len(is_in))
     weights[is_in] = mixture_weights(logs, scores.counts, even)
@@ -119,7 +88,7 @@ def _uniform(scores: Scores) -> Floats:
 
 
 def _evidence(scores: Scores) -> Floats:
-    return np.asarray(softmax(scores.log_evidence))
+    return np.asarray(softmax(np.nan_to_num(scores.log_evidence)))  # some kinds have -inf
 
 
 def _best(scores: Scores) -> Floats:
@@ -137,8 +106,10 @@ WEIGHTINGS: dict[str, Callable[[Scores], Floats]] = {
 
 
 def pool_weights(scores: Scores, weighting: str) -> Floats:
-    """Return weights that sum to one; those too small to matter are zero."""
-    weights = WEIGHTINGS[weighting](scores)
-    weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0.0
-    weights /= weights.sum()
-    return weights
+    return without_negligible(WEIGHTINGS[weighting](scores))
+
+
+def without_negligible(weights: Floats) -> Floats:
+    """Return weights that sum to one, with zeros for those that are too small to matter."""
+    kept = np.where(weights < _NEGLIGIBLE_WEIGHT * weights.max(), 0.0, weights)
+    return np.asarray(kept / kept.sum())

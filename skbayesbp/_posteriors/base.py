@@ -2,11 +2,14 @@
 
 from typing import Protocol
 
-from skbayesbp._core.backend import Floats
+from skbayesbp._core.backend import Array, Floats
 
 
 class Posterior(Protocol):
     """Methods take (n, n_inputs) encoded inputs, and describe the m raw outputs in NumPy."""
+
+    def on(self, reference: Array) -> "Posterior":
+        """Return the posterior that computes on the device of `reference`, if it can."""
 
     @property
     def n_dimensions(self) -> int:

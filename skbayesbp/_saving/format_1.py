@@ -159,6 +159,10 @@ def _public_class(module: str, name: str) -> Any:
 def read(state: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's attributes, given those that it had in format 1."""
     old = {name: _data(value) for name, value in state.items() if name != "_format"}
+    if "hidden_layer_sizes" in old:
+        old |= {"solver": "lbfgs", "kernel": None}
+    if "weighting" in old:
+        old["cv"] = None
     if "_posterior" in old:
         old["_model"] = _network(old)
     elif "_correction" in old:
@@ -203,11 +207,11 @@ def _network(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scores(old: dict[str, Any]) -> dict[str, Any]:
+    del old["_optimism"]  # only a pool that was being fitted ever read it
     return {
         TAG: "row scores",
         "log_density": old.pop("_held_out_log_density"),
         "counts": old.pop("_row_counts"),
-        "optimism": old.pop("_optimism"),
         "is_normalized": old.pop("_is_normalized"),
     }
 

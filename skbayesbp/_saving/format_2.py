@@ -19,11 +19,16 @@ from skbayesbp._model import fitted
 from skbayesbp._parts import networks
 from skbayesbp._parts.bases import conjunctions, features, products, radial, transformer
 from skbayesbp._parts.curvature import blocks, dual, effects, layerwise, weight_space
+from skbayesbp._parts.kernel import RoughKernel
 from skbayesbp._parts.likelihoods import additive, categorical, gaussian, heteroscedastic, shapes
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
+from skbayesbp._parts.networks.wide import WideNetworks
 from skbayesbp._pooling.pool import FittedPool
+from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._posteriors.kernel import KernelPosterior
+from skbayesbp._posteriors.partition import Partition
 from skbayesbp._targets import classes, counts, numbers
 
 TAG = "__skbayesbp__"
@@ -31,12 +36,14 @@ ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not 
 
 CLASSES: dict[str, type] = {
     "fitted model": fitted.FittedModel,
+    "scored model": fitted.ScoredModel,
     "predictor": fitted.Predictor,
     "row scores": fitted.RowScores,
     "checkpoint": Checkpoint,
     "pool": FittedPool,
     "calibration": Calibration,
     "input pipeline": pipeline.InputPipeline,
+    "filled pipeline": pipeline.FilledPipeline,
     "schema": tables.Schema,
     "clock": times.Clock,
     "ranges": ranges.Ranges,
@@ -62,6 +69,11 @@ CLASSES: dict[str, type] = {
     "poisson likelihood": PoissonLikelihood,
     "categorical likelihood": categorical.Categorical,
     "gaussian posterior": GaussianPosterior,
+    "kernel posterior": KernelPosterior,
+    "rough kernel": RoughKernel,
+    "partition": Partition,
+    "bagged posterior": BaggedPosterior,
+    "wide networks": WideNetworks,
     "network": networks.MLP,
     "mixed units": networks.activations.Mixed,
     **{f"{name} units": type(each) for name, each in networks.ACTIVATIONS.items()},

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
@@ -12,10 +13,11 @@ from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.layouts import Affine
 from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp._targets.held_out import Rescorer
 
 
 class Target:
@@ -45,8 +47,15 @@ class EncodedTargets:
     likelihood: Likelihood
     log_jacobians: Floats | float = 0.0  # turn each row's log density into the user's units
     output_change: Affine | None = None  # takes a warm start's outputs to the present scaling
-    # Given some rows' positions and counts, returns what a pool may calibrate this fit on.
-    held_out: Callable[[Minimum, Integers, Floats], HeldOutRows] | None = None
+    # Takes held-out outputs and the fitted likelihood; None if a pool may not calibrate the fit.
+    rescorer: Callable[[list[HeldOut], Any], Rescorer] | None = None
+
+    @property
+    def strata(self) -> Integers:
+        """The kinds of row that every fold should have its share of."""
+        values = self.values.values
+        is_class = self.likelihood.is_categorical
+        return np.asarray(values.argmax(axis=1)) if is_class else np.zeros(len(values), np.intp)
 
 
 class Task(Protocol):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,12 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.validation import check_magnitudes
-from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
-from skbayesbp._targets.held_out import HeldOutLabels
+from skbayesbp._targets.held_out import LabelRescorer
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Classification:
             merged,
             Targets(one_hot, merged.counts[:, None]),
             Categorical.for_classes(len(labels), self.covariance_scale, self.output),
-            held_out=_held_out if self.covariance_scale is None else None,
+            rescorer=LabelRescorer if self.covariance_scale is None else None,
         )
 
     def _class_factors(self, labels: list[Any], codes: Integers, weights: Floats) -> Floats:
@@ -87,11 +86,6 @@ class Classification:
             asked, classes=seen, y=codes[used], sample_weight=weights[used]
         )
         return factors
-
-
-def _held_out(minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutLabels:
-    likelihood = cast(Categorical, minimum.predictive_likelihood)  # which has few nodes
-    return HeldOutLabels(rows, counts, minimum.held_out_sample, likelihood)
 
 
 def label_codes(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:

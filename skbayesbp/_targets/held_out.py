@@ -1,4 +1,4 @@
-"""A fit's leave-one-out predictions, on which a pool calibrates it.
+"""A fit's predictions of rows that it did not see, on which a pool weighs and calibrates it.
 
 They hold the training targets, so they do not stay in a fitted model.
 """
@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inference.row_fits import HeldOut, log_densities
@@ -16,11 +17,9 @@ from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 
 @dataclass(frozen=True)
-class HeldOutRows(ABC):
-    """Some of the training rows, each as the fit would have predicted it without that row."""
+class Rescorer(ABC):
+    """Scores the same rows under other calibrations."""
 
-    rows: Integers  # of the user's table
-    counts: Floats
     blocks: list[HeldOut]
 
     @abstractmethod
@@ -29,7 +28,21 @@ class HeldOutRows(ABC):
 
 
 @dataclass(frozen=True)
-class HeldOutLabels(HeldOutRows):
+class HeldOutRows:
+    """Some of the training rows. One that has copies in several folds may come several times."""
+
+    rows: Integers  # of the user's table
+    counts: Floats  # of the copies that were held out
+    is_new: NDArray[np.bool_]  # False where the fit has seen a repeat of the row
+    log_density: Floats
+    errors: Floats  # (n, m) of the predicted means; for classes, m is 0
+    rescorer: Rescorer | None  # None if a pool may not calibrate the fit
+    fold: int = 0
+    n_folds_needed: int = 1  # for this fit and its copies to have held out enough rows
+
+
+@dataclass(frozen=True)
+class LabelRescorer(Rescorer):
     likelihood: Categorical
 
     def log_densities(self, calibration: Calibration) -> Floats:
@@ -38,23 +51,22 @@ class HeldOutLabels(HeldOutRows):
 
 
 @dataclass(frozen=True)
-class HeldOutNumbers(HeldOutRows):
+class NumberRescorer(Rescorer):
     likelihood: NoiseLikelihood
     target_scale: Floats  # the user's units in one of the network's
-    optimism: float  # new rows' errors will be larger by this share
 
     def log_densities(self, calibration: Calibration) -> Floats:
         own, logs = slice(self.likelihood.n_mean_outputs), []
+        likelihood = self.likelihood.coarsened()
         for block in self.blocks:
             mean, covariance, targets = block.moments
-            errors = (1 + self.optimism) * (targets.values - mean[:, own])
             added = (
                 calibration.function_scale**2 * np.diagonal(covariance, axis1=1, axis2=2)[:, own]
             )
             if targets.known_variance is not None:
                 added = added + targets.known_variance
-            noise = calibration.of_noise(self.likelihood.noise(mean, covariance))
-            each = noise.marginal_log_densities(errors, added)
+            noise = calibration.of_noise(likelihood.noise(mean, covariance))
+            each = noise.marginal_log_densities(targets.values - mean[:, own], added)
             each = each.reshape(*block.log_weights.shape, -1) + block.log_weights[..., None]
             logs.append(np.logaddexp.reduce(each, axis=1))
         return np.asarray(np.concatenate(logs) - np.log(self.target_scale))

@@ -8,11 +8,10 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.validation import check_magnitudes
-from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.scaling import Scaling
@@ -20,10 +19,9 @@ from skbayesbp._parts.likelihoods.noise import (
     ConstantNoise,
     ContinuousNoise,
     NoiseFamily,
-    NoiseLikelihood,
 )
 from skbayesbp._targets.base import EncodedTargets, Target
-from skbayesbp._targets.held_out import HeldOutNumbers
+from skbayesbp._targets.held_out import NumberRescorer
 from skbayesbp.distributions import _transforms
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._noisy_function import NoisyFunction
@@ -102,7 +100,7 @@ class Reals(NumericTarget):
             _initial_likelihood(settings, start, natural.scale, scaling.scale, scaled),
             np.log(slopes).sum(axis=1),
             None if last is None else last[0].scaling.map_to(scaling),
-            partial(_held_out, scaling.scale) if may_calibrate else None,
+            partial(NumberRescorer, target_scale=scaling.scale) if may_calibrate else None,
         )
 
     def in_users_units(self, law: OutputLaw) -> OutputLaw:
@@ -152,9 +150,3 @@ def _initial_likelihood(
     if not (variance + known).all():
         raise ValueError("noise_std must be positive, unless y_std is positive in every row.")
     return noise._start(variance, None, n_rows)
-
-
-def _held_out(scale: Floats, minimum: Minimum, rows: Integers, counts: Floats) -> HeldOutNumbers:
-    likelihood = cast(NoiseLikelihood, minimum.predictive_likelihood).coarsened()
-    blocks = minimum.held_out_sample
-    return HeldOutNumbers(rows, counts, blocks, likelihood, scale, minimum.optimism)

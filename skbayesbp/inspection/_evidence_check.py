@@ -55,7 +55,8 @@ def evidence_vs_test_error(
     """
     if is_pool(estimators):
         check_is_fitted(estimators)
-        estimators = estimators.estimators_
+        members = estimators.estimators_
+        estimators = [each for each in members if unwrapped(each)[0].log_evidence_ > -np.inf]
     models = list(estimators)
     if len(models) < 3:
         raise ValueError(f"A rank correlation needs at least 3 fitted models; got {len(models)}.")
@@ -70,5 +71,7 @@ def evidence_vs_test_error(
     if not all(each.is_normalized for each in scores):
         raise ValueError("Evidences are not comparable under a prior that cannot be normalised.")
     evidences = np.array([each.log_evidence_ for each in fitted])
+    if not np.isfinite(evidences).all():
+        raise ValueError("A model with a kernel or with solver='adam' has no evidence to compare.")
     correlation = float(spearmanr(evidences, errors).statistic)
     return Bunch(log_evidence=evidences, test_error=errors, rank_correlation=correlation)

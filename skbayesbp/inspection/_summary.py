@@ -10,6 +10,7 @@ from sklearn.base import is_regressor
 
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
+from skbayesbp._model.fitted import FittedModel
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 
@@ -17,7 +18,10 @@ _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error 
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
 _RARE = 0.002  # as a share of the rows
 _MOST_NAMED = 20
-_STRUCTURAL = ("basis", "activation", "input_encoding", "prior", "noise", "target_transform")
+_STRUCTURAL = (
+    *("basis", "kernel", "solver", "activation", "input_encoding"),
+    *("prior", "noise", "target_transform"),
+)
 
 
 class _Report(str):
@@ -77,7 +81,11 @@ def _networks(model: Any) -> list[Any]:
 
 
 def _layers(network: Any) -> str:
-    return " - ".join(map(str, fitted_model(network).posterior.network.sizes))
+    model = fitted_model(network)
+    if isinstance(model, FittedModel):
+        return " - ".join(map(str, model.posterior.network.sizes))
+    hidden = network.hidden_layer_sizes_ or ["infinite"]
+    return " - ".join(map(str, [len(network.input_names_), *hidden, model.likelihood.n_outputs]))
 
 
 def _description(network: Any) -> str:
@@ -89,22 +97,28 @@ def _description(network: Any) -> str:
 
 
 def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
-    n_weights = fitted_model(network).posterior.n_dimensions
+    model = fitted_model(network)
+    of_all = f" of {model.posterior.n_dimensions}" if isinstance(model, FittedModel) else ""
     yield "Layers", f"{_layers(network)}, {network.curvature_} curvature"
-    yield "Weights determined", f"{network.effective_n_params_:.1f} of {n_weights}"
+    yield "Weights determined", f"{network.effective_n_params_:.1f}{of_all}"
     if is_regressor(network):
         yield "Noise sd", ", ".join(f"{std:.3g}" for std in np.atleast_1d(network.noise_std_))
-    yield "Log evidence", f"{network.log_evidence_:.1f}"
+    if isinstance(model, FittedModel):
+        yield "Log evidence", f"{network.log_evidence_:.1f}"
 
 
 def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
     size = len(pool.weights_)
     yield "Predicts with", f"a pool of these {size} members" if size > 1 else "this one member"
-    for index in np.argsort(-pool.weights_, kind="stable"):
-        member, _ = unwrapped(pool.estimators_[index])
+    alike: dict[str, list[float]] = {}
+    for estimator, weight in zip(pool.estimators_, pool.weights_, strict=True):
+        member, _ = unwrapped(estimator)
         facts = f"a pool of {len(member.weights_)}" if is_pool(member) else _description(member)
-        yield f"  weight {pool.weights_[index]:.2f}", facts
-    if hasattr(pool, "best_params_"):
+        alike.setdefault(facts, []).append(weight)
+    for facts, weights in sorted(alike.items(), key=lambda pair: -sum(pair[1])):
+        copies = f" ({len(weights)} fits)" if len(weights) > 1 else ""
+        yield f"  weight {sum(weights):.2f}", facts + copies
+    if hasattr(pool, "best_params_") and pool.log_evidence_ > -np.inf:
         weight = pool.results_["weight"][pool.best_index_]
         share = f"has weight {weight:.2f} in" if weight else "is not in"
         yield (
@@ -137,16 +151,11 @@ def _worries(model: Any) -> Iterator[str]:
     networks, scores = _networks(model), fitted_model(model).scores
     yield from dict.fromkeys(each for one in networks for each in fitted_model(one).concerns)
     network, fitted = networks[0], fitted_model(networks[0])
-    counts, n_outputs = scores.counts, fitted.posterior.network.n_outputs
+    n_outputs = fitted.likelihood.n_outputs
     if network.effective_n_params_ < n_outputs + 0.5:
         yield (
             "The fit is nearly constant. If the inputs should matter, try EvidenceSearch, or a "
             "lower prior_strength_init."
-        )
-    if fitted.n_determined_in_layers > _MOST_SHARE_OF_ROWS * counts.sum() * n_outputs:
-        yield (
-            "There are few rows for each weight that they determine, so leave-one-out is "
-            "optimistic. Check the error bars on held-out rows."
         )
     densities = scores.log_density
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
@@ -166,7 +175,22 @@ def _worries(model: Any) -> Iterator[str]:
     ranges = encoding.schema.ranges
     if ranges and (wild := [names[j] for j in ranges.wild_columns]):
         yield f"The columns {wild} have cells far outside their other values. Check those cells."
-    if network.curvature_ in LAYERWISE and fitted.posterior.network.has_hidden_layers:
+    if isinstance(fitted, FittedModel):
+        yield from _worries_about_weights(fitted, network.curvature_)
+    if not scores.is_normalized:
+        yield "The prior cannot be normalised, so the evidence does not compare structures."
+    if n_failed := np.sum(getattr(model, "results_", {}).get("status", np.array([])) == "failed"):
+        yield f"{n_failed} candidates failed; results_['error'] has the reasons."
+
+
+def _worries_about_weights(fitted: FittedModel, form: str) -> Iterator[str]:
+    n_values = fitted.scores.counts.sum() * fitted.posterior.network.n_outputs
+    if fitted.n_determined_in_layers > _MOST_SHARE_OF_ROWS * n_values:
+        yield (
+            "There are few rows for each weight that they determine, so leave-one-out is "
+            "optimistic. Check the error bars on held-out rows."
+        )
+    if form in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which widens error bars and lowers the evidence."
     curvature = fitted.posterior.curvature
     if isinstance(curvature, EffectsCurvature) and curvature.coupling is None:
@@ -175,9 +199,5 @@ def _worries(model: Any) -> Iterator[str]:
             "small for inputs that are constant within a level. Raise working_memory, and use "
             "curvature='gauss_newton'."
         )
-    if not scores.is_normalized:
-        yield "The prior cannot be normalised, so the evidence does not compare structures."
     if fitted.posterior.network.kept is not None:
         yield "Pruning chose weights by these same rows, so the scores above are optimistic."
-    if n_failed := np.sum(getattr(model, "results_", {}).get("status", np.array([])) == "failed"):
-        yield f"{n_failed} candidates failed; results_['error'] has the reasons."

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import best_network, unwrapped
+from skbayesbp._meta_estimators.wrappers import network_with_evidence, unwrapped
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display
@@ -62,7 +62,7 @@ class EvidenceDisplay(Display):
                 f"EvidenceDisplay needs an EvidenceSearch; got {type(search).__name__}."
             )
         results = search.results_
-        order = [i for i in np.argsort(results["rank"]) if results["status"][i] == "fitted"]
+        order = [i for i in np.argsort(results["rank"]) if np.isfinite(results["log_evidence"][i])]
         names = [
             ", ".join(
                 f"{key.split('__')[-1]}={' '.join(str(value).split())}"
@@ -200,7 +200,7 @@ class HistoryDisplay(Display):
         display : HistoryDisplay
             The drawn display.
         """
-        network = best_network(estimator)
+        network = network_with_evidence(estimator)
         history, n_rows = network.history_, fitted_model(network).scores.counts.sum()
         chosen = int(history["chosen"].argmax())
         return cls(history["log_evidence"] / n_rows, history["loo_log_density"], chosen).plot(ax)

@@ -36,7 +36,13 @@ POOLS = [
         EvidenceSearch(small, {"hidden_layer_sizes": [(), (3,)]}, n_restarts=1),
     )
 ]
-ESTIMATORS = [*NETWORKS, *POOLS, BayesianBasisRegressor(), BayesianBasisClassifier()]
+OTHER_KINDS = [
+    BayesianMLPRegressor(kernel="euclidean"),
+    BayesianMLPClassifier(kernel="cityblock"),
+    BayesianMLPRegressor(16, solver="adam", max_iter=10),
+    BayesianMLPClassifier(16, solver="adam", max_iter=10),
+]
+ESTIMATORS = [*NETWORKS, *POOLS, *OTHER_KINDS, BayesianBasisRegressor(), BayesianBasisClassifier()]
 # Between them, these have every option.
 OPTIONS = [
     BayesianMLPRegressor(

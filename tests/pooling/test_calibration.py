@@ -1,4 +1,4 @@
-"""A stacked pool's correction of its intervals, and of leave-one-out's optimism."""
+"""A stacked pool's correction of its intervals, and its refusal to be fooled by flexible fits."""
 
 import pickle
 from dataclasses import replace
@@ -19,6 +19,8 @@ from skbayesbp import (
     RestartEnsemble,
 )
 from skbayesbp._estimators.base import Supervision, fitted_model, supervised
+from skbayesbp._inference.row_fits import log_densities
+from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
@@ -118,36 +120,36 @@ def handed_over(sizes):
     X[::6, 0], errors = np.nan, np.linspace(0, 0.5, 60)
     completer = MissingValueCompleter(n_completions=4)
     model = BayesianMLPRegressor(sizes, noise="heteroscedastic", completer=completer)
-    with supervised(model, supervision := Supervision()):
+    with supervised(model, supervision := Supervision(hold_out=HoldOut(Folds(), 0))):
         model.set_params(random_state=0).fit(X, 100 * y, y_std=100 * errors)
-    return model, replace(supervision.held_out(), optimism=0)
+    return model, supervision.held_out
 
 
-def test_handed_over_errors_give_the_leave_one_out_densities():
-    model, record = handed_over(3)
-    assert sorted(record.rows) == list(range(60))
-    plain = replace(record, likelihood=model._model.likelihood)
-    assert_allclose(plain.log_densities(Calibration())[:, 0], model.loo_log_density_[record.rows])
+def test_with_no_calibration_the_rescorer_gives_the_densities_that_were_handed_over():
+    _, record = handed_over(3)
+    assert len(set(record.rows)) == 12
+    assert_allclose(
+        record.rescorer.log_densities(Calibration())[:, 0], record.log_density, atol=0.02
+    )
 
 
 @pytest.mark.parametrize("sizes", [(), 3])
 def test_five_components_of_varying_noise_serve_as_well_as_many(sizes):
     # A network's fit is chaotic. So the rule is tried at its rows with the widest spread of the
     # log noise that it has to serve: the most that predictions add, on the spread that earns it.
-    model, record = handed_over(sizes)
-    blocks = []
-    for block in record.blocks:
+    rescorer, blocks = handed_over(sizes)[1].rescorer, []
+    for block in rescorer.blocks:
         mean, covariance, targets = block.moments
         mean, covariance = mean.copy(), covariance.copy()
         covariance[:, 1, 1] = 0.35**2 / 7
-        noise = record.likelihood.noise(mean, covariance).variance
+        noise = rescorer.likelihood.noise(mean, covariance).variance
         mean[:, :1] = targets.values + np.linspace(-2, 2, len(mean))[:, None] * np.sqrt(noise)
         blocks.append(replace(block, moments=type(block.moments)(mean, covariance, targets)))
-    coarse = replace(record, blocks=blocks)
-    fine = replace(coarse, likelihood=fitted_model(model).likelihood)
-    assert coarse.likelihood.is_coarse > fine.likelihood.is_coarse
-    assert coarse.likelihood.is_cautious == bool(sizes)
-    assert_allclose(*(each.log_densities(Calibration()) for each in (coarse, fine)), atol=0.01)
+    fine = rescorer.likelihood
+    assert not fine.is_coarse
+    assert fine.is_cautious == bool(sizes)
+    coarse = replace(rescorer, blocks=blocks).log_densities(Calibration())[:, 0]
+    assert_allclose(coarse, log_densities(fine, blocks) - np.log(rescorer.target_scale), atol=0.01)
 
 
 def test_a_selector_in_front_does_not_lend_its_errors_to_the_calibration():
@@ -206,9 +208,8 @@ def test_stacking_is_not_fooled_by_inputs_that_were_picked_from_noise(seed):
     X, y = random.randn(550, 100), random.randn(550)
     grid = {"prior": ["layerwise", "ard"]}
     search = EvidenceSearch(BayesianMLPRegressor(()), grid).fit(X[:50], y[:50])
-    plain, picked = search.results_["loo_log_density"]
-    assert picked > plain + 0.2
-    alone = BayesianMLPRegressor(()).fit(X[:50], y[:50])
+    alone, picked = (BayesianMLPRegressor((), prior=p).fit(X[:50], y[:50]) for p in grid["prior"])
+    assert picked.loo_log_density_.mean() > alone.loo_log_density_.mean() + 0.2
     pooled, own = (each.log_predictive_density(X[50:], y[50:]).mean() for each in (search, alone))
     assert pooled > own - 0.03
 

@@ -5,7 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
+from skbayesbp._pooling.stacking import HeldOutTable, stacked_weights
 from skbayesbp._pooling.weighting import Scores, mixture_weights, pool_weights
+from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._mixtures import Mixture
 from skbayesbp.distributions._noise_mixture import NoiseMixture
@@ -20,7 +22,7 @@ def point(location, variance, noise=0.0):
 
 def evidence_only(*log_evidences):
     zeros = np.zeros(len(log_evidences))
-    return Scores(np.array(log_evidences), zeros[:, None], np.ones(1), zeros)
+    return Scores(np.array(log_evidences), zeros[:, None], np.ones(1))
 
 
 def test_pooled_mean_and_variance():
@@ -52,32 +54,44 @@ def test_prior_counts_act_as_rows_that_only_their_component_explains():
     assert_allclose(mixture_weights(logs, np.array([6.0, 1.0]), np.array([0.0, 3.0])), [0.6, 0.4])
 
 
-def test_stacking_discounts_optimism_and_leaves_out_the_hopeless():
+def test_stacking_of_restarts_leaves_out_the_hopeless():
     rows = np.linspace(-4, 4, 200)
-    logs = stats.norm.logpdf(rows, 0, [[1], [1], [1], [4]])
-    counts, optimism = 10 * stats.t.pdf(rows, 8), np.array([0, 0, 0.3, 0])
-    first, twin, flattered, wide = pool_weights(
-        Scores(np.zeros(4), logs, counts, optimism), "stacking"
+    logs = stats.norm.logpdf(rows, 0, [[1], [1], [4]])
+    first, twin, wide = pool_weights(
+        Scores(np.zeros(3), logs, 10 * stats.t.pdf(rows, 8)), "stacking"
     )
-    assert first == twin > 8 * flattered > wide == 0
+    assert first == twin > wide == 0
 
 
-def test_the_evidence_revises_the_optimism():
-    members = [  # is it linear; its evidence, leave-one-out density, optimism and revised optimism
-        (True, -110, -0.5, 0.6, 0.6),
-        (True, -100, -1.0, 0.1, 0.1),  # the plainest, which expects -1.1
-        (True, -90, -0.5, 0.8, 0.5),  # leads by 0.1 per row, and so may expect -1.0
-        (True, -10, -0.5, 0.8, 0.0),  # never more than leave-one-out says
-        (True, -90, -0.5, 0.2, 0.2),
-        (False, -90, -0.5, 0.8, 0.8),
-        (False, -125, -0.5, 0.0, 0.14),
-        (False, -900, -0.5, 0.0, 0.28),
-    ]
-    is_linear, evidence, loo, optimism, expected = map(np.array, zip(*members, strict=True))
-    scores = Scores(evidence, loo[:, None], np.array([100.0]), optimism)
-    n_params = np.full(8, 40)
-    assert_allclose(scores.checked_by_evidence(~is_linear, n_params).optimism, expected)
-    assert_allclose(scores.checked_by_evidence(np.ones(8, bool), n_params).optimism, optimism)
+def test_held_out_weights_recover_the_proportions_that_made_the_rows():
+    densities = stats.norm.pdf(np.linspace(-9, 9, 500), [[-1], [1.5], [7]])
+    counts = 1e5 * np.array([0.7, 0.3, 0]) @ densities
+    weights = stacked_weights(np.log(densities), np.zeros((3, 500, 0)), counts, np.ones(3))
+    assert_allclose(weights, [0.7, 0.3, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1.0, 1e60])
+def test_where_densities_tie_the_errors_give_the_least_squares_weights(unit):
+    errors = np.random.RandomState(0).randn(3, 5000, 1) * np.array([1, 2, 1e30])[:, None, None]
+    expected = np.linalg.solve(errors[:2, :, 0] @ errors[:2, :, 0].T, np.ones(2))
+    weights = stacked_weights(np.zeros((3, 5000)), unit * errors, np.ones(5000), np.ones(3))
+    assert_allclose(weights, [*expected / expected.sum(), 0], atol=2e-3)
+
+
+def test_a_bag_predicts_each_row_by_the_fits_that_held_it_out():
+    def record(rows, densities, fold):
+        ones, values = np.ones(len(rows)), np.array(densities)
+        return HeldOutRows(
+            np.array(rows), ones, ones > 0, np.log(values), values[:, None], None, fold
+        )
+
+    folded = [record([7, 2], [0.1, 0.2], 0), record([5], [0.3], 1), record([7, 2], [0.3, 0.6], 0)]
+    table = HeldOutTable.of([folded, [record([2, 3, 5, 7], [0.5, 0.6, 0.7, 0.8], 0)]])
+    expected = [[0.2, 0.4, 0.3], [0.8, 0.5, 0.7]]
+    assert table.rows.tolist() == [7, 2, 5]
+    assert_allclose(table.counts, 1)
+    assert_allclose(np.exp(table.log_densities())[..., 0], expected)
+    assert_allclose(np.array([*table.errors()])[..., 0], expected)
 
 
 @pytest.mark.parametrize("level", [1e-9, 0.05, 0.39, 0.5, 0.999])

@@ -69,6 +69,8 @@ def models():
     listed = {
         "unfitted": (sk.RestartEnsemble(regressor(prior=ard, completer=few)), None),
         "completer": (completer(method="mixture", n_completions=4), "mixed"),
+        "kernel": (regressor(kernel="cityblock", input_encoding="tempered"), "raw"),
+        "wide": (classifier(4, solver="adam", max_iter=2, completer=few), "three classes"),
         "completer_of_means": (completer(method="mean"), "mixed"),
         "every_unit": (
             regressor(9, activation=(*UNITS, "cosine"), curvature="diagonal", completer=few),
@@ -173,6 +175,8 @@ def answers(model, X, y):
         found |= _class_answers(model, X, y)
     else:
         found |= _regression_answers(model, X, y)
+    if getattr(model, "log_evidence_", -np.inf) > -np.inf:
+        found["criteria"] = inspection.information_criteria(model)
     return dict(_leaves("", found))
 
 
@@ -185,7 +189,6 @@ def _class_answers(model, X, y):
         "entropy": {kind: model.predict_entropy(X, kind) for kind in ("epistemic", "aleatoric")},
         "density": model.log_predictive_density(X, y),
         "second_order": inspection.second_order_proba(model, X),
-        "criteria": inspection.information_criteria(model),
     }
 
 
@@ -201,7 +204,6 @@ def _regression_answers(model, X, y):
         "density": model.log_predictive_density(X, y),
         "samples": model.sample_y(X, 3),
         "functions": model.sample_y(X, 3, noise=False),
-        "criteria": inspection.information_criteria(model),
     }
     if getattr(model, "noise", None) != likelihoods.Poisson():
         found["blurred_density"] = model.log_predictive_density(X, y, y_std=0.3)

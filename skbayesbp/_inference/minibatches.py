@@ -1,0 +1,130 @@
+"""Train wide networks side by side, by Adam, each on its own rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.data import Targets
+from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._parts.networks.wide import WideNetworks
+
+_STEP, _WARM_UP_STEPS, _STEADY_SHARE = 0.005, 30, 0.4
+_QUICKER = {"gains": 2.0, "frequencies": 2 * np.pi}
+_MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.95, 0.995
+_DROPOUT = 0.2
+# Like any fixed prior's, the pull of weight decay falls as the rows grow beyond this number.
+_ROWS_AT_FULL_DECAY = 500
+_BATCHES_PER_PASS, _BATCH_SIZES, _FEWEST_STEPS = 96, (128, 1024), 20
+
+
+def batch_plan(n_rows: int) -> tuple[int, int]:
+    """Return the rows in a batch and the steps in a round, which passes over all of them."""
+    size = min(int(np.clip(n_rows // _BATCHES_PER_PASS, *_BATCH_SIZES)), n_rows)
+    return size, max(n_rows // size, _FEWEST_STEPS)
+
+
+class MinibatchDescent:
+    """All the weights lie in one float32 vector, so that a step is a few passes over it."""
+
+    def __init__(
+        self,
+        start: WideNetworks,
+        inputs: Floats,
+        targets: Targets,
+        shares: Floats,
+        n_rounds: int,
+        random: np.random.Generator,
+    ) -> None:
+        """Each network trains on its own `shares` of the rows, for at most `n_rounds`."""
+        self.start, self.random = start, random
+        self.inputs = inputs.astype(np.float32)
+        self.targets = targets.map(lambda array: array.astype(np.float32))
+        counts = shares * targets.counts[:, 0]
+        self.totals = counts.cumsum(axis=1)
+        n_rows = int(np.count_nonzero(counts, axis=1).max())
+        self.batch_size, self.steps_per_round = batch_plan(n_rows)
+        self.n_steps, self.last_step = 0, n_rounds * self.steps_per_round
+
+        self.weights = self._vector(start.arrays)
+        self.average = self.weights.copy()
+        self.gradient, self.momentum, self.squares = (np.zeros_like(self.weights) for _ in range(3))
+        self.speeds = self._vector({name: _QUICKER.get(name, 1.0) for name in start.arrays})
+        decay = min(_ROWS_AT_FULL_DECAY / n_rows, 1.0)
+        decayed = ("weights", "mixing", "table")
+        self.decays = self._vector({n: decay * n.startswith(decayed) for n in start.arrays})
+        # A batch's dropout is a window on one long draw, since drawing costs more than the layer.
+        size = 2 * len(start) * self.batch_size * max(start.sizes[1:])
+        self.kept = ((random.random(size) > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
+        # A level seen c times is hidden once in c + 1, so that an unknown one is learnt too.
+        levels = self.inputs[:, start.n_inputs :].astype(np.intp).T + 1
+        seen = np.reshape([np.bincount(own)[own] for own in levels], levels.shape)
+        self.hiding = 1 / (1 + seen.T)
+
+    def networks_at(self, vector: Any) -> WideNetworks:
+        ends = np.cumsum([array.size for array in self.start.arrays.values()])
+        parts = zip(self.start.arrays.items(), np.split(vector, ends[:-1]), strict=True)
+        arrays = {name: part.reshape(array.shape) for (name, array), part in parts}
+        return replace(self.start, arrays=arrays)
+
+    def play_round(self, of_means: Likelihood, whole: Likelihood) -> None:
+        """Outputs for the noise follow `whole`, and leave the features to the means."""
+        networks, gradients = self.networks_at(self.weights), self.networks_at(self.gradient).arrays
+        n_means = of_means.n_outputs
+        for rows in self._batches():
+            batch = self.inputs[rows]
+            if networks.n_levels:
+                is_hidden = self.random.random(self.hiding[rows].shape) < self.hiding[rows]
+                batch[..., networks.n_inputs :][is_hidden] = -1
+            done = networks.forward(batch, self._dropout)
+            outputs = done.outputs.reshape(rows.size, -1)
+            targets = self.targets.map(lambda array, rows=rows: array[rows.ravel()])  # type: ignore[misc]
+            errors = of_means.energy_and_gradient(outputs[:, :n_means], targets)[1]
+            if whole.n_noise_outputs:
+                of_noise = whole.energy_and_gradient(outputs, targets)[1][:, n_means:]
+                errors = np.hstack([errors, of_noise])
+            errors = errors.reshape(done.outputs.shape) / self.batch_size
+            networks.backward(done, errors.astype(np.float32), n_means, gradients)
+            self._step()
+
+    def _batches(self) -> Iterator[Any]:
+        """Yield the (n_networks, batch_size) rows of each step of a round."""
+        n_drawn = self.steps_per_round * self.batch_size
+        # Evenly spaced draws visit each row as often as its count asks, to within one.
+        places = (np.arange(n_drawn) + self.random.random()) / n_drawn
+        drawn = [np.searchsorted(own, places * own[-1], side="right") for own in self.totals]
+        orders = self.random.permuted(drawn, axis=1)
+        yield from np.reshape(orders, (len(orders), -1, self.batch_size)).swapaxes(0, 1)
+
+    def _dropout(self, shape: tuple[int, ...]) -> Any:
+        size = shape[0] * shape[1] * shape[2]
+        return self.kept[self.random.integers(len(self.kept) - size) :][:size].reshape(shape)
+
+    def _step(self) -> None:
+        self.n_steps += 1
+        left = (1 - (self.n_steps - 1) / self.last_step) / (1 - _STEADY_SHARE)
+        size = _STEP * min(self.n_steps / _WARM_UP_STEPS, left, 1.0)
+        work = self.gradient
+        self.momentum *= _MOMENTUM
+        self.momentum += work
+        self.squares *= _MEMORY
+        self.squares += np.square(work, out=work)
+        # Subnormal numbers are slow, and the sums of a unit that has died would sink into them.
+        self.squares += 1e-20
+        self.momentum += 1e-20
+        np.divide(self.momentum, np.sqrt(self.squares, out=work), out=work)
+        work *= self.speeds
+        work *= size * (1 - _MOMENTUM) / (1 - _MEMORY) ** 0.5
+        self.weights -= work
+        np.multiply(self.weights, self.decays, out=work)
+        work *= size
+        self.weights -= work
+        np.subtract(self.weights, self.average, out=work)
+        work *= max(1 - _AVERAGING, 4 / (self.n_steps + 3))
+        self.average += work
+
+    def _vector(self, values: dict[str, Any]) -> Any:
+        parts = (np.broadcast_to(values[n], a.shape).ravel() for n, a in self.start.arrays.items())
+        return np.concatenate(list(parts), dtype=np.float32)

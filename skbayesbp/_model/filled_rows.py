@@ -1,0 +1,88 @@
+"""What kernels and wide networks share: their rows, one completion each, and their reports."""
+
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.data import Targets
+from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._core.memory import require_memory
+from skbayesbp._inference.row_fits import HeldOut
+from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTable
+from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
+from skbayesbp._model.held_out import Examination
+from skbayesbp._model.importances import importances_by_exchange
+from skbayesbp._posteriors.base import Posterior
+from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp._targets.numbers import NumericTarget
+
+
+@dataclass(frozen=True)
+class FilledRows:
+    pipeline: InputPipeline
+    inputs: Floats  # of each merged row
+    examination: Examination
+
+    @classmethod
+    def of(cls, encoding: Encoding, table: TrainingTable, examination: Examination) -> "FilledRows":
+        merged = examination.targets.merged
+        require_memory(
+            3 * len(merged.index) * encoding.n_inputs,
+            f"Holding {len(merged.index):,} rows of {encoding.n_inputs:,} inputs",
+            "Use solver='lbfgs' and kernel=None, which encode the rows a chunk at a time.",
+        )
+        pipeline = FilledPipeline.of(encoding, table, merged)
+        inputs = np.concatenate([chunk for chunk, _ in pipeline.chunks(table.cells, merged.index)])
+        return cls(pipeline, inputs, examination)
+
+    @property
+    def targets(self) -> Targets:
+        return self.examination.targets.values
+
+    @property
+    def log_jacobians(self) -> Floats:
+        return self.examination.targets.log_jacobians * np.ones(len(self.inputs))
+
+    def held_out(self, rows: Integers, mean: Floats, covariance: Floats) -> HeldOut:
+        moments = OutputMoments(mean, covariance, self.targets.map(itemgetter(rows)))
+        return HeldOut(moments, np.zeros((len(rows), 1)))
+
+    def predictor(self, posterior: Posterior, likelihood: Any) -> Predictor:
+        target = self.examination.targets.target
+        return Predictor(self.pipeline, posterior, likelihood.refined(), target)
+
+    def fit(
+        self,
+        predictor: Predictor,
+        unseen: tuple[Integers, HeldOut],
+        figures: dict[str, Any],
+        warnings: list[str],
+        record: HeldOutRows,
+    ) -> Fit:
+        """Report a fit. `unseen` has some rows, and the outputs that they get when left out."""
+        encoding, merged = self.pipeline.encoding, self.examination.targets.merged
+        (rows, block), likelihood = unseen, predictor.likelihood
+        log_density = np.full(len(self.inputs), np.nan)
+        log_density[rows] = block.log_density(likelihood) + self.log_jacobians[rows]
+        scores = RowScores(merged.spread(log_density), merged.shares(), is_normalized=True)
+        model = ScoredModel(
+            **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=warnings
+        )
+        of_weights = ("coefs", "intercepts", "coefs_std", "intercepts_std", "saliencies")
+        report: dict[str, Any] = {name: [] for name in (*of_weights, "weight_mask")}
+        report |= {
+            "input_names": np.array(encoding.layout().names, dtype=object),
+            "feature_importances": importances_by_exchange(predictor, self.inputs),
+            "loo_log_density": scores.log_density,
+            "log_evidence": -np.inf,
+            "evidence_terms": {},
+            "converged": not warnings,
+        }
+        if isinstance(target := predictor.target, NumericTarget):
+            noise = np.sqrt(likelihood.mean_noise_variance(block.moments)) * target.scaling.scale
+            report["noise_std"] = noise if len(noise) > 1 else float(noise[0])
+        return Fit(model, report | figures, warnings, record)

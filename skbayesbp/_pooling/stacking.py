@@ -1,0 +1,149 @@
+"""Weigh bags of fits by how well they predict rows that they held out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._inputs.folds import ENOUGH_ROWS
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._pooling.weighting import without_negligible
+from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp.distributions._mixtures import blend, blend_logs
+
+# The prior: each bag has so many more rows, which it alone explains.
+_ROWS_OF_ITS_OWN = 0.5
+# The evidence deals out more of them, so many for each that is lacking from enough held-out rows.
+_ROWS_BY_EVIDENCE = 0.04
+_SAY_OF_MEAN = 4.0  # beside the density's, which varying noise can move far more
+_LARGEST_ERROR, _LOGIT_RANGE = 1e100, 200.0  # which keep the sums within float64
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """One fit's record, and the part that it plays in its bag's predictions of the shared rows."""
+
+    record: HeldOutRows
+    entries: Integers  # of the record
+    places: Integers  # of those entries among the shared rows
+    shares: Floats
+
+
+@dataclass(frozen=True)
+class HeldOutTable:
+    """The rows that every bag has held out. A bag predicts a row by the fits that held it out."""
+
+    rows: Integers
+    counts: Floats
+    is_new: NDArray[np.bool_]
+    bags: list[list[_Placed]]
+
+    @classmethod
+    def of(cls, bags: Sequence[Sequence[HeldOutRows]]) -> "HeldOutTable":
+        # The first bag's order depends on the values alone, and so then does the rounding.
+        listed = [np.concatenate([record.rows for record in bag]) for bag in bags]
+        firsts = np.sort(np.unique(listed[0], return_index=True)[1])
+        rows = reduce(lambda a, b: a[np.isin(a, b)], listed, listed[0][firsts])
+        order, is_new = rows.argsort(), np.ones(len(rows), dtype=bool)
+        placed, counts = [], []
+        for bag in bags:
+            found, by_fold = [], {}
+            for record in bag:
+                entries = np.flatnonzero(np.isin(record.rows, rows))
+                places = order[np.searchsorted(rows[order], record.rows[entries])]
+                found.append(_Placed(record, entries, places, record.counts[entries]))
+                is_new[places] &= record.is_new[entries]
+                by_fold[record.fold] = np.bincount(places, record.counts[entries], len(rows))
+            totals = sum(np.bincount(each.places, each.shares, len(rows)) for each in found)
+            placed.append([replace(e, shares=e.shares / totals[e.places]) for e in found])  # type: ignore[index]
+            counts.append(np.sum([*by_fold.values()], axis=0))
+        return cls(rows, np.min(counts, axis=0), is_new, placed)
+
+    def only(self, kept: NDArray[np.bool_]) -> "HeldOutTable":
+        """Return the table of some of the bags, which may have more rows in common."""
+        bags = (bag for bag, is_kept in zip(self.bags, kept, strict=True) if is_kept)
+        return self.of([[each.record for each in bag] for bag in bags])
+
+    @property
+    def may_be_calibrated(self) -> bool:
+        return all(each.record.rescorer is not None for bag in self.bags for each in bag)
+
+    def log_densities(self, calibration: Calibration | None = None) -> Floats:
+        """Return (n_bags, n_rows, m): one for each target if calibrated, and else the joint one."""
+
+        def of_record(record: HeldOutRows) -> Floats:
+            if calibration is None or record.rescorer is None:
+                return record.log_density[:, None]
+            return record.rescorer.log_densities(calibration)
+
+        def of_bag(bag: list[_Placed]) -> Floats:
+            logs = [of_record(each.record)[each.entries] for each in bag]
+            total = np.full((len(self.rows), logs[0].shape[1]), -np.inf)
+            for each, own in zip(bag, logs, strict=True):
+                np.logaddexp.at(total, each.places, own + np.log(each.shares)[:, None])
+            return total
+
+        return np.array([*map(of_bag, self.bags)])
+
+    def mean_log_densities(self) -> Floats:
+        return np.asarray(self.log_densities()[..., 0] @ self.counts / self.counts.sum())
+
+    def errors(self) -> Iterator[Floats]:
+        """Yield each bag's (n_rows, m) errors of the mean."""
+        for bag in self.bags:
+            total = np.zeros((len(self.rows), bag[0].record.errors.shape[1]))
+            for each in bag:
+                np.add.at(
+                    total, each.places, each.record.errors[each.entries] * each.shares[:, None]
+                )
+            yield np.where(np.isfinite(total), total, _LARGEST_ERROR**2)
+
+    def pooled(self, weights: Floats) -> HeldOutRows:
+        """Return the record of the whole pool, for one that holds it in turn."""
+        log_density = blend_logs(weights, self.log_densities()[..., 0])
+        errors = blend(weights, self.errors())
+        return HeldOutRows(self.rows, self.counts, self.is_new, log_density, errors, None)
+
+    def weights(self, log_evidences: Sequence[float]) -> Floats:
+        if len(self.bags) == 1 or not len(self.rows):
+            return np.full(len(self.bags), 1 / len(self.bags))
+        logs, errors = self.log_densities()[..., 0], np.array([*self.errors()])
+        n_lacking = max(ENOUGH_ROWS - self.counts.sum(), 0)
+        by_evidence = _ROWS_BY_EVIDENCE * n_lacking * special.softmax(np.nan_to_num(log_evidences))
+        prior_counts = _ROWS_OF_ITS_OWN + by_evidence
+        return without_negligible(stacked_weights(logs, errors, self.counts, prior_counts))
+
+
+def stacked_weights(
+    log_densities: Floats, errors: Floats, counts: Floats, prior_counts: Floats
+) -> Floats:
+    """Return the most probable weights, given (k, n) densities and (k, n, m) errors of the mean.
+
+    A density alone would ignore the mean wherever the noise is large, and reward a member that
+    only lends its tails. So a multiple of the mean's own Gaussian log likelihood is added to it.
+    """
+    log_densities = np.maximum(log_densities, -_LARGEST_ERROR)
+    densities = np.exp(log_densities - log_densities.max(axis=0))
+    unit = np.abs(errors).max(axis=1, initial=0).min(axis=0)
+    unit = np.where(unit > 0, unit, 1.0)
+    errors = errors.clip(-_LARGEST_ERROR * unit, _LARGEST_ERROR * unit) / unit
+    products = np.einsum("inm,jnm,n->mij", errors, errors, counts / counts.sum())
+    say = _SAY_OF_MEAN * counts.sum()
+
+    def cost_and_gradient(logits: Floats) -> tuple[float, Floats]:
+        weights = special.softmax(logits)
+        mixed, squares = weights @ densities, products @ weights @ weights + 1 / _LARGEST_ERROR
+        gain = counts @ np.log(mixed) - say * np.log(squares).sum() / 2
+        slopes = densities @ (counts / mixed) - say * (1 / squares) @ (products @ weights)
+        gain += prior_counts @ np.log(weights)
+        slopes = weights * slopes + prior_counts
+        return -float(gain), weights * slopes.sum() - slopes
+
+    start = np.zeros(len(densities))
+    bounds = [(-_LOGIT_RANGE, _LOGIT_RANGE)] * len(start)
+    best = optimize.minimize(cost_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    return np.asarray(special.softmax(best.x))
