@@ -18,7 +18,7 @@ from skbayesbp._meta_estimators.candidates import (
 )
 from skbayesbp._meta_estimators.comparability import check_normalized
 from skbayesbp._meta_estimators.fitting import Fitter
-from skbayesbp._meta_estimators.wrappers import best_network, layers, network_of
+from skbayesbp._meta_estimators.wrappers import best_network, has_one_minimum, layers, network_of
 from skbayesbp._model.fitted import FittedModel
 
 Settings = dict[str, Any]
@@ -64,7 +64,7 @@ _WIDE: Settings = {
     "input_encoding": "tempered",
 }
 _MOST_INPUTS = 1000  # for those two kinds, which hold all their rows encoded
-_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES = 400, 3e6
+_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES = 2000, 3e6
 # On small tables, narrower networks predict as well, in a fraction of the time.
 _ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
@@ -100,9 +100,13 @@ def climb(
         ladder.try_out([ladder.to_scale(each) | noise for each in others], "Networks")
         ladder.widen()
 
-    pooled = [candidate for candidate, weight in ladder.weights().items() if weight]
+    # One of the user's splits, such as the earliest, may say little of the others.
+    keeps_all = fitter.folds is not None and fitter.folds.splits is not None
+    pooled = [each for each, weight in ladder.weights().items() if weight or keeps_all]
     fit_other_folds(pooled, fitter, seed)
-    if ranked := [each for each in pooled if each.log_evidence > -inf]:
+    if ranked := [
+        each for each in pooled if not has_one_minimum(each.estimator) and each.log_evidence > -inf
+    ]:
         scores = ladder.scores()
         leader = max(ranked, key=lambda candidate: scores[candidate])
         n_more = len(ladder.budget.affordable([leader] * (n_restarts - len(leader.attempts))))
@@ -134,9 +138,7 @@ class _Ladder:
         """Return the weights that the rows held out so far would give."""
         if self.fitter.folds is None:
             return dict.fromkeys(self.fitted, 1 / len(self.fitted))
-        # With no evidence in it, since the folds that are still to come will make up the rows.
-        weights = held_out_table(self.fitted).weights([0.0] * len(self.fitted))
-        return dict(zip(self.fitted, weights, strict=True))
+        return dict(zip(self.fitted, held_out_table(self.fitted).weights(), strict=True))
 
     @property
     def n_rows(self) -> float:

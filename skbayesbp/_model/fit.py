@@ -145,7 +145,7 @@ def _fit_by_evidence(
         assert examination is not None
         shares = examination.shares(fold)[order]
         rows = np.flatnonzero(shares)
-        still_in = shares[rows] * (fold is None)
+        still_in = examination.deal.left_out[order][rows] * (fold is None)
         blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
         given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
         records.append(examination.record(*given, fold=fold, thinned=thinned))

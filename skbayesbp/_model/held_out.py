@@ -39,8 +39,10 @@ class Examination:
         )
 
     def shares(self, fold: int | None) -> Floats:
-        """Return the share of each row that is judged, which is zero beyond a sample of them."""
-        shares = self.deal.left_out if fold is None else self.deal.held[fold].copy()
+        """Return the share of each row that its prediction stands for; zero beyond a sample."""
+        shares = np.ones(len(self.deal.copies))
+        if fold is not None:
+            shares = self.deal.held[fold] / (1.0 if self.deal.is_given else self.deal.held.sum(0))
         most = max(_MOST_VALUES // self.targets.likelihood.n_mean_outputs, _FEWEST_ROWS)
         # All folds draw on the same sample, so that members overlap as much as they can.
         sampled = self.deal.priority[self.deal.held[:, self.deal.priority].any(axis=0)][:most]
@@ -57,7 +59,7 @@ class Examination:
         fold: int | None = None,
         thinned: list[HeldOut] | None = None,
     ) -> HeldOutRows:
-        """`blocks` hold the outputs at the merged `rows`, of which `shares` were held out."""
+        """`blocks` hold the outputs at the merged `rows`, which stand for those `shares` of them."""
         targets, merged = self.targets, self.targets.merged
         log_jacobians = (targets.log_jacobians * np.ones(len(merged.index)))[rows]
         errors = np.zeros((len(rows), 0))

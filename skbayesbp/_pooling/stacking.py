@@ -108,14 +108,19 @@ class HeldOutTable:
         errors = blend(weights, self.errors())
         return HeldOutRows(self.rows, self.counts, self.is_new, log_density, errors, None)
 
-    def weights(self, log_evidences: Sequence[float]) -> Floats:
+    def weights(self, log_evidences: Sequence[float] | None = None) -> Floats:
+        """Where the rows are few, `log_evidences` help to choose among the bags that they keep."""
         if len(self.bags) == 1 or not len(self.rows):
             return np.full(len(self.bags), 1 / len(self.bags))
-        logs, errors = self.log_densities()[..., 0], np.array([*self.errors()])
-        n_lacking = max(ENOUGH_ROWS - self.counts.sum(), 0)
-        by_evidence = _ROWS_BY_EVIDENCE * n_lacking * special.softmax(np.nan_to_num(log_evidences))
-        prior_counts = _ROWS_OF_ITS_OWN + by_evidence
-        return without_negligible(stacked_weights(logs, errors, self.counts, prior_counts))
+        given = self.log_densities()[..., 0], np.array([*self.errors()]), self.counts
+        prior_counts = np.full(len(self.bags), _ROWS_OF_ITS_OWN)
+        weights = without_negligible(stacked_weights(*given, prior_counts))
+        if log_evidences is None or (n_lacking := ENOUGH_ROWS - self.counts.sum()) <= 0:
+            return weights
+        kept = weights > 0
+        shares = special.softmax(np.nan_to_num(log_evidences)[kept])  # some kinds have -inf
+        prior_counts[kept] += _ROWS_BY_EVIDENCE * n_lacking * shares
+        return without_negligible(stacked_weights(*given, prior_counts))
 
 
 def stacked_weights(

@@ -32,7 +32,7 @@ class HeldOutRows:
     """Some of the training rows. One that has copies in several folds may come several times."""
 
     rows: Integers  # of the user's table
-    counts: Floats  # of the copies that were held out
+    counts: Floats  # of the copies that each prediction stands for
     is_new: NDArray[np.bool_]  # False where the fit has seen a repeat of the row
     log_density: Floats
     errors: Floats  # (n, m) of the predicted means; for classes, m is 0

@@ -18,7 +18,7 @@ def test_equal_rows_merge_and_rows_that_differ_in_y_stay_apart():
 
 
 def test_hash_collisions_lose_no_row(monkeypatch):
-    monkeypatch.setattr(merging, "_hash", lambda bits: np.zeros(len(bits), np.uint64))
+    monkeypatch.setattr(merging, "hashes_of", lambda bits: np.zeros(len(bits), np.uint64))
     merged = merging.merge_rows([X, Y], WEIGHTS)
     assert_array_equal(X[merged.index][merged.position[:4]], X[:4])
     assert_array_equal(Y[merged.index][merged.position[:4]], Y[:4])

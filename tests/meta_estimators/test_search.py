@@ -12,8 +12,14 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
-from skbayesbp._meta_estimators import fitting
+from skbayesbp import (
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    RestartEnsemble,
+    inspection,
+)
+from skbayesbp._meta_estimators import fitting, ladder
 from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import Candidate
 
@@ -35,7 +41,7 @@ def test_results_describe_every_candidate_of_a_grid():
     assert table["rank"][found.best_index_] == 1
     assert found.log_evidence_ == found.best_estimator_.log_evidence_ == table.log_evidence.max()
     assert table.param_prior.tolist() == ["layerwise"] * 3 + ["ard"]
-    assert table.n_fits.tolist() == [1, 2, 2, 1]
+    assert table.n_fits.tolist() == [1, 5, 5, 1]  # a fold each, or exact leave-one-out
     assert table.log_evidence_std.notna().tolist() == [False, True, True, False]
     assert_allclose(table.weight, [0, 0, 1, 0])
     assert (table.fit_time > 0).all()
@@ -62,15 +68,17 @@ def test_ladder_prefers_the_plane_on_linear_data():
     assert pooled.mean() > own.mean() - 0.03
 
 
-def test_ladder_finds_a_network_and_restarts_only_the_leader():
+def test_ladder_finds_a_network_and_fits_more_folds_only_where_there_is_weight():
     X, y = make_friedman1(1200, n_features=6, noise=1, random_state=0)
     found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
     table = pd.DataFrame(found.results_)
     assert found.best_params_["hidden_layer_sizes"] != ()
     assert found.score(X[200:], y[200:]) > 0.93
-    assert sorted(table.n_fits) == [1] * (len(table) - 1) + [2]
-    assert set(table.param_input_encoding) == {"linear", "quantile", "piecewise"}
-    assert set(table.param_noise[4:]) == {"heteroscedastic"}
+    assert set(table.n_fits) == {1, 5}
+    assert table.n_fits[:2].tolist() == [1, 1]
+    assert set(table.param_kernel.dropna()) == {"euclidean", "cityblock"}
+    assert set(table.param_input_encoding) == {"linear", "quantile", "tempered", "piecewise"}
+    assert set(table.param_noise[6:]) == {"heteroscedastic"}
     assert table.weight[:2].sum() == 0
 
 
@@ -79,7 +87,9 @@ def test_ladder_turns_to_heavy_tails_for_outliers():
     y[::10] += 10 * np.random.RandomState(0).randn(12)
     found = search(BayesianMLPRegressor(input_encoding="quantile", tol=0.02), n_restarts=1)
     assert found.fit(X, y).score(*noisy_surface(500, seed=1)) > 0.9
-    assert {member.noise for member in found.estimators_} == {"student_t"}
+    noises, weights = found.results_["param_noise"], found.results_["weight"]
+    assert set(noises[4:]) == {"student_t"}
+    assert weights[noises == "student_t"].sum() > 0.8
 
 
 def test_ladder_widens_a_network_that_runs_out_of_weights():
@@ -106,27 +116,34 @@ def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width):
     X = np.random.RandomState(0).randn(*shape)
     with pytest.warns(FitFailedWarning):
         found = search(OnlyPlanned(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
-    assert found.results_["param_hidden_layer_sizes"][2] == (width,)
+    sizes = (params.get("hidden_layer_sizes") for params in found.results_["params"])
+    assert next(filter(None, sizes)) == (width,)
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "deficit", "is_pooled"), [(120, 70, False), (120, 40, True), (600, 70, True)]
-)
-def test_ladder_pools_no_network_far_below_the_linear_model_per_row_and_in_all(
-    n_rows, deficit, is_pooled
-):
-    X, y = make_moons(n_rows, noise=0.1, random_state=0)
-    linear = BayesianMLPClassifier(()).fit(X, y)
+def test_ladder_adds_wide_networks_once_there_are_rows_for_them(monkeypatch):
+    monkeypatch.setattr(ladder, "_FEWEST_ROWS_FOR_WIDE", 60)
+    monkeypatch.setattr(ladder, "_MOST_ROW_PASSES", 120)
+    for n_rows, n_bags in ((59, 0), (60, 1)):
+        found = search(BayesianMLPClassifier(tol=0.1)).fit(*make_moons(n_rows, random_state=0))
+        bags = [params for params in found.results_["params"] if "solver" in params]
+        assert [params["max_iter"] for params in bags] == [2] * n_bags
 
-    class PoorEvidence(BayesianMLPClassifier):
-        def fit(self, X, y):
-            super().fit(X, y)
-            if self.hidden_layer_sizes or self.input_encoding != "linear":
-                self.log_evidence_ = linear.log_evidence_ - deficit
-            return self
 
-    weight = search(PoorEvidence(tol=0.05), n_restarts=1).fit(X, y).results_["weight"][2:].sum()
-    assert weight > 0.5 if is_pooled else weight == 0
+def test_reports_on_weights_turn_to_the_best_network_if_only_kernels_predict():
+    random = np.random.RandomState(0)
+    X = random.uniform(size=(200, 1))
+    y = np.sin(30 * X[:, 0]) + 0.05 * random.randn(200)
+    found = search(
+        BayesianMLPRegressor(), [{"hidden_layer_sizes": [()]}, {"kernel": ["euclidean"]}]
+    )
+    assert [member.kernel for member in found.fit(X, y).estimators_] == ["euclidean"]
+    assert inspection.information_criteria(found).neg_log_evidence == -found.log_evidence_ < np.inf
+    assert "1 - infinite - 1, kernel='euclidean'" in inspection.summary(found)
+
+
+def test_a_search_with_no_grid_chooses_the_kind_of_network_itself():
+    with pytest.raises(ValueError, match="chooses kernel and solver itself"):
+        search(BayesianMLPRegressor(kernel="euclidean")).fit(X, Y)
 
 
 def test_the_budget_passes_over_costly_fits_unless_they_are_certain():

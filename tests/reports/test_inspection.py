@@ -139,7 +139,8 @@ def test_summary_of_a_search_says_which_model_predicts():
     search = EvidenceSearch(Flattered(), grid, n_restarts=1, random_state=0).fit(X, y)
     assert search.best_params_["hidden_layer_sizes"] == ()
     report = " ".join(summary(search).split())
-    assert "Predicts with this one member weight 1.00 layers 2 - 4 - 1, activation='tanh'" in report
+    size = len(search.estimators_)
+    assert f"members weight 1.00 layers 2 - 4 - 1, activation='tanh' ({size} fits)" in report
     assert f"best_params_, {search.best_params_}, which is not in the pool" in report
 
 
