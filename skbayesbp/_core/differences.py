@@ -14,3 +14,9 @@ def row_slopes(function: Callable[[Floats], Floats], points: Floats) -> Floats:
     steps = _STEP * np.eye(points.shape[1])
     changes = [function(points + step) - function(points - step) for step in steps]
     return np.stack(changes, axis=-1) / (2 * _STEP)
+
+
+def leading_slopes(function: Callable[[Floats], Floats], points: Floats, n_first: int) -> Floats:
+    """Return the `row_slopes` in the first few coordinates alone."""
+    rest = points[:, n_first:]
+    return row_slopes(lambda first: function(np.hstack([first, rest])), points[:, :n_first])

@@ -45,6 +45,9 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._parts.bases.resolve import resolve_basis
 from skbayesbp._parts.kernel import METRICS
 from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._parts.likelihoods.gaussian import Gaussian
+from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
+from skbayesbp._parts.likelihoods.resolve import resolve_noise
 from skbayesbp._parts.networks import ACTIVATIONS
 from skbayesbp._parts.priors.resolve import resolve_prior
 from skbayesbp._targets.base import Observations, Task
@@ -53,7 +56,7 @@ _NOT_FOR_MINIBATCHES = (
     *("prior", "prior_precision", "curvature", "prune"),
     *("direct_connections", "standardize", "warm_start"),
 )
-_NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise", "noise_std", "output")
+_NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise_std", "output")
 
 
 class BaseNetwork(BasePredictor):
@@ -180,6 +183,12 @@ def _architecture(network: BaseNetwork) -> Architecture:
     check_option(network.kernel, "kernel", (None, *METRICS))
     if network.kernel is not None:
         _refuse_other_settings(network, f"kernel={network.kernel!r}", _NOT_FOR_KERNELS)
+        noise = resolve_noise(getattr(network, "noise", "gaussian"))
+        if not (noise == Gaussian() or isinstance(noise, Heteroscedastic)):
+            raise ValueError(
+                f"kernel={network.kernel!r} cannot have noise={network.noise!r}. "
+                "Use 'gaussian' or 'heteroscedastic'."
+            )
         return InfiniteLayer(network.kernel)
     if network.solver == "lbfgs":
         return HiddenLayers(sizes, activations, network.direct_connections)

@@ -9,6 +9,7 @@ from skbayesbp._inference.kernel_evidence import inverse_of
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._parts.kernel import RoughKernel
 from skbayesbp._posteriors.kernel import KernelPosterior, covariance_root
+from skbayesbp._posteriors.local_scale import local_sizes, neighbour_weights
 from skbayesbp._posteriors.partition import Partition
 
 _MOST_SITES = 2500  # in one region
@@ -95,6 +96,29 @@ class Conditioned:
     @property
     def effective_n_params(self) -> float:
         return float(np.sum(1 - self.posterior.nuggets * self.inverse_diagonal))
+
+    def error_sizes(self) -> tuple[Floats, Floats]:
+        """Return the relative size of each site's error, and that which its neighbours foretell.
+
+        An outlier would enlarge its neighbours' errors, so it is left out of theirs too.
+        """
+        posterior, coefficients = self.posterior, self.posterior.coefficients
+        sizes = np.abs(coefficients) / np.sqrt(self.inverse_diagonal)[:, None]
+        unit = sizes.mean(axis=0) + 1e-100
+        foretold = np.empty_like(sizes)
+        for region in np.unique(posterior.regions):
+            own = posterior.regions == region
+            sites, diagonal = posterior.sites[own], self.inverse_diagonal[own]
+            inverse = inverse_of(covariance_root(posterior.kernel, sites, posterior.nuggets[own]))
+            distances = posterior.kernel.among(sites)
+            np.fill_diagonal(distances, distances.max())
+            weights = neighbour_weights(distances)
+            np.fill_diagonal(weights, 0.0)
+            pulls = inverse / diagonal[:, None]
+            says = weights / np.sqrt(np.maximum(diagonal - pulls * inverse, 1e-12 * diagonal))
+            sums = [np.vecdot(says, np.abs(c - pulls * c[:, None])) for c in coefficients[own].T]
+            foretold[own] = local_sizes(np.transpose(sums) / unit, weights)
+        return sizes / unit, foretold
 
     def without(self, values: Floats, precisions: Floats) -> tuple[Floats, Floats]:
         """Return the mean and variance at each row, once `precisions` of it are left out."""

@@ -22,13 +22,14 @@ class Budget:
     """What the fits so far have cost, and what others would."""
 
     candidates: list[Candidate]  # the search's own list, which grows
-    share: float = 1.0  # of the allowance that may be spent
+    share: float = 1.0  # that may be spent of the allowance, beyond that of a small table
 
     def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
         """Take the first `n_certain` fits, and any others that stay within the allowance."""
         fits = self._fits
-        n_rows = max(fits[0].n_distinct_rows, _FEW_ROWS)
-        left = self.share * _ALLOWANCE_PER_ROW * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
+        n_rows = fits[0].n_distinct_rows
+        n_counted = self.share * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
+        left = _ALLOWANCE_PER_ROW * max(n_counted, _FEW_ROWS)
         left -= sum(fit.n_rounds * _round_work(fit, fit.posterior.network) for fit in fits)
         rounds = [fit.n_rounds for fit in fits if not fit.posterior.network.has_convex_cost]
         n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)

@@ -171,7 +171,8 @@ class _Ladder:
         # They cannot carry a trend forward, and random folds would not show that.
         if encoding.schema.clocks and folds.splits is None:
             return
-        kinds = [] if "y_std" in self.fitter.fit_params else _KERNELS.copy()
+        varying = {"noise": "heteroscedastic"} if noise else {}
+        kinds = [each | varying for each in _KERNELS if "y_std" not in self.fitter.fit_params]
         if n_rows >= _FEWEST_ROWS_FOR_WIDE:
             n_rounds = min(self.network.max_iter, ceil(_MOST_ROW_PASSES / n_rows))
             kinds.append(_WIDE | noise | {"max_iter": n_rounds})

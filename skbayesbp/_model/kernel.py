@@ -17,11 +17,14 @@ from skbayesbp._model.architectures import InfiniteLayer
 from skbayesbp._model.filled_rows import FilledRows
 from skbayesbp._model.fitted import Fit
 from skbayesbp._model.specification import Specification
+from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.kernel import KernelPosterior
+from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 
 _MOST_SEARCHED_SITES = 800  # whose evidence sets the hyperparameters
 # A rough kernel can stand in for all the noise, and would then be sure of any row it has seen.
 _LEAST_NOISE_SHARE = 0.05
+_EXPONENTS = np.linspace(0, 2, 21)
 
 
 def fit_kernel(
@@ -139,7 +142,7 @@ class _Problem:
         kernel, noise = self.evidence.kernel_at(vector)
         conditioned = Conditioned.of(kernel, self.sites, noise, float(np.exp(vector[-3])))
         likelihood: Any = self.rows.examination.targets.likelihood
-        size = likelihood.n_outputs
+        size = likelihood.n_mean_outputs
         if likelihood.is_categorical:
             mean, variance = conditioned.without(self.values, self.precisions * self.one_copy)
             targets = self.rows.targets.map(itemgetter(self.used))
@@ -155,9 +158,28 @@ class _Problem:
         noise = max(conditioned.noise, _LEAST_NOISE_SHARE * float(np.median(variance)))
         totals = variance + noise / (self.one_copy * self.precisions)
         squares = (self.values - mean) ** 2 / totals[:, None]
-        scales = np.maximum(squares[is_new].mean(axis=0), likelihood.variance_range[:, 0] / noise)
-        likelihood = replace(likelihood, variance=noise * scales)
-        return _Solution(self, conditioned, likelihood, 1.0, np.zeros(size), scales)
+        varying = likelihood if likelihood.n_noise_outputs else None
+        constant = varying.warm_up() if varying else likelihood
+        if varying:
+            sizes, foretold = conditioned.error_sizes()
+            foretold = foretold[self.sites.of_rows]
+            exponents = _best_exponents(squares[is_new], foretold[is_new])
+            squares /= foretold ** (2 * exponents)
+        scales = np.maximum(squares[is_new].mean(axis=0), constant.variance_range[:, 0] / noise)
+        constant = replace(constant, variance=noise * scales)
+        plain = _Solution(self, conditioned, constant, 1.0, np.zeros(size), scales)
+        if not varying:
+            return plain
+        local = LocallyScaledPosterior(plain.kernel, sizes, exponents, np.sqrt(constant.variance))
+        likelihood = varying.after(constant)[0].coarsened()
+        return replace(plain, likelihood=likelihood, local=(local, foretold**exponents))
+
+
+def _best_exponents(squares: Floats, foretold: Floats) -> Floats:
+    """Return the powers of the `foretold` sizes that explain squared errors best, as Laplace's."""
+    scales = foretold ** _EXPONENTS[:, None, None]
+    costs = np.log((np.sqrt(squares) / scales).mean(axis=1) + 1e-100) + np.log(scales).mean(axis=1)
+    return np.asarray(_EXPONENTS[costs.argmin(axis=0)])
 
 
 @dataclass(frozen=True)
@@ -170,9 +192,15 @@ class _Solution:
     slope: float
     intercepts: Floats
     variance_scales: Floats
+    # If the noise varies: the posterior, and each row's scale once it is left out.
+    local: tuple[LocallyScaledPosterior, Floats] | None = None
 
     @property
-    def posterior(self) -> KernelPosterior:
+    def posterior(self) -> Posterior:
+        return self.kernel if self.local is None else self.local[0]
+
+    @property
+    def kernel(self) -> KernelPosterior:
         plain = self.conditioned.posterior
         return replace(
             plain,
@@ -186,4 +214,7 @@ class _Solution:
         problem = self.problem
         mean, variance = self.conditioned.without(problem.values, problem.precisions * shares)
         covariance = variance[rows, None, None] * np.diag(self.variance_scales)
-        return problem.rows.held_out(rows, self.slope * mean[rows] + self.intercepts, covariance)
+        moments = self.slope * mean[rows] + self.intercepts, covariance
+        if self.local is not None:
+            moments = self.local[0].stretched(*moments, self.local[1][rows])
+        return problem.rows.held_out(rows, *moments)

@@ -19,7 +19,6 @@ from skbayesbp.distributions._mixtures import blend, blend_logs
 _ROWS_OF_ITS_OWN = 0.5
 # The evidence deals out more of them, so many for each that is lacking from enough held-out rows.
 _ROWS_BY_EVIDENCE = 0.04
-_SAY_OF_MEAN = 4.0  # beside the density's, which varying noise can move far more
 _LARGEST_ERROR, _LOGIT_RANGE = 1e100, 200.0  # which keep the sums within float64
 
 
@@ -129,7 +128,7 @@ def stacked_weights(
     """Return the most probable weights, given (k, n) densities and (k, n, m) errors of the mean.
 
     A density alone would ignore the mean wherever the noise is large, and reward a member that
-    only lends its tails. So a multiple of the mean's own Gaussian log likelihood is added to it.
+    only lends its tails. So the mean's own Gaussian log likelihood is added to it.
     """
     log_densities = np.maximum(log_densities, -_LARGEST_ERROR)
     densities = np.exp(log_densities - log_densities.max(axis=0))
@@ -137,13 +136,12 @@ def stacked_weights(
     unit = np.where(unit > 0, unit, 1.0)
     errors = errors.clip(-_LARGEST_ERROR * unit, _LARGEST_ERROR * unit) / unit
     products = np.einsum("inm,jnm,n->mij", errors, errors, counts / counts.sum())
-    say = _SAY_OF_MEAN * counts.sum()
 
     def cost_and_gradient(logits: Floats) -> tuple[float, Floats]:
         weights = special.softmax(logits)
         mixed, squares = weights @ densities, products @ weights @ weights + 1 / _LARGEST_ERROR
-        gain = counts @ np.log(mixed) - say * np.log(squares).sum() / 2
-        slopes = densities @ (counts / mixed) - say * (1 / squares) @ (products @ weights)
+        gain = counts @ np.log(mixed) - counts.sum() * np.log(squares).sum() / 2
+        slopes = densities @ (counts / mixed) - counts.sum() * (1 / squares) @ (products @ weights)
         gain += prior_counts @ np.log(weights)
         slopes = weights * slopes + prior_counts
         return -float(gain), weights * slopes.sum() - slopes

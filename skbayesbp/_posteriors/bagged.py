@@ -7,7 +7,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.data import row_slices
-from skbayesbp._core.differences import row_slopes
+from skbayesbp._core.differences import leading_slopes
 from skbayesbp._parts.networks.wide import Pass, WideNetworks
 
 
@@ -70,8 +70,7 @@ class BaggedPosterior:
         return np.concatenate(parts)
 
     def mean_gradient(self, inputs: Floats) -> Floats:
-        size = self.networks.n_inputs
-        return row_slopes(lambda x: self.mean(np.hstack([x, inputs[:, size:]])), inputs[:, :size])
+        return leading_slopes(self.mean, inputs, self.networks.n_inputs)
 
     def _factors(self, done: Pass) -> tuple[Floats, Floats]:
         """Return the (n, m, k) offsets of the networks, and their own (k, m, n, h) factors."""

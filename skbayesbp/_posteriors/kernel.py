@@ -9,7 +9,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from skbayesbp._core.backend import Array, Floats, Integers
 from skbayesbp._core.data import row_slices
-from skbayesbp._core.differences import row_slopes
+from skbayesbp._core.differences import leading_slopes
 from skbayesbp._parts.kernel import N_UNITS, RoughKernel
 from skbayesbp._posteriors.partition import Partition
 
@@ -51,14 +51,14 @@ class KernelPosterior:
 
     def mean(self, inputs: Floats) -> Floats:
         means = np.empty((len(inputs), len(self.intercepts)))
-        for _, own, chunks in self._by_region(inputs):
+        for _, own, chunks in self.by_region(inputs):
             for rows in chunks:
                 means[rows] = self._covariances(inputs[rows], own)[0] @ self.coefficients[own]
         return means + self.intercepts
 
     def moments(self, inputs: Floats, order: int = 1) -> tuple[Floats, Floats]:
         means, variances = np.empty((len(inputs), len(self.intercepts))), np.empty(len(inputs))
-        for region, own, chunks in self._by_region(inputs):
+        for region, own, chunks in self.by_region(inputs):
             root = self._root(region)
             for rows in chunks:
                 covariances, prior = self._covariances(inputs[rows], own)
@@ -78,13 +78,12 @@ class KernelPosterior:
         return np.asarray((by_output * np.sqrt(self.variance_scales)).mT)
 
     def mean_gradient(self, inputs: Floats) -> Floats:
-        size = len(self.kernel.is_absolute)
-        return row_slopes(lambda x: self.mean(np.hstack([x, inputs[:, size:]])), inputs[:, :size])
+        return leading_slopes(self.mean, inputs, len(self.kernel.is_absolute))
 
     def _factors(self, inputs: Floats) -> Floats:
         """Correct a finite prior by the data, as Matheron's rule does, and keep exact variances."""
         factors = self.kernel.units(inputs)
-        for region, own, chunks in self._by_region(inputs):
+        for region, own, chunks in self.by_region(inputs):
             noise = np.random.default_rng(region).standard_normal((len(own), N_UNITS))
             noise *= np.sqrt(self.nuggets[own, None] / N_UNITS)
             observed = self.kernel.units(self.sites[own]) + noise
@@ -106,7 +105,7 @@ class KernelPosterior:
             prior[rows[is_same]] += self.site_variance
         return covariances, prior
 
-    def _by_region(self, inputs: Floats) -> Iterator[tuple[int, Integers, list[Integers]]]:
+    def by_region(self, inputs: Floats) -> Iterator[tuple[int, Integers, list[Integers]]]:
         """Yield each region that `inputs` reach, its sites, and its rows in chunks."""
         regions = self.partition.regions_of(inputs)
         for region in np.unique(regions).tolist():

@@ -28,6 +28,7 @@ from skbayesbp._pooling.pool import FittedPool
 from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.kernel import KernelPosterior
+from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._targets import classes, counts, numbers
 
@@ -70,6 +71,7 @@ CLASSES: dict[str, type] = {
     "categorical likelihood": categorical.Categorical,
     "gaussian posterior": GaussianPosterior,
     "kernel posterior": KernelPosterior,
+    "locally scaled posterior": LocallyScaledPosterior,
     "rough kernel": RoughKernel,
     "partition": Partition,
     "bagged posterior": BaggedPosterior,

@@ -19,6 +19,7 @@ from skbayesbp._inference.kernel_evidence import KernelEvidence
 from skbayesbp._inference.kernel_sites import Conditioned, Sites
 from skbayesbp._parts.kernel import RoughKernel
 from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._posteriors.local_scale import local_sizes, neighbour_weights
 from skbayesbp._posteriors.partition import Partition
 
 from support import finite_differences, noisy_surface
@@ -100,6 +101,37 @@ def test_leaving_out_one_repeat_matches_a_dense_refit():
     is_alone = (cdist(rows, rows) == 0).sum(axis=1) == 1
     assert_allclose(variance + fit.scatter + shared * is_alone, 1 / inverse.diagonal())
     assert_allclose(fit.posterior.mean(rows), y - fit.scatter * inverse @ y)
+
+
+def test_what_neighbours_foretell_of_a_site_does_not_depend_on_its_own_target():
+    (X, y), kernel = noisy_surface(30), RoughKernel(np.ones(2), np.zeros(2, bool), 0.5, 1.0)
+
+    def conditioned(X, y):
+        ones = np.ones(len(y))
+        return Conditioned.of(kernel, Sites.of(X, y[:, None], ones, ones), 0.1, 1.0)
+
+    def absolute_sizes(fit):
+        return np.abs(fit.posterior.coefficients[:, 0]) / np.sqrt(fit.inverse_diagonal)
+
+    whole, rest = conditioned(X, y), conditioned(X[1:], y[1:])
+    weights = neighbour_weights(kernel.distances(X[:1], rest.sites.inputs))
+    expected = local_sizes(weights @ absolute_sizes(rest) / absolute_sizes(whole).mean(), weights)
+    assert_allclose(whole.error_sizes()[1][whole.sites.of_rows[0]], expected[0])
+
+
+@pytest.mark.parametrize(("growth", "least_gain"), [(0.0, -0.01), (1.0, 0.08)])
+def test_varying_noise_is_followed_and_constant_noise_costs_little(growth, least_gain):
+    random = np.random.RandomState(0)
+    X = random.uniform(0, 1, (3000, 2))
+    y = X.sum(axis=1) + (0.1 + growth * X[:, 0]) * random.randn(3000)
+    constant, model = (
+        BayesianMLPRegressor(kernel="euclidean", noise=noise).fit(X[:600], y[:600])
+        for noise in ("gaussian", "heteroscedastic")
+    )
+    old, new = (each.log_predictive_density(X[600:], y[600:]).mean() for each in (constant, model))
+    assert new > old + least_gain
+    draws = model.sample_y(X[600:604], 4000, random_state=0)
+    assert_allclose(draws.std(axis=1), model.predict_std(X[600:604]), rtol=0.06)
 
 
 def test_a_partition_halves_its_rows_until_they_are_few():

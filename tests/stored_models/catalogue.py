@@ -69,7 +69,10 @@ def models():
     listed = {
         "unfitted": (sk.RestartEnsemble(regressor(prior=ard, completer=few)), None),
         "completer": (completer(method="mixture", n_completions=4), "mixed"),
-        "kernel": (regressor(kernel="cityblock", input_encoding="tempered"), "raw"),
+        "kernel": (
+            regressor(kernel="cityblock", input_encoding="tempered", noise="heteroscedastic"),
+            "raw",
+        ),
         "wide": (classifier(4, solver="adam", max_iter=2, completer=few), "three classes"),
         "completer_of_means": (completer(method="mean"), "mixed"),
         "every_unit": (
