@@ -1,4 +1,4 @@
-"""One search ranks a plane, splines, radial bumps and two networks by evidence, with no folds."""
+"""One search ranks a plane, splines, radial bumps and two networks by evidence, and pools them."""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_friedman1

@@ -29,7 +29,7 @@ class BayesianMLPRegressor(BaseRegressor):
         Replaces `hidden_layer_sizes` by one infinitely wide layer, which is a Gaussian process
         on that distance between rows. The evidence sets a length for each column. Such a model
         holds its training inputs. Like one from "adam", it has no evidence to compare
-        (`log_evidence_` is -inf), and its lists of weights, such as `coefs_`, are empty.
+        (`log_evidence_` is -inf), and `coefs_` lists only the weights of its outputs.
     direct_connections : bool, default=False
         Whether the outputs also read the inputs. Those weights are the last rows of
         ``coefs_[-1]``. A table that has dates or times always gets them.

@@ -82,8 +82,11 @@ class Folds:
             return np.bincount(places, weights[rows], n_rows + 1)[1:].astype(np.float64)
 
         copies = copies_among(slice(None))
-        scrambled = hashes_of(merged.index[:, None].astype(np.uint64))
-        priority = scrambled.argsort() if self.by_position else np.arange(n_rows)
+        priority, first = np.arange(n_rows), strata.argsort(kind="stable").argsort()
+        if self.by_position:
+            scrambled = hashes_of(np.arange(len(weights), dtype=np.uint64)[:, None])
+            first = scrambled.argsort().argsort()[merged.index]
+            priority = first.argsort()
         common = copies, _repeats_recur(copies), priority
         if self.splits is not None:
             trained, held = np.array(
@@ -96,9 +99,6 @@ class Folds:
             return Deal(trained / copies, held / copies, *common, is_given=True)
 
         n_folds = min(_N_FOLDS, n_rows)
-        first = strata.argsort(kind="stable").argsort()
-        if self.by_position:
-            first = np.where(n_rows < _ROWS_PER_TUNED, first, (scrambled % n_folds).astype(np.intp))
         turn = (np.arange(n_folds)[:, None] - first) % n_folds
         if _repeats_recur(copies):  # each copy goes to the next fold
             held = (copies // n_folds + (turn < copies % n_folds)) / copies

@@ -72,17 +72,35 @@ class FilledRows:
         model = ScoredModel(
             **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=warnings
         )
-        of_weights = ("coefs", "intercepts", "coefs_std", "intercepts_std", "saliencies")
-        report: dict[str, Any] = {name: [] for name in (*of_weights, "weight_mask")}
-        report |= {
+        terms = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
+        report: dict[str, Any] = {
             "input_names": np.array(encoding.layout().names, dtype=object),
             "feature_importances": importances_by_exchange(predictor, self.inputs),
             "loo_log_density": scores.log_density,
             "log_evidence": -np.inf,
-            "evidence_terms": {},
+            "evidence_terms": dict.fromkeys(terms, np.nan),
             "converged": not warnings,
         }
         if isinstance(target := predictor.target, NumericTarget):
             noise = np.sqrt(likelihood.mean_noise_variance(block.moments)) * target.scaling.scale
             report["noise_std"] = noise if len(noise) > 1 else float(noise[0])
         return Fit(model, report | figures, warnings, record)
+
+
+def of_outputs(weights: Floats, biases: Floats) -> dict[str, Any]:
+    """Report the outputs' weights alone, with NaN for what only a full posterior can say."""
+    return {
+        "coefs": [weights],
+        "intercepts": [biases],
+        "coefs_std": [np.full_like(weights, np.nan)],
+        "intercepts_std": [np.full_like(biases, np.nan)],
+        "saliencies": [np.full_like(weights, np.nan)],
+        "weight_mask": [np.ones(weights.shape, dtype=bool)],
+    }
+
+
+def history_of(n_rounds: int, chosen: int, **columns: Floats) -> dict[str, Any]:
+    """Give `columns` the keys of any other network's history, for code that reads a pool's."""
+    names = "log_evidence", "loo_log_density", "effective_n_params", "prior_precision", "noise_std"
+    unknown = {name: np.full(n_rounds, np.nan) for name in names}
+    return unknown | columns | {"chosen": np.arange(n_rounds) == chosen}

@@ -59,7 +59,7 @@ class Examination:
         fold: int | None = None,
         thinned: list[HeldOut] | None = None,
     ) -> HeldOutRows:
-        """`blocks` hold the outputs at the merged `rows`, which stand for those `shares` of them."""
+        """`blocks` hold the outputs at the merged `rows`, and stand for those `shares`."""
         targets, merged = self.targets, self.targets.merged
         log_jacobians = (targets.log_jacobians * np.ones(len(merged.index)))[rows]
         errors = np.zeros((len(rows), 0))

@@ -14,7 +14,7 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._model.architectures import InfiniteLayer
-from skbayesbp._model.filled_rows import FilledRows
+from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit
 from skbayesbp._model.specification import Specification
 from skbayesbp._posteriors.base import Posterior
@@ -60,7 +60,8 @@ def fit_kernel(
         "effective_n_params": final.conditioned.effective_n_params,
         "prior_groups": np.array(_groups(rows.pipeline.encoding)[0], dtype=object),
         "prior_precision": np.exp(-vector[:-3]),
-        "history": {"cost": np.array(history)},
+        "history": history_of(len(history), len(history) - 1, cost=np.array(history)),
+        **of_outputs(final.kernel.coefficients, final.intercepts),
         "n_iter": max(len(history), 1),
         "converged": has_settled and not monitor.is_stopped,
     }

@@ -18,7 +18,7 @@ from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._model.architectures import WideLayers
-from skbayesbp._model.filled_rows import FilledRows
+from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.networks import layer_activation
@@ -55,9 +55,9 @@ def fit_wide(
             watched = _watched(descent.networks_at(descent.average), rows)
         if not np.isfinite(watched.mean).all():
             raise FloatingPointError("training by minibatches diverged")
-        own = slice(of_means.n_outputs)
-        means = OutputMoments(
-            watched.mean[:, own], watched.covariance[:, own, own], watched.targets
+        size = of_means.n_outputs
+        means = watched._replace(
+            mean=watched.mean[:, :size], covariance=watched.covariance[:, :size, :size]
         )
         of_means = of_means.updated(means)
         likelihood = likelihood.after(of_means)[0] if likelihood.n_noise_outputs else of_means
@@ -77,10 +77,7 @@ def fit_wide(
         "effective_n_params": bag.n_determined,
         "prior_groups": np.array([f"output {j}" for j in range(len(bag.precisions))], dtype=object),
         "prior_precision": bag.precisions,
-        "history": {
-            "loo_log_density": np.array(scores),
-            "chosen": np.arange(len(scores)) == chosen,
-        },
+        "history": history_of(len(scores), chosen, loo_log_density=np.array(scores)),
         "n_iter": len(scores),
         "converged": not monitor.is_stopped,
     }
@@ -88,6 +85,8 @@ def fit_wide(
     own, _, block = _out_of_fold(bag.posterior, rows, judged)
     record = examination.record(own, judged.T[judged.T > 0], bag.likelihood, [block])
     own, _, block = _out_of_fold(bag.posterior, rows, deal.held)
+    weights, biases = bag.posterior.networks.layers[-1]
+    figures |= of_outputs(np.vstack(weights) / len(start), biases.mean(axis=(0, 1)))
     return rows.fit(bag.predictor, (own, block), figures, [], record)
 
 

@@ -62,6 +62,7 @@ class EvidenceDisplay(Display):
                 f"EvidenceDisplay needs an EvidenceSearch; got {type(search).__name__}."
             )
         results = search.results_
+        # Kernels and wide networks have no evidence to draw, and nor has a candidate that failed.
         order = [i for i in np.argsort(results["rank"]) if np.isfinite(results["log_evidence"][i])]
         names = [
             ", ".join(
