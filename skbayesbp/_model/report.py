@@ -1,12 +1,14 @@
 """What a fit tells its user: figures, and warnings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._inference.evidence_loop import Outcome, Schedule
+from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Schedule
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._model.architectures import Structure
@@ -19,6 +21,16 @@ PRECISION_ADVICE = (
     "others. Keep standardize=True and sample weights moderate, raise prior_precision, or, "
     "for noise-free targets, set noise_std to the smallest error that matters."
 )
+
+
+@contextmanager
+def explaining_failures() -> Iterator[None]:
+    try:
+        yield
+    except NUMERICAL_FAILURES as error:
+        raise ValueError(
+            f"The posterior cannot be computed in float64: {error}. {PRECISION_ADVICE}"
+        ) from error
 
 
 def concerns(result: Result, schedule: Schedule) -> list[str]:

@@ -159,6 +159,13 @@ class TestCallbacks:
         assert recorder.scores[-1] == model.log_predictive_density(X, y).mean()
         assert_array_equal(model.predict(X), estimator(4, random_state=0).fit(X, y).predict(X))
 
+    @pytest.mark.parametrize("kind", [{"kernel": "euclidean"}, {"solver": "adam"}])
+    def test_kernels_and_wide_networks_report_their_rounds_and_stop(self, kind):
+        recorder = Recorder(stop_after=2)
+        model = BayesianMLPRegressor(random_state=0, **kind).set_callbacks(recorder).fit(X, Y)
+        assert (model.n_iter_, model.converged_) == (2, False)
+        assert recorder.scores[0] < recorder.scores[1] == recorder.scores[2]
+
     def test_a_callback_can_stop_the_rounds(self):
         model = network().set_callbacks(Recorder(stop_after=2)).fit(X, Y)
         assert (model.n_iter_, model.converged_) == (2, False)

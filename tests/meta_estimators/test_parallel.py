@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn import config_context, get_config
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -32,7 +33,7 @@ def assert_same_model(first, second):
 @pytest.mark.parametrize("pool", [RestartEnsemble, EvidenceSearch])
 def test_the_result_does_not_depend_on_n_jobs(pool, backend):
     def fit(n_jobs):
-        network = BayesianMLPRegressor(6, activation="tanh")
+        network = BayesianMLPRegressor(6, activation="tanh", input_encoding="quantile", tol=0.05)
         return pool(network, n_restarts=3, n_jobs=n_jobs, random_state=0).fit(X[:60], Y[:60])
 
     with parallel_config(backend):
@@ -141,3 +142,9 @@ def test_a_dask_search_survives_the_death_of_a_worker(tmp_path):
     assert on_cluster.results_["n_fits"].tolist() == [1, 3, 3]
     assert len(list(tmp_path.glob("fit-*"))) > 7  # the lost fit ran again
     assert_same_model(on_cluster, fit(None))
+
+
+def test_kernels_and_wide_networks_come_back_from_workers_unchanged():
+    grid = [{"kernel": ["cityblock"]}, {"solver": ["adam"], "max_iter": [3]}]
+    search = EvidenceSearch(BayesianMLPRegressor(), grid, random_state=0)
+    assert_same_model(clone(search).set_params(n_jobs=2).fit(X, Y), search.fit(X, Y))

@@ -1,0 +1,168 @@
+"""Fit a network whose weights are few enough for one Gaussian: build, train, and report."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skbayesbp._core.backend import Floats, moved_to, to_numpy
+from skbayesbp._core.interfaces import Curvature, Prior
+from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._inference.laplace import LaplaceInference, Trial
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inference.objective import Objective
+from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
+from skbayesbp._model import report
+from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
+from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
+from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
+from skbayesbp._model.held_out import Examination
+from skbayesbp._model.importances import importances
+from skbayesbp._model.specification import Specification
+from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._parts.networks import MLP
+from skbayesbp._parts.priors.effects import PriorWithEffects
+from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._targets.base import EncodedTargets
+from skbayesbp._targets.held_out import HeldOutRows
+
+
+def fit_by_evidence(
+    specification: Specification,
+    architecture: HiddenLayers | FixedBasis,
+    table: TrainingTable,
+    targets: EncodedTargets,
+    encoding: Encoding,
+    monitor: Monitor,
+    last: FittedModel | None,
+    examination: Examination | None,
+) -> Fit:
+    inputs = InputPipeline.of(encoding, table, targets.merged)
+    data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
+    merged = targets.merged.reordered(order)
+    log_jacobians = (targets.log_jacobians * np.ones(len(data)))[order]
+    structure = architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
+    network = structure.network
+
+    def prior_for(network: MLP) -> Prior:
+        strength, fixed = specification.prior_strength_init, specification.prior_precision
+        of_layers = partial(specification.prior._start, network.layout(structure.inputs), strength)
+        if not encoding.lookups:
+            return of_layers(fixed)
+        names = structure.inputs.column_names
+        sizes = {names[j]: n * network.n_mean_outputs for j, n in encoding.lookups.items()}
+        return PriorWithEffects.start(of_layers, sizes, fixed, network.n_weights)
+
+    def predictor_at(minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
+        on_host = (curvature or minimum.curvature).map(to_numpy)
+        trained = minimum.objective.network
+        posterior = GaussianPosterior(trained, minimum.weights, on_host, structure.design)
+        return Predictor(inputs, posterior, minimum.predictive_likelihood.refined(), targets.target)
+
+    final = replace(
+        network,
+        sizes=(*network.sizes[:-1], targets.likelihood.n_outputs),
+        n_noise_outputs=targets.likelihood.n_noise_outputs,
+    )
+    form = choose_curvature(
+        specification.curvature,
+        final,
+        len(data),
+        prunes=specification.pruning is not None,
+        reference=specification.reference,
+    )
+    objective = Objective(
+        network,
+        targets.likelihood,
+        prior_for(network),
+        structure.data.map(partial(moved_to, specification.reference)),
+        form=form if form in LAYERWISE else "gauss_newton",
+        may_round=not network.has_convex_cost,
+        couples_effects=can_couple_effects(form, final),
+    )
+    objective, start = _start(specification, objective, structure, encoding, targets, last)
+    start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
+    inference = LaplaceInference(
+        specification.schedule, prior_for, specification.pruning, is_exact=form == "exact"
+    )
+    shift = float(np.average(log_jacobians, weights=merged.counts))
+    monitor = replace(monitor, snapshot=predictor_at, mean_log_jacobian=shift)
+    monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
+
+    records: list[HeldOutRows] = []
+    n_groups = len(objective.prior.group_precisions(start))
+    n_tuned = network.n_weights if network.learns_features else n_groups
+    fold = examination.fold_for(n_tuned) if examination else None
+
+    def judge(minimum: Minimum) -> None:
+        assert examination is not None
+        shares = examination.shares(fold)[order]
+        rows = np.flatnonzero(shares)
+        still_in = examination.deal.left_out[order][rows] * (fold is None)
+        blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
+        given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
+        records.append(examination.record(*given, fold=fold, thinned=thinned))
+
+    trial = None
+    if examination is not None and fold is not None:
+        trial = Trial(examination.deal.trained[fold][order], judge)
+    with blas_threads_for(network.n_weights):
+        with report.explaining_failures():
+            result = inference.fit(objective, start, monitor, trial)
+        minimum, warnings = result.training.minimum, report.concerns(result, specification.schedule)
+        if examination is not None and trial is None:
+            judge(minimum)
+        model = FittedModel(
+            **vars(predictor_at(minimum, result.curvature)),
+            scores=RowScores(
+                merged.spread(minimum.held_out_log_density + log_jacobians),
+                merged.shares(),
+                specification.prior.is_normalized,
+            ),
+            checkpoint=result.checkpoint,
+            prior_precision=minimum.objective.prior.precision_diagonal(minimum.weights),
+            n_distinct_rows=len(merged.index),
+            n_rounds=monitor.n_rounds,
+            concerns=warnings + targets.target.caveats(minimum),
+        )
+        figures = {
+            "curvature": form,
+            "feature_importances": importances(model.posterior, data, encoding),
+            **report.of_weights(model.posterior, structure),
+            **report.of_training(result, targets.target, merged, log_jacobians),
+        }
+    monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
+    return Fit(model, figures, warnings, records[0] if records else None)
+
+
+def _start(
+    specification: Specification,
+    objective: Objective,
+    structure: Structure,
+    encoding: Encoding,
+    targets: EncodedTargets,
+    last: FittedModel | None,
+) -> tuple[Objective, Floats]:
+    """Return the layers' first weights; from a warm start, with its precisions in the objective."""
+    network = objective.network
+    if last is not None:
+        old, new = ((each.sizes[1:], each.is_direct) for each in (last.checkpoint.network, network))
+        if old != new:
+            raise ValueError(
+                f"warm_start=True needs the layer sizes of the last fit, {old[0]}, and its "
+                f"direct_connections, but hidden_layer_sizes and y now give {new[0]}. Set "
+                "warm_start=False."
+            )
+    if last is None or not last.checkpoint.is_alive:
+        random = check_random_state(specification.random_state)
+        return objective, network.initial_weights(network.layout(structure.inputs), random)
+    checkpoint, unchanged = (
+        last.checkpoint,
+        (np.eye(network.n_outputs), np.zeros(network.n_outputs)),
+    )
+    changes = encoding.map_to(last.inputs.encoding), targets.output_change or unchanged
+    weights = checkpoint.network.rescaled(checkpoint.weights, *changes)[: network.n_weights]
+    return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights
