@@ -139,8 +139,8 @@ def test_a_dask_search_survives_the_death_of_a_worker(tmp_path):
     ):
         on_cluster = fit(-1)
 
-    assert on_cluster.results_["n_fits"].tolist() == [1, 3, 3]
-    assert len(list(tmp_path.glob("fit-*"))) > 7  # the lost fit ran again
+    assert on_cluster.results_["n_fits"].tolist() == [1, 5, 5]
+    assert len(list(tmp_path.glob("fit-*"))) > 11  # the lost fit ran again
     assert_same_model(on_cluster, fit(None))
 
 
