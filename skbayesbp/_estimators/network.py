@@ -1,7 +1,6 @@
 """What the four estimators of one network share: check, specify, fit, and store."""
 
 from abc import abstractmethod
-from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -22,6 +21,7 @@ from skbayesbp._core.validation import (
 from skbayesbp._estimators.base import BasePredictor, Supervision
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
 from skbayesbp._estimators.completer import read_training_table
+from skbayesbp._estimators.saved import own_defaults
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.pruning import TARGETS, Pruning
@@ -202,8 +202,7 @@ def _architecture(network: BaseNetwork) -> Architecture:
 
 def _refuse_other_settings(network: BaseNetwork, choice: str, names: tuple[str, ...]) -> None:
     """An option that would have no effect must not pass in silence."""
-    ours = next(each for each in type(network).__mro__ if each.__module__ == "skbayesbp")
-    defaults = {name: each.default for name, each in signature(ours).parameters.items()}
+    defaults = own_defaults(type(network))
     for name in (name for name in names if name in defaults):
         value, default = getattr(network, name), defaults[name]
         if not (np.isscalar(value) and value == default) and value is not default:

@@ -41,5 +41,10 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _field_names(cls) -> list[str]:
-        ours = next(each for each in cls.__mro__ if each.__module__ == "skbayesbp")
-        return [*inspect.signature(ours).parameters, *cls._fitted_names]
+        return [*own_defaults(cls), *cls._fitted_names]
+
+
+def own_defaults(cls: type) -> dict[str, Any]:
+    """Return our own parameters and their defaults, whatever a user's subclass adds or drops."""
+    ours = next(each for each in cls.__mro__ if each.__module__ == "skbayesbp")
+    return {name: each.default for name, each in inspect.signature(ours).parameters.items()}

@@ -87,7 +87,8 @@ class Folds:
             scrambled = hashes_of(np.arange(len(weights), dtype=np.uint64)[:, None])
             first = scrambled.argsort().argsort()[merged.index]
             priority = first.argsort()
-        common = copies, _repeats_recur(copies), priority
+        repeats_recur = _repeats_recur(copies)
+        common = copies, repeats_recur, priority
         if self.splits is not None:
             trained, held = np.array(
                 [[*map(copies_among, split)] for split in self.splits]
@@ -100,7 +101,7 @@ class Folds:
 
         n_folds = min(_N_FOLDS, n_rows)
         turn = (np.arange(n_folds)[:, None] - first) % n_folds
-        if _repeats_recur(copies):  # each copy goes to the next fold
+        if repeats_recur:  # each copy goes to the next fold
             held = (copies // n_folds + (turn < copies % n_folds)) / copies
         else:
             held = (turn == 0) * _shares_held_together(copies)

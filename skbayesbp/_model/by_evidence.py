@@ -43,7 +43,7 @@ def fit_by_evidence(
     inputs = InputPipeline.of(encoding, table, targets.merged)
     data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
     merged = targets.merged.reordered(order)
-    log_jacobians = (targets.log_jacobians * np.ones(len(data)))[order]
+    log_jacobians = targets.row_log_jacobians[order]
     structure = architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
     network = structure.network
 

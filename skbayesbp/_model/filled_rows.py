@@ -45,7 +45,7 @@ class FilledRows:
 
     @property
     def log_jacobians(self) -> Floats:
-        return self.examination.targets.log_jacobians * np.ones(len(self.inputs))
+        return self.examination.targets.row_log_jacobians
 
     def held_out(self, rows: Integers, mean: Floats, covariance: Floats) -> HeldOut:
         moments = OutputMoments(mean, covariance, self.targets.map(itemgetter(rows)))
@@ -79,7 +79,6 @@ class FilledRows:
             "loo_log_density": scores.log_density,
             "log_evidence": -np.inf,
             "evidence_terms": dict.fromkeys(terms, np.nan),
-            "converged": not warnings,
         }
         if isinstance(target := predictor.target, NumericTarget):
             noise = np.sqrt(likelihood.mean_noise_variance(block.moments)) * target.scaling.scale

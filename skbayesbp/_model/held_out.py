@@ -61,7 +61,6 @@ class Examination:
     ) -> HeldOutRows:
         """`blocks` hold the outputs at the merged `rows`, and stand for those `shares`."""
         targets, merged = self.targets, self.targets.merged
-        log_jacobians = (targets.log_jacobians * np.ones(len(merged.index)))[rows]
         errors = np.zeros((len(rows), 0))
         if isinstance(targets.target, NumericTarget):
             means = [_means(targets.target, likelihood, block) for block in blocks]
@@ -70,7 +69,7 @@ class Examination:
             merged.index[rows],
             merged.counts[rows] * shares,
             self.deal.is_new[rows],
-            log_densities(likelihood, blocks) + log_jacobians,
+            log_densities(likelihood, blocks) + targets.row_log_jacobians[rows],
             errors,
             targets.rescorer and targets.rescorer(thinned or blocks, likelihood),
             fold or 0,

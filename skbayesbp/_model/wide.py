@@ -44,6 +44,9 @@ def fit_wide(
     def bag_of(weights: Any, likelihood: Any) -> _Bag:
         return _Bag.of(descent.networks_at(weights.copy()), likelihood, rows)
 
+    def predictor_of(weights: Any, likelihood: Any) -> Predictor:
+        return bag_of(weights, likelihood).predictor
+
     likelihood: Any = examination.targets.likelihood
     of_means = likelihood.warm_up() if likelihood.n_noise_outputs else likelihood
     scores, shift = list[float](), float(np.average(rows.log_jacobians, weights=deal.copies))
@@ -65,7 +68,7 @@ def fit_wide(
         scores.append(shift + (_score(of_means, means) + _score(likelihood, watched)) / 2)
         if (chosen := int(np.argmax(scores))) == len(scores) - 1:
             best = descent.average.copy(), likelihood
-        snapshot = partial(lambda *state: bag_of(*state).predictor, descent.average, likelihood)
+        snapshot = partial(predictor_of, descent.average, likelihood)
         monitor.report_round(len(scores), f"held-out log density {scores[-1]:7.3f}", snapshot)
         if len(scores) > 2 * (chosen + 1) + _PATIENCE:
             break

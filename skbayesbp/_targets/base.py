@@ -51,6 +51,10 @@ class EncodedTargets:
     rescorer: Callable[[list[HeldOut], Any], Rescorer] | None = None
 
     @property
+    def row_log_jacobians(self) -> Floats:
+        return self.log_jacobians * np.ones(len(self.merged.index))
+
+    @property
     def strata(self) -> Integers:
         """The kinds of row that every fold should have its share of."""
         values = self.values.values
