@@ -3,7 +3,8 @@
 Each takes a fitted estimator of this package, a Pipeline that ends in one, or a search that has
 refitted one. As with scikit-learn's scorers, "neg" marks a negated loss, so higher is better.
 
-A search passes its `sample_weight` on to them, with or without metadata routing.
+A search passes its `sample_weight` on to them, with or without metadata routing. With routing,
+`exposure` reaches them too, and `censored` reaches `neg_log_predictive_density`.
 ``scorer.set_score_request(sample_weight=False)`` returns a scorer to which routing passes none,
 and ``scorer.with_options(coverage=0.5)`` one with that argument set.
 
@@ -21,6 +22,7 @@ Examples
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,39 +38,53 @@ from skbayesbp.distributions import Distribution
 __all__ = ["interval_coverage", "neg_crps", "neg_interval_score", "neg_log_predictive_density"]
 
 Scorer = TypeVar("Scorer", bound=Callable[..., float])
+Requests = dict[str, bool | str | None]
+
+_PER_ROW = ("sample_weight", "exposure", "censored")
 
 
-def _scorer(function: Scorer, request: bool | str | None = True) -> Scorer:
+def _scorer(function: Scorer, requests: Requests | None = None) -> Scorer:
     """Give `function` what scikit-learn's searches ask of a scorer, to pass weights to it.
 
     `make_scorer` cannot serve: it calls a method by name, and a Pipeline has none of ours.
     """
+    taken = [name for name in _PER_ROW if name in signature(function).parameters]
+    requests = dict.fromkeys(taken, True) | (requests or {})
     vars(function).update(
-        with_options=partial(_with_options, function, request),
-        set_score_request=partial(_with_request, function),
-        get_metadata_routing=partial(_routing, request),
+        with_options=partial(_with_options, function, requests),
+        set_score_request=partial(_with_request, function, requests),
+        get_metadata_routing=partial(_routing, requests),
         _accept_sample_weight=partial(bool, True),  # asked of each of several, without routing
     )
     return function
 
 
-def _with_options(function: Any, request: bool | str | None, **options: Any) -> Any:
-    return _scorer(partial(function, **options), request)
+def _with_options(function: Any, requests: Requests, **options: Any) -> Any:
+    return _scorer(partial(function, **options), requests)
 
 
-def _with_request(function: Any, *, sample_weight: bool | str | None) -> Any:
-    return _with_options(function, sample_weight)
+def _with_request(function: Any, requests: Requests, **changes: bool | str | None) -> Any:
+    if unknown := sorted(changes.keys() - requests.keys()):
+        raise TypeError(f"This scorer takes {list(requests)}, and not {unknown}.")
+    return _with_options(function, requests | changes)
 
 
-def _routing(request: bool | str | None) -> MetadataRequest:
+def _routing(requests: Requests) -> MetadataRequest:
     routing = MetadataRequest(owner="skbayesbp.metrics")
-    routing.score.add_request(param="sample_weight", alias=request)
+    for name, request in requests.items():
+        routing.score.add_request(param=name, alias=request)
     return routing
 
 
 @_scorer
 def neg_log_predictive_density(
-    estimator: Any, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
+    estimator: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> float:
     """Return the mean log predictive density: minus the NLL, or minus the log loss.
 
@@ -80,6 +96,8 @@ def neg_log_predictive_density(
         Test rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
+    exposure, censored : array-like of shape (n_samples,), default=None
+        As in the regressors' `fit`.
 
     Returns
     -------
@@ -87,12 +105,19 @@ def neg_log_predictive_density(
         In nats per row; higher is better.
     """
     final, inputs = through_pipelines(estimator, X)
-    return _average(final.log_predictive_density(inputs, y), sample_weight)
+    given = {"exposure": exposure, "censored": censored}
+    given = {name: values for name, values in given.items() if values is not None}
+    return _average(final.log_predictive_density(inputs, y, **given), sample_weight)
 
 
 @_scorer
 def neg_crps(
-    estimator: Any, X: ArrayLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
+    estimator: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
 ) -> float:
     """Return minus the continuous ranked probability score, averaged over the outputs.
 
@@ -104,13 +129,15 @@ def neg_crps(
         Test rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
+    exposure : array-like of shape (n_samples,), default=None
+        As in the regressors' `fit`.
 
     Returns
     -------
     score : float
         In y's units; higher is better.
     """
-    distribution, targets = _distribution_and_targets(estimator, X, y)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
     return -_average(distribution.crps(targets), sample_weight)
 
 
@@ -122,6 +149,7 @@ def neg_interval_score(
     *,
     coverage: float = 0.9,
     sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
 ) -> float:
     """Return minus the interval's width, less 2 / (1 - coverage) times each miss.
 
@@ -135,13 +163,15 @@ def neg_interval_score(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
+    exposure : array-like of shape (n_samples,), default=None
+        As in the regressors' `fit`.
 
     Returns
     -------
     score : float
         In y's units, averaged over the outputs; higher is better.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure)
     losses = (margins + 2 / (1 - coverage) * np.maximum(-margins, 0)).sum(axis=-1)
     return -_average(losses, sample_weight)
 
@@ -154,6 +184,7 @@ def interval_coverage(
     *,
     coverage: float = 0.9,
     sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
 ) -> float:
     """Return the share of targets inside their intervals. Do not maximise it.
 
@@ -167,29 +198,35 @@ def interval_coverage(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
+    exposure : array-like of shape (n_samples,), default=None
+        As in the regressors' `fit`.
 
     Returns
     -------
     share : float
-        Near `coverage` if the error bars are honest.
+        Near `coverage` if the error bars are honest; above it for counts and point masses.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure)
     return _average((margins >= 0).all(axis=-1), sample_weight)
 
 
-def _distribution_and_targets(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Floats]:
+def _distribution_and_targets(
+    estimator: Any, X: Any, y: Any, exposure: Any
+) -> tuple[Distribution, Floats]:
     final, inputs = through_pipelines(estimator, X)
     if not is_regressor(final):
         raise TypeError("This needs a regressor. For classes, use neg_log_predictive_density.")
-    distribution = final.predict_distribution(inputs)
+    distribution = final.predict_distribution(inputs, exposure=exposure)
     targets = check_real_targets(y, (*distribution.shape, 1)[:2])
     return distribution, targets.reshape(distribution.shape)
 
 
-def _margins_inside_interval(estimator: Any, X: ArrayLike, y: ArrayLike, coverage: float) -> Floats:
+def _margins_inside_interval(
+    estimator: Any, X: ArrayLike, y: Any, coverage: float, exposure: Any
+) -> Floats:
     """Return how far each target lies above its interval's lower end, and below the upper."""
     check_positive(coverage, "coverage", below=1)
-    distribution, targets = _distribution_and_targets(estimator, X, y)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
     low, high = distribution.interval(coverage)
     return np.stack([targets - low, high - targets], axis=-1)
 

@@ -121,3 +121,10 @@ def noisy_surface(n_rows=120, seed=0):
     random = np.random.RandomState(seed)
     X = random.uniform(-2, 2, (n_rows, 2))
     return X, np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] + 0.1 * random.randn(n_rows)
+
+
+def mostly_zeros(n_rows, seed=0):
+    """Three rows in four are zero, and the mean is 100."""
+    random = np.random.RandomState(seed)
+    X = random.rand(n_rows, 2)
+    return X, random.gamma(2, 100 + 200 * X[:, 1]) * (random.rand(n_rows) < X[:, 0] / 2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Trait(Enum):
     """What a model may have. The values are only the words for messages."""
 
+    BOUNDED_TARGET = "a family of amounts or shares"
     COUNTS = "counts as its targets"
     ENTROPIC_PRIOR = "an entropic prior"
     EXACT_HESSIAN = "the exact Hessian"
@@ -35,6 +36,8 @@ class Rule(NamedTuple):
 
 
 RULES = [
+    Rule(Trait.BOUNDED_TARGET, Trait.LOG_TARGET, "The family has a link of its own."),
+    Rule(Trait.BOUNDED_TARGET, Trait.FIXED_NOISE, "Its noise follows its mean."),
     Rule(Trait.COUNTS, Trait.LOG_TARGET, "Their mean is modelled by its logarithm already."),
     Rule(Trait.COUNTS, Trait.FIXED_NOISE, "Their noise follows from their mean."),
     Rule(

@@ -57,6 +57,10 @@ class Targets:
     known_variance: Array | None = None  # (n, n_targets): squared measurement errors
     # (n, n_outputs): the posterior variance of the outputs, held fixed during a descent.
     output_variance: Array | None = None
+    censoring: Array | None = None  # like `values`: 1 if the truth is above, and -1 if below
+    log_exposure: Array | None = None  # (n, 1), which adds to the log of a count's mean
+    # (n, 1 + n_masses): 1 where the inner family, or a point mass, could have given the row.
+    sources: Array | None = None
 
     def map(self, function: Callable[[Array], Array]) -> "Targets":
         """Apply `function` to each array."""

@@ -66,6 +66,14 @@ class Likelihood(ABC):
         return 0
 
     @property
+    def constants(self) -> Floats:
+        """The hyperparameters whose uncertainty an exact Hessian passes on to the weights."""
+        return np.zeros(0)
+
+    def with_constants(self, constants: Floats) -> "Likelihood":
+        return self
+
+    @property
     def is_integrated(self) -> bool:
         """Whether `updated` gives the mode given the weights, and so has to follow them."""
         return False
@@ -91,6 +99,10 @@ class Likelihood(ABC):
         """Return the variance of each real target's noise, as a mean over the rows."""
         return np.zeros(0)
 
+    def mean_dispersion(self, fit: OutputMoments) -> Floats | None:
+        """Return the same for the factor on a family's variance function, if it has one."""
+        return None
+
     def gain_over_constant(self, fit: OutputMoments) -> float:
         """Return the nats of likelihood that the noise gains by varying from row to row."""
         return 0.0
@@ -109,6 +121,10 @@ class Likelihood(ABC):
 
     def sharpened(self, factor: float, targets: Targets) -> "Likelihood | None":
         """Return the Gaussian with `factor` times the precision, or None if there is none."""
+        return None
+
+    def stretched(self, factor: float) -> "Likelihood | None":
+        """Return it for predictions `factor` times as large, if its constants share that unit."""
         return None
 
     def log_hyperprior(self) -> float:

@@ -1,11 +1,28 @@
-"""The width of a hyperparameter's posterior, which integrates it out of the evidence."""
+"""Rules for averages over a normal variable, and the width of a hyperparameter's posterior."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from scipy import special, stats
 from scipy.integrate import trapezoid
 
 from skbayesbp._core.backend import Floats
+
+
+def hermite_rule(n_nodes: int) -> tuple[Floats, Floats]:
+    nodes, weights = special.roots_hermitenorm(n_nodes)
+    return nodes, weights / weights.sum()
+
+
+@cache
+def normal_rule(n_dimensions: int, *, fine: bool) -> tuple[Floats, Floats]:
+    """Return the trapezoid rule in one dimension, and mirrored Sobol points in several."""
+    if n_dimensions == 1:
+        nodes = np.linspace(-6, 6, 257 if fine else 33)
+        return nodes[:, None], special.softmax(-(nodes**2) / 2)
+    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(1024 if fine else 64))
+    return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))
 
 
 def gaussian_log_width(n_determined: float) -> float:

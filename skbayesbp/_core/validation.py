@@ -163,6 +163,40 @@ def check_y_std(y_std: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     return np.broadcast_to(errors[:, None] if errors.ndim == 1 else errors, shape)
 
 
+def check_exposure(exposure: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return (n, 1) exposures, if there are any."""
+    if exposure is None:
+        return None
+    values = as_numbers(exposure, "exposure")
+    if values.shape not in ((), (n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"exposure must be a number, or have shape ({n_rows},); got {values.shape}."
+        )
+    values = values.reshape(-1, 1) * np.ones((n_rows, 1))
+    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values > 0)))):
+        raise ValueError(
+            f"exposure must be finite and positive, but is {values[bad[0], 0]:g} in row {bad[0]} "
+            f"({len(bad):,} rows in all). Drop rows with no exposure, and pass the exposure "
+            "itself, not its logarithm."
+        )
+    return values
+
+
+def check_censoring(censored: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None:
+    """Return the sides in the targets' (n, m) `shape`, or None if every value is observed."""
+    if censored is None:
+        return None
+    sides = as_numbers(censored, "censored")
+    if sides.shape not in (shape[:1], (shape[0], 1), shape):
+        raise ValueError(f"censored must have shape ({shape[0]},) or {shape}; got {sides.shape}.")
+    if (is_bad := ~np.isin(sides, (-1, 0, 1))).any():
+        raise ValueError(
+            "censored must be 0 where y is observed, 1 or True where the true value is above y, "
+            f"and -1 where it is below; found {sides[is_bad][0]:g}."
+        )
+    return sides.reshape(shape[0], -1) * np.ones(shape) if sides.any() else None
+
+
 def central_levels(coverage: float) -> list[float]:
     """Return the quantile levels at the ends of a central interval."""
     check_positive(coverage, "coverage", below=1)

@@ -28,6 +28,8 @@ class Supervision:
     completer: FrozenEstimator | None = None  # to use in place of the member's
     warn: Warn = warn_user
     hold_out: HoldOut | None = None
+    has_masses: bool = False  # whether even Gaussian noise has them, to be comparable
+    is_member: bool = False
     held_out: HeldOutRows | None = None  # the member's reply
 
 

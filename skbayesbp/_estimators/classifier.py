@@ -1,6 +1,7 @@
 """`fit` and the predictions of the classifiers. Pools of them use the same methods."""
 
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,15 +16,21 @@ from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
 from skbayesbp._model.fitted import Predictor
-from skbayesbp._parts.likelihoods.categorical import OUTPUTS
+from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
-from skbayesbp._targets.classes import Classification, label_codes
+from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
 
 Fitted = TypeVar("Fitted", bound="BaseClassifier")
 
 
 class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
-    _fitted_names = (*BaseNetwork._fitted_names, "classes_", "covariance_scale_")
+    _fitted_names = (
+        *BaseNetwork._fitted_names,
+        "classes_",
+        "covariance_scale_",
+        "class_order_",
+        "thresholds_",
+    )
 
     @with_callbacks
     def fit(
@@ -51,12 +58,17 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             specification, table = specification_of(self), self._training_table(X, y)
             per_row = {"y": y, "sample_weight": sample_weight}
             row_arguments.check_alignment(table, per_row, supervision.warn)
+            order = row_arguments.declared_order(y) if self.output in ORDINAL else None
             y, is_used = row_arguments.without_blank_rows(table, y)
             with row_arguments.with_problems_of(table, self.categorical_features):
                 labels = row_arguments.check_labels(y, supervision.warn)
             check_consistent_length(table, labels)
             weights = validation.check_sample_weight(sample_weight, len(labels), supervision.warn)
             weights *= is_used
+            if self.output in ORDINAL and order is None:
+                row_arguments.warn_of_alphabetical_order(labels, supervision.warn)
+            ordered = replace(cast(Classification, specification.task), declared_order=order)
+            specification = replace(specification, task=ordered)
             self._fit(specification, table, Observations(labels, weights), task, supervision)
         return self
 
@@ -69,8 +81,14 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         )
 
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:
-        scale = model.likelihood.covariance_scale
-        return {"classes_": model.target.labels, "covariance_scale_": scale}
+        likelihood, labels = model.likelihood, model.target.labels
+        is_ordinal = isinstance(likelihood, Ordinal)
+        return {
+            "classes_": labels,
+            "covariance_scale_": likelihood.covariance_scale,
+            "class_order_": labels[likelihood.ranks.argsort()] if is_ordinal else None,
+            "thresholds_": likelihood.thresholds if is_ordinal else None,
+        }
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.

@@ -1,24 +1,27 @@
 """`fit` and the predictions of the regressors. Pools of them use the same methods."""
 
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import Seed
 from skbayesbp._estimators import row_arguments
-from skbayesbp._estimators.base import predictions
+from skbayesbp._estimators.base import BasePredictor, fitted_model, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
 from skbayesbp._model.fitted import Predictor
+from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._parts.likelihoods.resolve import resolve_noise
-from skbayesbp._targets.base import Observations
 from skbayesbp._targets.numbers import NumericSettings
 from skbayesbp._targets.regression import Regression
 from skbayesbp.distributions import Distribution
@@ -26,7 +29,7 @@ from skbayesbp.distributions._law import Law
 
 Fitted = TypeVar("Fitted", bound="BaseRegressor")
 
-_MEANT_FOR_LONG_TAILS = {Trait.HEAVY_TAILS, Trait.LOG_TARGET, Trait.COUNTS}
+_MEANT_FOR_LONG_TAILS = {Trait.HEAVY_TAILS, Trait.LOG_TARGET, Trait.COUNTS, Trait.BOUNDED_TARGET}
 _VARIANCE_PARTS = {
     "total": ("aleatoric", "within", "between"),
     "epistemic": ("within", "between"),
@@ -37,7 +40,13 @@ _VARIANCE_PARTS = {
 
 
 class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
-    _fitted_names = (*BaseNetwork._fitted_names, "n_outputs_", "noise_std_")
+    _fitted_names = (
+        *BaseNetwork._fitted_names,
+        "n_outputs_",
+        "noise_std_",
+        "dispersion_",
+        "masses_",
+    )
     # Lets `return_std` through a Pipeline when metadata routing is on.
     __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
 
@@ -54,6 +63,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Fitted:
         """Train the network, and set its priors and noise levels by the evidence.
 
@@ -70,6 +81,12 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         y_std : float or array-like of shape (n_samples,) or like `y`, default=None
             Known standard deviations of the measurement errors, in y's units. They add
             in variance to the fitted noise, and are not part of predictions.
+        exposure : float or array-like of shape (n_samples,), default=None
+            Positive factors on the mean, such as years at risk, areas or populations. Every
+            prediction then needs them too.
+        censored : array-like of shape (n_samples,) or like `y`, default=None
+            0 where y is observed, 1 or True where the true value is above y, and -1 where it
+            is below. Predictions are of the true value.
 
         Returns
         -------
@@ -79,6 +96,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         with self._fitting(X, y) as (task, supervision):
             specification, table = specification_of(self), self._training_table(X, y)
             per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
+            per_row |= {"exposure": exposure, "censored": censored}
             row_arguments.check_alignment(table, per_row, supervision.warn)
             y, is_used = row_arguments.without_blank_rows(table, y)
             with row_arguments.with_problems_of(table, self.categorical_features):
@@ -88,12 +106,18 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
                 raise ValueError(
                     "1 sample cannot show the noise level. Add rows, or set noise_std."
                 )
-            errors = validation.check_y_std(y_std, y.shape)
             weights = validation.check_sample_weight(sample_weight, len(y), supervision.warn)
             weights *= is_used
-            if not specification.task.traits & _MEANT_FOR_LONG_TAILS:
+            observed = row_arguments.observations(y, weights, y_std, censored, exposure, is_used)
+            regression = cast(Regression, specification.task)
+            row_arguments.check_support(table, observed, regression.violation(observed), self)
+            if not (regression.traits & _MEANT_FOR_LONG_TAILS):
                 row_arguments.warn_of_wild_targets(table, y, weights, supervision.warn)
-            self._fit(specification, table, Observations(y, weights, errors), task, supervision)
+            if supervision.has_masses or self.kernel is not None:
+                regression = replace(regression, has_masses=supervision.has_masses)
+            self._fit(replace(specification, task=regression), table, observed, task, supervision)
+            if not supervision.is_member:
+                warn_of_wrong_mean(self, self, supervision.warn)
         return self
 
     def _task(self) -> Regression:
@@ -104,25 +128,35 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         return Regression(settings, self.target_transform)
 
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:
-        return {"n_outputs_": model.likelihood.n_mean_outputs}
+        return {"n_outputs_": model.target.n_targets, "masses_": np.array(model.target.atoms)}
 
-    def predict_distribution(self, X: ArrayLike) -> Distribution:
+    def predict_distribution(
+        self, X: ArrayLike, *, exposure: ArrayLike | None = None
+    ) -> Distribution:
         """Predict the whole distribution of a new observation at each row.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
         distribution : skbayesbp.distributions.Distribution
             In y's units, with methods such as `mean`, `sf`, `ppf`, `interval` and `crps`.
         """
-        return Distribution(predictions(self, X).law())
+        return Distribution(_at(self, X, exposure).law())
 
     def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, order: int = 1
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        order: int = 1,
+        exposure: ArrayLike | None = None,
     ) -> Any:
         """Predict the mean of a new observation, and optionally its spread.
 
@@ -137,6 +171,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         order : {1, 2}, default=1
             How far the network is expanded in its weights. 2 adds the terms that its
             curvature contributes to the mean and the variance; it is seldom more accurate.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
@@ -151,14 +187,21 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             raise ValueError("Ask for at most one of return_std and return_cov.")
         if _check_order(order) == 2 and return_cov:
             raise ValueError("return_cov needs order=1; order=2 gives return_std.")
-        at_rows = predictions(self, X)
+        at_rows = _at(self, X, exposure)
         if return_std or order == 2:
             law = at_rows.law(order)
             return (_squeeze(law.mean), _std(law, "total")) if return_std else _squeeze(law.mean)
         mean = _squeeze(at_rows.mean())
         return (mean, _squeeze(at_rows.covariance(), axis=2)) if return_cov else mean
 
-    def predict_std(self, X: ArrayLike, kind: str = "total", *, order: int = 1) -> Floats:
+    def predict_std(
+        self,
+        X: ArrayLike,
+        kind: str = "total",
+        *,
+        order: int = 1,
+        exposure: ArrayLike | None = None,
+    ) -> Floats:
         """Predict the standard deviation of a new observation, or one part of it.
 
         Parameters
@@ -172,6 +215,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             minimum and "between" the minima of a pool.
         order : {1, 2}, default=1
             As in `predict`.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
@@ -179,9 +224,11 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             In y's units.
         """
         validation.check_option(kind, "kind", _VARIANCE_PARTS)
-        return _std(predictions(self, X).law(_check_order(order)), kind)
+        return _std(_at(self, X, exposure).law(_check_order(order)), kind)
 
-    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
+    def predict_quantiles(
+        self, X: ArrayLike, quantiles: ArrayLike, *, exposure: ArrayLike | None = None
+    ) -> Floats:
         """Predict quantiles of a new observation.
 
         Parameters
@@ -190,17 +237,24 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         quantiles : array-like of shape (n_quantiles,)
             Levels strictly between 0 and 1.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
         values : ndarray of shape (n_samples, [n_outputs,] n_quantiles)
             In y's units.
         """
-        levels, distribution = validation.check_quantiles(quantiles), self.predict_distribution(X)
+        levels, distribution = (
+            validation.check_quantiles(quantiles),
+            self.predict_distribution(X, exposure=exposure),
+        )
         by_level = distribution.ppf(levels.reshape(-1, *[1] * len(distribution.shape)))
         return np.ascontiguousarray(np.moveaxis(by_level, 0, -1))
 
-    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
+    def predict_interval(
+        self, X: ArrayLike, coverage: float = 0.9, *, exposure: ArrayLike | None = None
+    ) -> Floats:
         """Predict the central interval that holds a new observation.
 
         Parameters
@@ -209,16 +263,24 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         coverage : float, default=0.9
             The probability inside the interval, strictly between 0 and 1.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
         interval : ndarray of shape (n_samples, [n_outputs,] 2)
             Lower and upper ends.
         """
-        return self.predict_quantiles(X, validation.central_levels(coverage))
+        return self.predict_quantiles(X, validation.central_levels(coverage), exposure=exposure)
 
     def log_predictive_density(
-        self, X: ArrayLike, y: ArrayLike, *, y_std: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Floats:
         """Return the log density of each row's targets, jointly over the outputs.
 
@@ -230,18 +292,31 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Targets.
         y_std : float or array-like of shape (n_samples,) or like `y`, default=None
             Known measurement errors of these targets.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
+        censored : array-like of shape (n_samples,) or like `y`, default=None
+            As in `fit`.
 
         Returns
         -------
         log_density : ndarray of shape (n_samples,)
-            A density in y's units; higher is better.
+            Of a density in y's units; higher is better. It is of a probability for counts, at
+            one of `masses_`, and for a censored row.
         """
-        law: Law = predictions(self, X).law()
+        law: Law = _at(self, X, exposure).law()
         targets = validation.check_real_targets(y, law.mean.shape)
-        return law.joint_log_density(targets, validation.check_y_std(y_std, targets.shape))
+        errors = validation.check_y_std(y_std, targets.shape)
+        sides = validation.check_censoring(censored, targets.shape)
+        return law.log_likelihood(targets, errors, sides)
 
     def sample_y(
-        self, X: ArrayLike, n_samples: int = 1, random_state: Seed = 0, noise: bool = True
+        self,
+        X: ArrayLike,
+        n_samples: int = 1,
+        random_state: Seed = 0,
+        noise: bool = True,
+        *,
+        exposure: ArrayLike | None = None,
     ) -> Floats:
         """Draw from the joint predictive distribution.
 
@@ -255,6 +330,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Without noise, the same integer gives the same functions at any `X`.
         noise : bool, default=True
             Whether to draw observations, or the functions that are their means.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
@@ -264,16 +341,46 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         validation.check_flag(noise, "noise")
         return _squeeze(
-            predictions(self, X).sample(n_samples, check_random_state(random_state), noise)
+            _at(self, X, exposure).sample(n_samples, check_random_state(random_state), noise)
         )
 
-    def predict_gradient(self, X: ArrayLike) -> Floats:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return the coefficient of determination of `predict`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Test rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
+
+        Returns
+        -------
+        score : float
+            At most 1. It takes any censored y at face value.
+        """
+        # A subclass's `predict` may know of no exposure.
+        given: dict[str, Any] = {} if exposure is None else {"exposure": exposure}
+        return float(r2_score(y, self.predict(X, **given), sample_weight=sample_weight))
+
+    def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Floats:
         """Return the slopes of `predict` in the inputs.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
+        exposure : float or array-like of shape (n_samples,), default=None
+            As in `fit`, if the model was fitted with one.
 
         Returns
         -------
@@ -281,12 +388,23 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             In y's units per unit of each input, or per day for a time; NaN for a categorical
             column. For a row with gaps, it is the mean of the slopes at its completions.
         """
-        return _squeeze(predictions(self, X).gradient())
+        return _squeeze(_at(self, X, exposure).gradient())
 
 
 def _squeeze(values: Floats, axis: int = 1) -> Floats:
     """Drop the axis of outputs if there is only one."""
     return values.squeeze(axis) if values.shape[axis] == 1 else values
+
+
+def warn_of_wrong_mean(model: BasePredictor, network: Any, warn: Warn) -> None:
+    """Heavy tails that the user chose are meant to ignore outliers, though not tied values."""
+    check, traits = fitted_model(model).scores.check, resolve_noise(network.noise)._traits
+    if check and check.problem and (check.is_tied or Trait.HEAVY_TAILS not in traits):
+        warn(UserWarning(check.problem))
+
+
+def _at(estimator: BasePredictor, X: ArrayLike, exposure: ArrayLike | None) -> NumericPredictions:
+    return cast(NumericPredictions, predictions(estimator, X).exposed(exposure))
 
 
 def _check_order(order: int) -> int:

@@ -5,7 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals import from_native
+from narwhals.dependencies import (
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_dataframe,
+    is_pandas_series,
+)
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import assert_all_finite, column_or_1d
@@ -13,12 +19,21 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import Warn
-from skbayesbp._core.validation import check_real_targets, check_targets_present, target_gaps
+from skbayesbp._core.validation import (
+    check_censoring,
+    check_exposure,
+    check_real_targets,
+    check_targets_present,
+    check_y_std,
+    target_gaps,
+)
 from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
 from skbayesbp._inputs.tables.columns import columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.levels import RESPELLED, respellings
 from skbayesbp._inputs.tables.ranges import Ranges
+from skbayesbp._targets.base import Observations
+from skbayesbp._targets.regression import Violation
 
 
 @contextmanager
@@ -97,6 +112,61 @@ def check_numbers(y: Any, warn: Warn) -> Floats:
             )
         )
     return numbers
+
+
+def observations(
+    y: Floats, weights: Floats, y_std: Any, censored: Any, exposure: Any, is_used: NDArray[np.bool_]
+) -> Observations:
+    """Rows that are blank throughout need no exposure, and no word on censoring."""
+
+    def filled(values: Any, stand_in: float) -> Any:
+        if is_used.all() or np.shape(values)[:1] != is_used.shape:
+            return values
+        return np.where(is_used, np.asarray(values, dtype=object).T, stand_in).T
+
+    sides = check_censoring(filled(censored, 0.0), y.shape)
+    errors = check_y_std(y_std, y.shape)
+    if sides is not None:
+        if sides[weights > 0].all(axis=0).any():
+            raise ValueError(
+                "Every value of y is censored, so nothing shows its scale. If censored holds a "
+                "status in which 1 means an event, pass censored=(status == 0)."
+            )
+        errors = errors * (sides == 0)
+    return Observations(y, weights, errors, sides, check_exposure(filled(exposure, 1.0), len(y)))
+
+
+def check_support(table: Table, observed: Observations, violation: Violation, model: Any) -> None:
+    cells = violation.cells & (observed.weights[:, None] > 0)
+    if not len(rows := np.flatnonzero(cells.any(axis=1))):
+        return
+    found = [
+        f"{observed.y[i][cells[i]][0]:.12g} in {row_name(table, i)}" for i in rows[:3].tolist()
+    ]
+    others = f", and so on in {len(rows):,} rows in all" if len(rows) > len(found) else ""
+    name = "target_transform='log'" if model.target_transform else f"noise={model.noise!r}"
+    raise ValueError(
+        f"{name} {violation.need}, but y holds {', '.join(found)}{others}. {violation.advice}"
+    )
+
+
+def declared_order(y: Any) -> list[Any] | None:
+    """Return the levels of a y that is an ordered category."""
+    if is_into_series(y):
+        y = from_native(y, series_only=True).alias("y").to_frame().to_native()
+    elif getattr(y, "ordered", False):  # a pandas.Categorical
+        return list(y.categories)
+    return columns_of(y)[0].declared_order if is_into_dataframe(y) else None
+
+
+def warn_of_alphabetical_order(labels: NDArray[Any], warn: Warn) -> None:
+    if labels.dtype.kind in "OUS" and len(classes := np.unique(labels).tolist()) > 2:
+        warn(
+            UserWarning(
+                f"output='ordinal' takes these labels in alphabetical order: {classes}. To set "
+                "the order, pass y as pandas.Categorical(y, categories=[...], ordered=True)."
+            )
+        )
 
 
 def warn_of_wild_targets(table: Table, y: Floats, weights: Floats, warn: Warn) -> None:

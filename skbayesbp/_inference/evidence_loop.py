@@ -201,6 +201,8 @@ def _improve(
         weights, _ = descend(trained, weights, given_layers, _STEPS_OF_EFFECTS, ftol, only_effects)
     if not is_convex:
         objective = objective.sharpened(objective.best_sharpening(weights))
+    if schedule.movable is None:
+        objective, weights = objective.stretched(weights)
     minimum = Minimum(objective, weights)
     if objective.likelihood.is_integrated:
         minimum = Minimum(replace(objective, likelihood=minimum.next_likelihood()), weights)

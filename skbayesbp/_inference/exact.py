@@ -1,10 +1,12 @@
 """The exact Hessian of the cost, in place of the Fisher information."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skbayesbp._core.backend import Floats, to_numpy
 from skbayesbp._core.data import Rows
-from skbayesbp._core.differences import row_slopes
+from skbayesbp._core.differences import hessian_of, row_slopes
 from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.objective import Objective
@@ -46,7 +48,6 @@ def exact_hessian(objective: Objective, weights: Floats) -> Floats:
     """Return the Hessian in the layers' weights."""
     network, data = objective.network, objective.data.map(to_numpy)
     hessian = objective.prior.hessian(weights)
-    pulls = np.zeros((network.n_outputs, network.n_weights))  # of the likelihood, output by output
     for chunk in data.chunks(network.n_units * network.n_entries):
         forward = network.forward(weights, chunk.inputs)
         jacobian = forward.jacobian().dense().reshape(len(chunk.inputs), network.n_outputs, -1)
@@ -56,10 +57,24 @@ def exact_hessian(objective: Objective, weights: Floats) -> Floats:
             forward.preactivation_jacobian(), forward.hessian_factor(gradient), _ROWS
         )
         hessian += bending + bending.T
-        pulls += np.einsum("nm,nmk->mk", gradient, jacobian)
-    if objective.likelihood.is_integrated:  # the noise level follows the weights
-        hessian -= 2 / data.total_count * pulls.T @ pulls
+    if len(objective.likelihood.constants):
+        hessian -= _absorbed_by_constants(objective, weights)
     return np.asarray((hessian + hessian.T) / 2)
+
+
+def _absorbed_by_constants(objective: Objective, weights: Floats) -> Floats:
+    """Return the curvature that is lost if the likelihood's constants follow the weights."""
+
+    def at(constants: Floats) -> Objective:
+        return replace(objective, likelihood=objective.likelihood.with_constants(constants))
+
+    def gradient(constants: Floats) -> Floats:
+        return at(constants[0]).cost_and_gradient(weights)[1][: objective.network.n_weights]
+
+    constants = objective.likelihood.constants
+    sizes, axes = np.linalg.eigh(hessian_of(lambda trial: at(trial).cost(weights), constants))
+    coupling = row_slopes(gradient, constants[None]) @ axes
+    return np.asarray(coupling / np.maximum(sizes, 1.0) @ coupling.T)  # the hyperprior bounds them
 
 
 def _through_outputs(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from skbayesbp._core.backend import Array, Floats, moved_to, weighted_sum
 from skbayesbp._core.data import Dataset, Rows
@@ -107,6 +108,25 @@ class Objective:
         if likelihood is None or prior is None:
             return self
         return replace(self, likelihood=likelihood, prior=prior)
+
+    def stretched(self, weights: Floats) -> tuple["Objective", Floats]:
+        """Scale the predictions together with any constants on their scale, as far as that pays.
+
+        Trained in turn, each would hold the other back.
+        """
+        if self.likelihood.stretched(1.0) is None:
+            return self, weights
+        scaled = self.network.prediction_weights()
+
+        def at(log_factor: float) -> tuple[Objective, Floats]:
+            likelihood = self.likelihood.stretched(np.exp(log_factor)) or self.likelihood
+            return replace(self, likelihood=likelihood), weights * np.exp(log_factor * scaled)
+
+        def cost(log_factor: float) -> float:
+            objective, moved = at(log_factor)
+            return objective.cost(moved) - objective.likelihood.log_hyperprior()
+
+        return at(minimize_scalar(cost, bounds=(-1, 1), options={"xatol": 1e-4}).x)
 
     def _passes(
         self, weights: Floats, *, derivatives: bool = True

@@ -11,9 +11,9 @@ from skbayesbp._inputs.merging import MergedRows, hashes_of
 
 _N_FOLDS = 5
 ENOUGH_ROWS = 400  # held out, to weigh and calibrate a pool on
-# Leave-one-out is honest with this many rows for each number that is tuned on them. With fewer
-# rows than that in all, no fold can be spared.
-_ROWS_PER_TUNED = 20
+# Leave-one-out is honest with this many rows for each number that is tuned on them. With
+# fewer rows than the second in all, no fold can be spared.
+_ROWS_PER_TUNED, _FEWEST_ROWS = 50, 20
 # Equal rows are often one record, reweighted, so they are held out together. With more copies
 # than this on average, they are independent observations of a few discrete values, and holding
 # out all of them would make a good fit look hopeless.
@@ -62,7 +62,7 @@ class Deal:
     def trusts_leave_one_out(self, n_tuned: int) -> bool:
         """Whether a fit that tunes so many numbers on all the rows may do without folds."""
         n_rows = len(self.copies)
-        return not self.is_given and not _ROWS_PER_TUNED <= n_rows < _ROWS_PER_TUNED * n_tuned
+        return not self.is_given and not _FEWEST_ROWS <= n_rows < _ROWS_PER_TUNED * n_tuned
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,7 @@ class HoldOut:
 
     folds: Folds
     number: int  # of the fit among its copies, which take the folds in turn
+    is_read: bool = False  # whether a search is choosing a family, and wants a `Reading`
 
 
 def _repeats_recur(copies: Floats) -> bool:

@@ -21,11 +21,16 @@ from skbayesbp._core.validation import check_option
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.classifier import BaseClassifier
-from skbayesbp._estimators.regressor import BaseRegressor
+from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
-from skbayesbp._meta_estimators.wrappers import last_step, preprocessing_steps, through_pipelines
+from skbayesbp._meta_estimators.wrappers import (
+    last_step,
+    network_of,
+    preprocessing_steps,
+    through_pipelines,
+)
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
@@ -40,7 +45,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     _fitted_names: ClassVar[tuple[str, ...]] = (
         *BasePredictor._fitted_names,
         *("estimators_", "weights_", "log_evidences_", "classes_"),
-        *("function_scale_", "noise_scale_", "logit_scale_"),
+        *("function_scale_", "noise_scale_", "logit_scale_", "masses_"),
     )
     # Lets `return_std` through a Pipeline when metadata routing is on.
     __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
@@ -57,18 +62,19 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         self,
         task: CallbackTask,
         supervision: Supervision,
-        data: tuple[Any, Any, Any, Any],
+        X: Any,
+        y: Any,
+        per_row: dict[str, Any],
         max_time: float = inf,
     ) -> tuple[Fitter, int]:
         """Check the shared parameters; return a fitter, and the seed of all its fits."""
-        final, (X, y, sample_weight, y_std) = last_step(self.estimator), data
+        final = last_step(self.estimator)
         check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
         check_option(self.weighting, "weighting", WEIGHTINGS)
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
-        if y_std is not None and is_classifier(self):
-            raise ValueError("y_std applies to regression only.")
-        given = {"sample_weight": sample_weight, "y_std": y_std}
-        fit_params = {name: value for name, value in given.items() if value is not None}
+        fit_params = {name: value for name, value in per_row.items() if value is not None}
+        if is_classifier(self) and (names := sorted(fit_params.keys() - {"sample_weight"})):
+            raise ValueError(f"{names[0]} applies to regression only.")
         random = check_random_state(
             final.random_state if self.random_state is None else self.random_state
         )
@@ -130,6 +136,9 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         else:
             self.function_scale_ = calibration.function_scale
             self.noise_scale_ = calibration.noise_scale
+            self.masses_ = np.unique(
+                np.concatenate([last_step(m).masses_ for m in self.estimators_])
+            )
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
             if hasattr(self.estimators_[0], name):
                 setattr(self, name, getattr(self.estimators_[0], name))
@@ -139,6 +148,8 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         # Members repeat each other.
         for warning in {str(each): each for attempt in kept for each in attempt.warnings}.values():
             supervision.warn(warning)
+        if is_regressor(self) and not supervision.is_member:
+            warn_of_wrong_mean(self, network_of(self.estimator), supervision.warn)
         return by_fit
 
     def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
@@ -167,32 +178,51 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         return blend(self.weights_, (last_step(m).feature_importances_ for m in self.estimators_))
 
     def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, *, order: int = 1
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        order: int = 1,
+        exposure: ArrayLike | None = None,
     ) -> Any:
         """Predict from the pool; see `BayesianMLPRegressor.predict` or the classifier's."""
-        if not (return_std or return_cov or order != 1):
+        if not (return_std or return_cov or order != 1 or exposure is not None):
             return self._methods.predict(self, X)
         if is_classifier(self):
             raise ValueError(
-                "return_std, return_cov and order are for regressors; use predict_std."
+                "return_std, return_cov, order and exposure are for regressors; use predict_std."
             )
-        return self._methods.predict(self, X, return_std, return_cov, order=order)
+        return self._methods.predict(
+            self, X, return_std, return_cov, order=order, exposure=exposure
+        )
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> float:
         """Return a classifier's accuracy, or a regressor's coefficient of determination."""
         metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+        given: dict[str, Any] = {} if exposure is None else {"exposure": exposure}
+        return float(metric(y, self.predict(X, **given), sample_weight=sample_weight))
 
-    def predict_std(self, X: ArrayLike, kind: str = "total", **order: int) -> Any:
+    def predict_std(self, X: ArrayLike, kind: str = "total", **order: Any) -> Any:
         """See `BayesianMLPRegressor.predict_std` or `BayesianMLPClassifier.predict_std`."""
         return self._methods.predict_std(self, X, kind, **order)
 
     def log_predictive_density(self, X: ArrayLike, y: ArrayLike, **errors: ArrayLike) -> Any:
-        """Return each row's log density under the mixture. A regressor also takes `y_std`."""
+        """Return each row's log density under the mixture.
+
+        A regressor also takes `y_std`, `exposure` and `censored`.
+        """
         return self._methods.log_predictive_density(self, X, y, **errors)
 
     @available_if(is_regressor)  # type: ignore[untyped-decorator]
-    def predict_gradient(self, X: ArrayLike) -> Any:
+    def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Any:
         """Return the slopes of the pooled mean; see `BayesianMLPRegressor.predict_gradient`."""
         check_is_fitted(self)
         if any(preprocessing_steps(member) for member in self.estimators_):
@@ -201,7 +231,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
                 "ensemble or search at the end of the Pipeline instead, and call it on the "
                 "transformed inputs."
             )
-        return self._methods.predict_gradient(self, X)
+        return self._methods.predict_gradient(self, X, exposure=exposure)
 
     predict_distribution = available_if(is_regressor)(BaseRegressor.predict_distribution)
     predict_quantiles = available_if(is_regressor)(BaseRegressor.predict_quantiles)

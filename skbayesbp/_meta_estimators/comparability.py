@@ -8,7 +8,10 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skbayesbp._meta_estimators.wrappers import network_of, preprocessing_steps
+from skbayesbp._meta_estimators.wrappers import last_step, network_of, preprocessing_steps
+from skbayesbp._parts.likelihoods.families import NegativeBinomial
+from skbayesbp._parts.likelihoods.gaussian import Gaussian
+from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.likelihoods.poisson import Poisson
 from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp._parts.priors.resolve import PRIORS
@@ -25,7 +28,8 @@ def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
     if len({_has_counts(network_of(model)) for model in models}) > 1:
         raise ValueError(
             "Evidences are not comparable between counts and real targets: one is a probability "
-            "and the other a density. Search each kind of noise apart."
+            "and the other a density. Pass no param_grid, and the search compares them on "
+            "equal terms."
         )
 
     check_normalized(models)
@@ -67,10 +71,32 @@ def check_normalized(models: Sequence[Any]) -> None:
             )
 
 
-def _has_counts(network: Any) -> bool:
+def may_have_masses(model: Any) -> bool:
+    network = network_of(model)
+    return network.kernel is None and not isinstance(_noise_of(network), Gaussian | None)
+
+
+def check_same_masses(fitted: Sequence[Any]) -> None:
+    if _has_counts(network_of(fitted[0])):
+        return
+    first, *others = dict.fromkeys(tuple(getattr(last_step(m), "masses_", ())) for m in fitted)
+    if others:
+        raise ValueError(
+            f"Evidences are not comparable between models with masses at {[*map(float, first)]} "
+            f"and at {[*map(float, others[0])]}: for such a value, one gives a probability and the "
+            "other a density. Pass no param_grid, and the search compares them on equal terms."
+        )
+
+
+def _noise_of(network: Any) -> NoiseFamily | None:
     # An invalid noise is reported when its candidate fails.
     given = getattr(network, "noise", None)
-    return isinstance(NOISES.get(given) if isinstance(given, str) else given, Poisson)
+    noise = NOISES.get(given) if isinstance(given, str) else given
+    return noise if isinstance(noise, NoiseFamily) else None
+
+
+def _has_counts(network: Any) -> bool:
+    return isinstance(_noise_of(network), Poisson | NegativeBinomial)
 
 
 def _fingerprint(steps: Sequence[Any]) -> str:

@@ -60,7 +60,7 @@ class RestartEnsemble(BasePool):
         the function and of the noise. It also reshapes the noise's tails.
     logit_scale_ : float
         In classification, the factor that stacking puts on each member's mean logits.
-    classes_, n_features_in_, feature_names_in_
+    classes_, masses_, n_features_in_, feature_names_in_
         As in the members.
 
     Examples
@@ -100,6 +100,8 @@ class RestartEnsemble(BasePool):
         sample_weight: ArrayLike | None = None,
         *,
         y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> "RestartEnsemble":
         """Fit the restarts, and weigh them.
 
@@ -107,7 +109,7 @@ class RestartEnsemble(BasePool):
         ----------
         X, y
             As for the estimator.
-        sample_weight, y_std : array-like, default=None
+        sample_weight, y_std, exposure, censored : array-like, default=None
             As for the estimator. In a Pipeline, they go to the last step only.
 
         Returns
@@ -116,7 +118,9 @@ class RestartEnsemble(BasePool):
             The fitted ensemble.
         """
         with self._fitting(X, y) as (task, supervision):
-            fitter, seed = self._start(task, supervision, (X, y, sample_weight, y_std))
+            per_row = {"sample_weight": sample_weight, "y_std": y_std}
+            per_row |= {"exposure": exposure, "censored": censored}
+            fitter, seed = self._start(task, supervision, X, y, per_row)
             bag = Candidate({}, self.estimator)
             n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0
             bring_up({bag: max(self.n_restarts, n_splits)}, fitter, seed, "Restarts")

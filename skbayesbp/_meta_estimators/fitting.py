@@ -70,6 +70,7 @@ class _Job:
     completer: Any
     deadline: float
     hold_out: HoldOut | None
+    has_masses: bool
     # scikit-learn's own `Parallel` would pass this on, but resets the warning filters in threads.
     config: dict[str, Any] = field(default_factory=get_config)
     home_process: int = field(default_factory=os.getpid)
@@ -77,7 +78,9 @@ class _Job:
 
 def _fit(job: _Job) -> Attempt:
     started, raised = time.perf_counter(), list[Warning]()
-    supervision = Supervision(job.deadline, job.completer, raised.append, job.hold_out)
+    supervision = Supervision(
+        job.deadline, job.completer, raised.append, job.hold_out, job.has_masses, is_member=True
+    )
     # Training is chaotic, so results repeat only if the thread count does.
     with config_context(**job.config), one_thread(), _collecting(raised, job.home_process):
         try:
@@ -118,6 +121,8 @@ class Fitter:
     ) -> None:
         self.X, self.y, self.fit_params = X, y, fit_params
         self.folds = folds  # None if the weighting needs no held-out rows
+        self.has_masses = supervision.has_masses
+        self.is_reading = bool(supervision.hold_out and supervision.hold_out.is_read)
         self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
         self.outer_deadline = supervision.deadline  # of a search that holds this pool
         self.deadline = min(time.time() + max_time, self.outer_deadline)
@@ -138,7 +143,8 @@ class Fitter:
                     *data,
                     self.completers.completer_for(model),
                     deadline,
-                    HoldOut(self.folds, number) if self.folds else None,
+                    HoldOut(self.folds, number, self.is_reading) if self.folds else None,
+                    self.has_masses,
                 )
                 for (model, number), deadline in zip(models, deadlines, strict=True)
             ]

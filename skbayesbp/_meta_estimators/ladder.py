@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from math import ceil, inf
 from typing import Any
 
@@ -13,15 +14,14 @@ from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
     fit_candidates,
-    fit_other_folds,
     held_out_table,
 )
-from skbayesbp._meta_estimators.comparability import check_normalized
+from skbayesbp._meta_estimators.families import ORDINAL, REAL, Family, Settings
 from skbayesbp._meta_estimators.fitting import Fitter
-from skbayesbp._meta_estimators.wrappers import best_network, has_one_minimum, layers, network_of
+from skbayesbp._meta_estimators.wrappers import best_network, layers, network_of
 from skbayesbp._model.fitted import FittedModel
-
-Settings = dict[str, Any]
+from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 
 def _network(
@@ -37,6 +37,7 @@ def _network(
 
 _SMOOTH, _KINKED = ("smooth_relu", "gaussian"), ("relu", "gaussian")
 _LINEAR: Settings = {"hidden_layer_sizes": ()}
+_REAL_NOISES = ("heteroscedastic", "student_t")
 _NOISE_PROBE = _network((8,), _SMOOTH, "ard")
 # In order of worth. The first is fitted whatever it costs.
 _REGRESSORS = [
@@ -69,60 +70,32 @@ _FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES = 2000, 3e6
 _ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
 _CLEAR_LEAD = 0.05  # in evidence per row, for heavy tails to displace varying noise
+_CLEAR_NATS = 3.0
 _FULL = 0.8  # the share of its weights that the data determine, in a network that is too small
 _GROWTH, _FEWEST_ROWS_PER_WEIGHT = 1.5, 3
 _LEAST_GAIN = 0.005  # in held-out log density, for a wider network to justify the next
 _WITHIN_REACH = 0.1  # of the best such density, likewise
 
 
-def climb(
-    estimator: Any, n_restarts: int, fitter: Fitter, seed: int
-) -> tuple[list[Candidate], list[Candidate]]:
-    """Fit each rung once, and the promising ones again. Return them all, and those to pool."""
-    check_normalized([estimator])
-    ladder = _Ladder(estimator, fitter, seed)
-    if ladder.network.kernel is not None or ladder.network.solver != "lbfgs":
-        raise ValueError(
-            "With no param_grid, the search chooses kernel and solver itself. Leave them at "
-            "their defaults, or pass a param_grid."
-        )
-    if ladder.is_on_a_basis:
-        ladder.fit(ladder.planned(list(_bases(ladder.network))), "Bases")
-        fitter.raise_if_nothing_fitted()
-    else:
-        ladder.fit(ladder.planned([_LINEAR]), "Linear model")
-        fitter.raise_if_nothing_fitted()
-        noise = ladder.choose_noise()
-        ladder.try_other_kinds(noise)
-        first, *others = _CLASSIFIERS if is_classifier(estimator) else _REGRESSORS
-        ladder.try_out([ladder.to_scale(first) | noise], "Networks", n_certain=1)
-        ladder.share_out_work()
-        ladder.try_out([ladder.to_scale(each) | noise for each in others], "Networks")
-        ladder.widen()
-
-    # One of the user's splits, such as the earliest, may say little of the others.
-    keeps_all = fitter.folds is not None and fitter.folds.splits is not None
-    pooled = [each for each, weight in ladder.weights().items() if weight or keeps_all]
-    fit_other_folds(pooled, fitter, seed)
-    if ranked := [
-        each for each in pooled if not has_one_minimum(each.estimator) and each.log_evidence > -inf
-    ]:
-        scores = ladder.scores()
-        leader = max(ranked, key=lambda candidate: scores[candidate])
-        n_more = len(ladder.budget.affordable([leader] * (n_restarts - len(leader.attempts))))
-        fit_candidates([leader], len(leader.attempts) + n_more, fitter, seed, "Restarts")
-    return ladder.candidates, pooled
-
-
-class _Ladder:
+class Ladder:
     """The candidates so far. Parameters that the user has set stay as they are."""
 
-    def __init__(self, estimator: Any, fitter: Fitter, seed: int) -> None:
-        self.estimator, self.fitter, self.seed = estimator, fitter, seed
+    def __init__(self, estimator: Any, fitter: Fitter, seed: int, family: Family = REAL) -> None:
+        self.estimator, self.fitter, self.seed, self.family = estimator, fitter, seed, family
         *_, (self.prefix, self.network) = layers(estimator)
         self.is_on_a_basis = not hasattr(self.network, "hidden_layer_sizes")
         self.candidates: list[Candidate] = []
         self.budget = Budget(self.candidates)
+        self.simplest: list[Candidate] = []  # those that were fitted, of each of the variants
+        self.noise: Settings = {}  # what is chosen for the networks
+
+    def for_family(self, family: Family) -> "Ladder":
+        return Ladder(self.estimator, self.fitter, self.seed, family)
+
+    @property
+    def may_choose_family(self) -> bool:
+        has_errors = "y_std" in self.fitter.fit_params
+        return not has_errors and self._allows({"noise": "gamma", "target_transform": None})
 
     @property
     def fitted(self) -> list[Candidate]:
@@ -142,7 +115,7 @@ class _Ladder:
 
     @property
     def n_rows(self) -> float:
-        return float(self.candidates[0].best_fit.member.scores.counts.sum())
+        return float(self.fitted[0].best_fit.member.scores.counts.sum())
 
     def planned(self, settings: list[Settings]) -> list[Candidate]:
         """Return the candidates for `settings` that differ from all before them."""
@@ -162,21 +135,62 @@ class _Ladder:
         new = self.planned([self._within_rows(each) for each in settings])
         return self.fit(self.budget.affordable(new, n_certain), label)
 
-    def try_other_kinds(self, noise: Settings) -> None:
+    def fit_simplest(self) -> None:
+        shape = {} if self.is_on_a_basis else _LINEAR
+        variants = [constant for constant, _ in self.family.variants] or [{}]
+        new = self.fit(self.planned([shape | each for each in variants]), "Linear model")
+        self.simplest += [each for each in new if each.fits]
+
+    def probe(self) -> None:
+        """Fit a small network under each noise that is enough to judge the family by."""
+        if self.is_on_a_basis:
+            return
+        noises = [{"noise": name} for name in _REAL_NOISES]
+        if self.family is not REAL:
+            noises = [self._best_variant(self.simplest)[1]]
+        # A known noise rules out the first, and a log target the second: the noise then stays.
+        elif not all(self._may_set("noise", name) for name in _REAL_NOISES):
+            noises = []
+        cheap = [_LINEAR | {"prior": "ard"}] * (self.family is REAL)
+        self.try_out(cheap + [_NOISE_PROBE | each for each in noises], "Small models")
+
+    def climb(self) -> None:
+        """Choose the noise within the family, and fit the rungs under it."""
+        if self.is_on_a_basis:
+            self.noise = self._plainest(self.simplest)
+            self.fit(self.planned([each | self.noise for each in _bases(self.network)]), "Bases")
+            return
+        if getattr(self.network, "output", None) == "ordinal":
+            self.family = ORDINAL
+        self.probe()
+        self.noise = self._real_noise() if self.family is REAL else self._variant()
+        self.try_other_kinds()
+        first, *others = _CLASSIFIERS if is_classifier(self.estimator) else _REGRESSORS
+        self.try_out([self.to_scale(first) | self.noise], "Networks", n_certain=1)
+        self.share_out_work()
+        self.try_out([self.to_scale(each) | self.noise for each in others], "Networks")
+        self.widen()
+
+    def try_other_kinds(self) -> None:
         """Only held-out rows can weigh kernels and wide networks, which have no evidence."""
-        model = fitted_model(best_network(self.candidates[0].best_fit.model))
+        model = fitted_model(best_network(self.fitted[0].best_fit.model))
         folds, encoding, n_rows = self.fitter.folds, model.inputs.encoding, model.n_distinct_rows
         if folds is None or encoding.n_inputs > _MOST_INPUTS:
             return
         # They cannot carry a trend forward, and random folds would not show that.
         if encoding.schema.clocks and folds.splits is None:
             return
-        varying = {"noise": "heteroscedastic"} if noise else {}
-        kinds = [each | varying for each in _KERNELS if "y_std" not in self.fitter.fit_params]
+        kinds, own = [], self.family.for_kernels
+        is_plain = isinstance(model.likelihood, NoiseLikelihood | Categorical)
+        if own is not None and is_plain and "y_std" not in self.fitter.fit_params:
+            varying = {"noise": "heteroscedastic"} if self.noise else {}
+            kinds = [each | own | varying for each in _KERNELS]
         if n_rows >= _FEWEST_ROWS_FOR_WIDE:
             n_rounds = min(self.network.max_iter, ceil(_MOST_ROW_PASSES / n_rows))
-            kinds.append(_WIDE | noise | {"max_iter": n_rounds})
-        kept = (each for each in kinds if self._allows(each))
+            kinds.append(_WIDE | self.noise | {"max_iter": n_rounds})
+        kept = (
+            each for each in kinds if self._allows({n: v for n, v in each.items() if n != "output"})
+        )
         params = ({self.prefix + name: v for name, v in each.items()} for each in kept)
         self.fit([Candidate.of(self.estimator, each) for each in params], "Other kinds")
 
@@ -185,18 +199,35 @@ class _Ladder:
         share = sum(weight for each, weight in self.weights().items() if each.log_evidence > -inf)
         self.budget = replace(self.budget, share=min(2 * share, 1.0))
 
-    def choose_noise(self) -> Settings:
-        """Fit the cheap candidates, and return the noise for the others."""
-        cheap: list[Settings] = [_LINEAR | {"prior": "ard"}]
-        noises = ("heteroscedastic", "student_t")
-        # A known noise rules out the first, and a log target the second: the noise then stays.
-        if not all(self._may_set("noise", name) for name in noises):
-            self.try_out(cheap, "Small models")
+    def _best_variant(self, among: list[Candidate]) -> tuple[Settings, Settings]:
+        best = self._plainest(among)
+        return next((pair for pair in self.family.variants if best in pair), ({}, {}))
+
+    def _plainest(self, among: list[Candidate]) -> Settings:
+        """Return the first variant, constant ones before their twins, that none clearly leads."""
+        least = max(each.combined_score for each in among) - _CLEAR_NATS / self.n_rows
+        good = [each for each in among if each.combined_score >= least]
+        variants = chain(*zip(*self.family.variants, strict=True))
+        return next((v for v in variants if any(self._has(each, v) for each in good)), {})
+
+    def _has(self, candidate: Candidate, variant: Settings) -> bool:
+        names = {name for pair in self.family.variants for each in pair for name in each}
+        return all(candidate.params.get(self.prefix + name) == variant.get(name) for name in names)
+
+    def _variant(self) -> Settings:
+        """Probe each variant, and the best one's twin; return the best of all."""
+        constants = [constant for constant, _ in self.family.variants]
+        probes = self.try_out([_NOISE_PROBE | each for each in constants], "Small models")
+        pair = self._best_variant([each for each in probes if each.fits] or self.simplest)
+        self.try_out([_LINEAR | {"prior": "ard"} | pair[0], _NOISE_PROBE | pair[1]], "Small models")
+        networks = [each for each in self.fitted if network_of(each.estimator).hidden_layer_sizes]
+        return self._plainest(networks or self.fitted)
+
+    def _real_noise(self) -> Settings:
+        if not all(self._may_set("noise", name) for name in _REAL_NOISES):
             return {}
-        cheap += [_NOISE_PROBE | {"noise": name} for name in noises]
-        fitted = (each for each in self.try_out(cheap, "Small models") if each.fits)
-        by_noise = {network_of(each.estimator).noise: each for each in fitted}
-        if by_noise.keys() >= set(noises):
+        by_noise = {network_of(each.estimator).noise: each for each in self.fitted}
+        if by_noise.keys() >= set(_REAL_NOISES):
             heavy = by_noise["student_t"]
             rival = max(each.log_evidence for each in self.candidates if each is not heavy)
             if heavy.log_evidence > rival + _CLEAR_LEAD * self.n_rows:
@@ -230,7 +261,7 @@ class _Ladder:
         return _resized(settings, min(1.0, self.n_rows / (_FEWEST_ROWS_PER_UNIT * n_units)))
 
     def _may_set(self, name: str, value: Any) -> bool:
-        if name == "hidden_layer_sizes" or self.is_on_a_basis:
+        if name in ("hidden_layer_sizes", "output") or self.is_on_a_basis:
             return True
         if name == "prior" and self.network.prior_precision is not None:
             return False

@@ -19,9 +19,14 @@ from skbayesbp._meta_estimators.candidates import (
     fit_candidates,
     fit_other_folds,
 )
-from skbayesbp._meta_estimators.comparability import check_comparable, read_alike
+from skbayesbp._meta_estimators.comparability import (
+    check_comparable,
+    check_same_masses,
+    may_have_masses,
+    read_alike,
+)
+from skbayesbp._meta_estimators.default_search import Searched, search_by_default
 from skbayesbp._meta_estimators.fitting import Fitter
-from skbayesbp._meta_estimators.ladder import climb
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
 
@@ -38,10 +43,10 @@ class EvidenceSearch(BasePool):
     estimator : estimator
         One of this package's estimators, or a Pipeline that ends in one.
     param_grid : dict or list of dict, default=None
-        The candidates, as in GridSearchCV. None tries the linear model, kernels, a bag of wide
-        networks, and small networks that differ in size, units, prior, input encoding and
-        noise, as far as a fixed allowance of work goes. Of these, only the size overrides what
-        `estimator` sets.
+        The candidates, as in GridSearchCV. None first chooses a family for a numeric y, such as
+        counts or shares. It then tries the linear model, kernels, a bag of wide networks, and
+        small networks that differ in size, units, prior, input encoding and noise, as far as a
+        fixed allowance of work goes. Of these, only the size overrides what `estimator` sets.
     n_restarts : int, default=2
         The number of fits per candidate; with no grid, only for the most promising one. A
         linear model needs only one. Stacking adds fits until enough rows have been held out.
@@ -75,19 +80,24 @@ class EvidenceSearch(BasePool):
         Its row in `results_`.
     log_evidence_ : float
         Its evidence.
+    family_params_ : dict or None
+        The `noise` and any `target_transform` that the search chose for its networks. None if it
+        had no choice: for classes, with a grid or `y_std`, or if `estimator` sets the noise.
+    family_reason_ : str or None
+        What it read in y, and how the families that this allows compared. For reading only.
     results_ : dict of columns
-        One row per candidate, ready for ``pandas.DataFrame``: "params", "param_<name>",
-        "rank", "weight" in the pool, "log_evidence" of its best fit, "log_evidence_std"
-        over its fits, that best fit's "effective_n_params" and mean "loo_log_density",
-        "n_fits", their total "fit_time" in seconds, "status" ("fitted", "failed",
-        "out of time", or "stopped" by a callback) and the first "error".
+        One row per candidate of that family, ready for ``pandas.DataFrame``: "params",
+        "param_<name>", "rank", "weight" in the pool, "log_evidence" of its best fit,
+        "log_evidence_std" over its fits, that best fit's "effective_n_params" and mean
+        "loo_log_density", "n_fits", their total "fit_time" in seconds, "status" ("fitted",
+        "failed", "out of time", or "stopped" by a callback) and the first "error".
     estimators_ : list of estimators
         The members of the pool, which makes every prediction.
     weights_, log_evidences_ : ndarray of shape (n_members,)
         Their weights, which sum to one, and their evidences.
     loo_log_density_, effective_n_params_, function_scale_, noise_scale_, logit_scale_
         As in `RestartEnsemble`.
-    classes_, n_features_in_, feature_names_in_
+    classes_, masses_, n_features_in_, feature_names_in_
         As in `RestartEnsemble`.
 
     Examples
@@ -105,6 +115,7 @@ class EvidenceSearch(BasePool):
     _fitted_names = (
         *BasePool._fitted_names,
         *("results_", "best_estimator_", "best_params_", "best_index_"),
+        *("family_params_", "family_reason_"),
     )
 
     def __init__(
@@ -138,6 +149,8 @@ class EvidenceSearch(BasePool):
         sample_weight: ArrayLike | None = None,
         *,
         y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> "EvidenceSearch":
         """Fit and rank the candidates. One that fails is reported, and the rest go on.
 
@@ -145,7 +158,7 @@ class EvidenceSearch(BasePool):
         ----------
         X, y
             As for the estimator.
-        sample_weight, y_std : array-like, default=None
+        sample_weight, y_std, exposure, censored : array-like, default=None
             As for the estimator. In a Pipeline, they go to the last step only.
 
         Returns
@@ -161,12 +174,14 @@ class EvidenceSearch(BasePool):
         with self._fitting(X, y) as (task, supervision):
             if self.max_time is not None:
                 check_positive(self.max_time, "max_time")
-            data = X, y, sample_weight, y_std
-            fitter, seed = self._start(task, supervision, data, self.max_time or inf)
+            per_row = {"sample_weight": sample_weight, "y_std": y_std}
+            per_row |= {"exposure": exposure, "censored": censored}
+            fitter, seed = self._start(task, supervision, X, y, per_row, self.max_time or inf)
             if self.param_grid is None:
-                candidates, pooled = climb(self.estimator, self.n_restarts, fitter, seed)
+                searched = search_by_default(self.estimator, self.n_restarts, fitter, seed)
             else:
-                candidates = pooled = self._fit_grid(fitter, seed)
+                searched = Searched(grid := self._fit_grid(fitter, seed), grid)
+            candidates, pooled, self.family_params_, self.family_reason_ = searched
             _warn_of_failures(candidates, supervision.warn)
 
             best_few = favourites(candidates)
@@ -190,8 +205,10 @@ class EvidenceSearch(BasePool):
         check_comparable(models, fitter.X, fitter.y)
         if fitter.folds and not read_alike(models):
             fitter.folds = replace(fitter.folds, by_position=True)
+        fitter.has_masses |= any(map(may_have_masses, models))
         fit_candidates(candidates, self.n_restarts, fitter, seed, "Candidates")
         fitter.raise_if_nothing_fitted()
+        check_same_masses([each.best_fit.model for each in candidates if each.fits])
         fit_other_folds(candidates, fitter, seed)
         return candidates
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skbayesbp._core.backend import Floats, moved_to, to_numpy
+from skbayesbp._core.backend import Floats, Integers, moved_to, to_numpy
 from skbayesbp._core.interfaces import Curvature, Prior
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._inference.laplace import LaplaceInference, Trial
@@ -14,10 +14,12 @@ from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
+from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances
@@ -121,6 +123,7 @@ def fit_by_evidence(
                 merged.spread(minimum.held_out_log_density + log_jacobians),
                 merged.shares(),
                 specification.prior.is_normalized,
+                _checked(minimum, targets, order),
             ),
             checkpoint=result.checkpoint,
             prior_precision=minimum.objective.prior.precision_diagonal(minimum.weights),
@@ -138,6 +141,15 @@ def fit_by_evidence(
     return Fit(model, figures, warnings, records[0] if records else None)
 
 
+def _checked(minimum: Minimum, targets: EncodedTargets, order: Integers) -> FitCheck | None:
+    if targets.numbers is None:
+        return None
+    rows = np.flatnonzero(order < MOST_CHECKED_ROWS)  # the merged rows' order is as good as random
+    shares = np.full(len(rows), held_out_share(targets.merged.counts))
+    blocks = minimum.held_out(rows, shares)
+    return FitCheck.of(targets, minimum.predictive_likelihood, order[rows], blocks)
+
+
 def _start(
     specification: Specification,
     objective: Objective,
@@ -150,7 +162,9 @@ def _start(
     network = objective.network
     if last is not None:
         old, new = ((each.sizes[1:], each.is_direct) for each in (last.checkpoint.network, network))
-        if old != new:
+        # A target may have gained or lost a mass, and an output with it.
+        is_same = targets.output_change is not None and old[0][:-1] == new[0][:-1]
+        if old != new and not (is_same and old[1] == new[1]):
             raise ValueError(
                 f"warm_start=True needs the layer sizes of the last fit, {old[0]}, and its "
                 f"direct_connections, but hidden_layer_sizes and y now give {new[0]}. Set "

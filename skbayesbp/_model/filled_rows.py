@@ -13,9 +13,11 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTable
+from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances_by_exchange
+from skbayesbp._model.report import of_noise
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp._targets.numbers import NumericTarget
@@ -68,7 +70,8 @@ class FilledRows:
         (rows, block), likelihood = unseen, predictor.likelihood
         log_density = np.full(len(self.inputs), np.nan)
         log_density[rows] = block.log_density(likelihood) + self.log_jacobians[rows]
-        scores = RowScores(merged.spread(log_density), merged.shares(), is_normalized=True)
+        check = FitCheck.of(self.examination.targets, likelihood, rows, [block])
+        scores = RowScores(merged.spread(log_density), merged.shares(), True, check)
         model = ScoredModel(
             **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=warnings
         )
@@ -81,8 +84,7 @@ class FilledRows:
             "evidence_terms": dict.fromkeys(terms, np.nan),
         }
         if isinstance(target := predictor.target, NumericTarget):
-            noise = np.sqrt(likelihood.mean_noise_variance(block.moments)) * target.scaling.scale
-            report["noise_std"] = noise if len(noise) > 1 else float(noise[0])
+            report |= of_noise(target, likelihood, block.moments)
         return Fit(model, report | figures, warnings, record)
 
 

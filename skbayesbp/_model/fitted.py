@@ -8,6 +8,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
+from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._targets.held_out import HeldOutRows
@@ -30,6 +31,7 @@ class RowScores:
     log_density: Floats  # NaN at zero weight, or if the row was never left out
     counts: Floats
     is_normalized: bool  # whether the prior is, as comparing evidences needs
+    check: FitCheck | None  # of numeric targets
 
     @property
     def mean_log_density(self) -> float:

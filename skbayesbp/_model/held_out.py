@@ -1,19 +1,24 @@
 """Choose the rows that a fit is judged on, and score its predictions of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.segments import Segments
 from skbayesbp._inference.row_fits import HeldOut, log_densities
 from skbayesbp._inputs.folds import Deal, HoldOut
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED
 from skbayesbp._targets.base import EncodedTargets, Observations
-from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp._targets.numbers import NumericTarget
+from skbayesbp._targets.support import Support
+from skbayesbp.distributions._law import Law, log_of_tail
+from skbayesbp.distributions._mixtures import over_completions
 
 _MOST_VALUES, _FEWEST_ROWS = 20_000, 500  # that are judged; the first is rows times outputs
+_CELL = np.array([-0.5, 0.5])  # that a whole number stands for
 
 
 @dataclass(frozen=True)
@@ -21,16 +26,16 @@ class Examination:
     """What a pool asked of one fit, in terms of that fit's merged rows."""
 
     targets: EncodedTargets
-    observed: Observations
     deal: Deal
     number: int
+    is_read: bool
 
     @classmethod
     def of(
         cls, hold_out: HoldOut, targets: EncodedTargets, observed: Observations
     ) -> "Examination":
         deal = hold_out.folds.deal(targets.merged, observed.weights, targets.strata)
-        return cls(targets, observed, deal, hold_out.number)
+        return cls(targets, deal, hold_out.number, hold_out.is_read)
 
     def fold_for(self, n_tuned: int) -> int | None:
         """Return the fold to hold out, or None if leave-one-out will do."""
@@ -43,7 +48,9 @@ class Examination:
         shares = np.ones(len(self.deal.copies))
         if fold is not None:
             shares = self.deal.held[fold] / (1.0 if self.deal.is_given else self.deal.held.sum(0))
-        most = max(_MOST_VALUES // self.targets.likelihood.n_mean_outputs, _FEWEST_ROWS)
+        numbers, size = self.targets.numbers, self.targets.likelihood.n_mean_outputs
+        # Families that are compared have to be judged on the same rows.
+        most = max(_MOST_VALUES // (size if numbers is None else numbers.y.shape[1]), _FEWEST_ROWS)
         # All folds draw on the same sample, so that members overlap as much as they can.
         sampled = self.deal.priority[self.deal.held[:, self.deal.priority].any(axis=0)][:most]
         shares[np.isin(np.arange(len(shares)), sampled, invert=True)] = 0.0
@@ -61,24 +68,59 @@ class Examination:
     ) -> HeldOutRows:
         """`blocks` hold the outputs at the merged `rows`, and stand for those `shares`."""
         targets, merged = self.targets, self.targets.merged
-        errors = np.zeros((len(rows), 0))
-        if isinstance(targets.target, NumericTarget):
-            means = [_means(targets.target, likelihood, block) for block in blocks]
-            errors = self.observed.y[merged.index[rows]] - np.concatenate(means)
+        log_density = log_densities(likelihood, blocks) + targets.row_log_jacobians[rows]
+        errors, reading = np.zeros((len(rows), 0)), None
+        if targets.numbers is not None:
+            with np.errstate(over="ignore", invalid="ignore"):  # a pool passes over such a member
+                laws = list(laws_of(targets, likelihood, rows, blocks))
+                if targets.numbers.censoring is None:
+                    errors = np.concatenate([own.y - law.mean for own, law in laws])
+                if self.is_read:
+                    reading = _reading(targets.support, laws, log_density)
         return HeldOutRows(
             merged.index[rows],
             merged.counts[rows] * shares,
             self.deal.is_new[rows],
-            log_densities(likelihood, blocks) + targets.row_log_jacobians[rows],
+            log_density,
             errors,
             targets.rescorer and targets.rescorer(thinned or blocks, likelihood),
             fold or 0,
             1 if fold is None else self.deal.n_needed,
+            reading,
         )
 
 
-def _means(target: NumericTarget, likelihood: Any, block: HeldOut) -> Floats:
-    with np.errstate(over="ignore", invalid="ignore"):  # the pool passes over such a member
-        law = target.in_users_units(likelihood.predictive(*block.moments[:2], UNCALIBRATED))
-        each = law.mean.reshape(*block.log_weights.shape, -1)
-        return np.asarray((each * np.exp(block.log_weights)[..., None]).sum(axis=1))
+def laws_of(
+    targets: EncodedTargets, likelihood: Any, rows: Integers, blocks: list[HeldOut]
+) -> Iterator[tuple[Observations, Law]]:
+    """Yield each block's share of the merged `rows`, and their law in the user's units."""
+    assert targets.numbers is not None
+    target, ends = (
+        cast(NumericTarget, targets.target),
+        np.cumsum([len(b.log_weights) for b in blocks]),
+    )
+    for block, part in zip(blocks, np.split(rows, ends[:-1]), strict=True):
+        own = targets.numbers.at(part, targets.merged.counts[part])
+        sizes = np.full(len(part), block.log_weights.shape[1])
+        segments = Segments(sizes, np.exp(block.log_weights).ravel())
+        exposure = None if own.exposure is None else segments.repeat(own.exposure)
+        law = target.law(likelihood, block.moments[:2], exposure=exposure)
+        yield own, over_completions(law, segments)
+
+
+def _reading(
+    support: Support | None, laws: list[tuple[Observations, Law]], logs: Floats
+) -> Reading:
+    residuals = np.concatenate(
+        [(own.y - law.mean) / sum(law.variances) ** 0.5 for own, law in laws]
+    )
+    if support is None:
+        return Reading(None, logs, residuals)
+    y = np.concatenate([own.y[:, 0] for own, _ in laws])
+    if not support.is_whole:
+        is_at_bound = np.isin(y, (0.0, 1.0)) & ~np.isin(y, support.heaps)
+        return Reading(support, np.where(is_at_bound, np.nan, logs), residuals)
+    if not laws[0][1].is_discrete:
+        masses = [law.masses_between(own.y + _CELL, np.arange(len(own.y))) for own, law in laws]
+        logs = log_of_tail(np.concatenate(masses)[:, 0], logs)
+    return Reading(support, logs, residuals)

@@ -37,6 +37,12 @@ def fit_kernel(
 ) -> Fit:
     if rows.targets.known_variance is not None:
         raise ValueError("A kernel takes no y_std. Use kernel=None, or leave y_std out.")
+    if rows.targets.censoring is not None:
+        raise ValueError("A kernel takes no censored rows. Use kernel=None.")
+    if rows.targets.sources is not None:
+        raise ValueError(
+            "A kernel has no masses for heaped values, as this pool's other members do."
+        )
     examination, max_steps = rows.examination, specification.schedule.max_rounds
     whole = _Problem.of(rows, layer, np.ones(len(rows.inputs)))
     start = whole.evidence.start

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import entr
@@ -10,7 +10,9 @@ from scipy.special import entr
 from skbayesbp._core.backend import Array, Floats, Integers
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.memory import require_memory
+from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
+from skbayesbp._core.validation import check_exposure
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of
@@ -35,6 +37,9 @@ class Predictions(Protocol):
 
 class NumericPredictions(Predictions, Protocol):
     """Of m targets at n rows."""
+
+    def exposed(self, exposure: Any) -> "NumericPredictions":
+        """Check the user's exposures, and return the predictions for them; these are per unit."""
 
     def mean(self) -> Floats:
         """Return (n, m) means, without paying for variances if that can be avoided."""
@@ -107,15 +112,26 @@ class NetworkNumbers(_AtRows):
     likelihood: NumericLikelihood
     target: NumericTarget
     calibration: Calibration
+    exposure: Floats | None = None  # (n, 1)
+
+    def exposed(self, exposure: Any) -> "NetworkNumbers":
+        if self.target.has_exposure and exposure is None:
+            raise ValueError(
+                "This model was fitted with an exposure, and needs one to predict. Pass "
+                "exposure=, or exposure=1 for the rate per unit."
+            )
+        if exposure is not None and not self.target.has_exposure:
+            raise ValueError("This model was fitted with no exposure. Pass one to fit as well.")
+        return replace(self, exposure=check_exposure(exposure, len(self.cells)))
 
     def mean(self) -> Floats:
-        return self.pipeline.average(self.cells, self._mean_at)
+        return self.pipeline.average(self.cells, self._mean_at) * self._factors
 
     def law(self, order: int = 1) -> Law:
         moments, segments = self.pipeline.evaluate(
             self.cells, lambda inputs: self.posterior.moments(inputs, order)
         )
-        return over_completions(self._given(*moments), segments)
+        return over_completions(self._given(moments, segments), segments)
 
     def covariance(self) -> Floats:
         n_rows, posterior = len(self.cells), self.posterior
@@ -127,7 +143,7 @@ class NetworkNumbers(_AtRows):
         (*moments, factors), segments = self.pipeline.evaluate(
             self.cells, lambda inputs: (*posterior.moments(inputs), posterior.factors(inputs))
         )
-        each, factors = self._given(*moments), self.calibration.function_scale * factors
+        each, factors = self._given(moments, segments), self.calibration.function_scale * factors
         factors = np.concatenate(
             [factors[:, self._own], *map(segments.repeat, self._new_levels.factors())], axis=2
         )
@@ -143,13 +159,13 @@ class NetworkNumbers(_AtRows):
             "Ask for fewer samples or rows at a time.",
         )
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
-        samples, of_new_levels = [], self._new_levels.shifts(n_samples, random)
+        samples, of_new_levels, start = [], self._new_levels.shifts(n_samples, random), 0
         for inputs, segments in self.pipeline.chunks(self.cells):
-            each = self._given(*self.posterior.moments(inputs))
+            own, start = slice(start, start + len(segments.sizes)), start + len(segments.sizes)
+            each = self._given(self.posterior.moments(inputs), segments, own)
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
             if of_new_levels is not None:
-                shifts += segments.repeat(of_new_levels[: len(segments.sizes)])
-                of_new_levels = of_new_levels[len(segments.sizes) :]
+                shifts += segments.repeat(of_new_levels[own])
             if noise:
                 observed, rows = each.draw_given(shifts, random), np.arange(len(segments.sizes))
                 chosen = segments.choose(rows[:, None], random.uniform(size=(len(rows), n_samples)))
@@ -160,12 +176,12 @@ class NetworkNumbers(_AtRows):
 
     def gradient(self) -> Floats:
         def slopes(inputs: Floats) -> Floats:
-            if not self.target.has_identity_link:  # the mean then moves with the error bar too
+            if not self._is_linear:  # the mean then moves with the error bar too
                 return row_slopes(self._mean_at, inputs)
             gradient = self.posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self.target.scaling.scale[:, None]
 
-        return self.pipeline.slopes(self.cells, slopes)
+        return self.pipeline.slopes(self.cells, slopes) * self._factors[..., None]
 
     def refuse_overflow(self) -> None:
         """An exponential can outgrow float64 at a cell that would be harmless in a sum."""
@@ -193,18 +209,29 @@ class NetworkNumbers(_AtRows):
         )
 
     def _mean_at(self, inputs: Floats) -> Floats:
-        if not self.target.has_identity_link:
-            return self._given(*self.posterior.moments(inputs)).mean
+        if not self._is_linear:
+            return self.target.law(
+                self.likelihood, self.posterior.moments(inputs), self.calibration
+            ).mean
         outputs, size = self.posterior.mean(inputs), self.likelihood.n_outputs
         # Skewed noise has a mean, which is the same at every row.
         at_zero = np.zeros((1, size)), np.zeros((1, size, size))
         offset = self.likelihood.predictive(*at_zero, UNCALIBRATED).mean
         return self.target.scaling.undo(outputs[:, self._own] + offset)
 
-    def _given(self, mean: Floats, covariance: Floats) -> OutputLaw:
-        """Return the law of y, given the moments of the raw outputs."""
-        law = self.likelihood.predictive(mean, covariance, self.calibration)
-        return self.target.in_users_units(law)
+    def _given(self, moments: Any, segments: Segments, rows: slice = slice(None)) -> OutputLaw:
+        """Return the law of y, given the outputs' moments at the completions of `rows`."""
+        exposure = None if self.exposure is None else segments.repeat(self.exposure[rows])
+        return self.target.law(self.likelihood, moments, self.calibration, exposure)
+
+    @property
+    def _factors(self) -> Floats:
+        return np.ones((1, 1)) if self.exposure is None else self.exposure
+
+    @property
+    def _is_linear(self) -> bool:
+        is_one_each = self.likelihood.n_mean_outputs == self.target.n_targets
+        return self.target.has_identity_link and is_one_each
 
     @property
     def _own(self) -> slice:

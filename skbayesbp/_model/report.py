@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Schedule
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inputs.merging import MergedRows
@@ -122,8 +123,16 @@ def of_training(
         "history": history,
     }
     if isinstance(target, NumericTarget):
-        noise = np.sqrt(minimum.mean_noise_variance()) * target.scaling.scale
+        figures |= of_noise(target, minimum.objective.likelihood, minimum.output_moments())
         by_round = np.sqrt(column("noise_variance")) * target.scaling.scale
-        figures["noise_std"] = noise if len(noise) > 1 else float(noise[0])
-        history["noise_std"] = by_round if len(noise) > 1 else by_round[:, 0]
+        history["noise_std"] = by_round if target.n_targets > 1 else by_round[:, 0]
     return figures
+
+
+def of_noise(target: NumericTarget, likelihood: Likelihood, fit: OutputMoments) -> dict[str, Any]:
+    dispersion = likelihood.mean_dispersion(fit)
+    figures = {
+        "noise_std": np.sqrt(likelihood.mean_noise_variance(fit)) * target.scaling.scale,
+        "dispersion": np.full(target.n_targets, np.nan) if dispersion is None else dispersion,
+    }
+    return {name: each if len(each) > 1 else float(each[0]) for name, each in figures.items()}

@@ -21,6 +21,8 @@ from skbayesbp._model.architectures import WideLayers
 from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
+from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.heteroscedastic import VaryingNoise
 from skbayesbp._parts.networks import layer_activation
 from skbayesbp._parts.networks.wide import WideNetworks
 from skbayesbp._posteriors.bagged import BaggedPosterior
@@ -112,7 +114,7 @@ def _start(layers: WideLayers, rows: FilledRows, random: np.random.Generator) ->
         random,
     )
     biases = networks.layers[-1][1]
-    if likelihood.is_categorical:
+    if type(likelihood) is Categorical:
         rates = np.log(rows.targets.counts[:, 0] @ rows.targets.values + 0.5)
         biases += (rates - rates[0])[-likelihood.n_outputs :]
     return networks
@@ -133,9 +135,9 @@ def _watched(networks: WideNetworks, rows: FilledRows) -> OutputMoments:
 
 
 def _score(likelihood: Any, fit: OutputMoments) -> float:
-    """Return the mean log likelihood, with any outputs for the noise brought to the right level."""
+    """Return the mean log likelihood, with varying Gaussian noise brought to the right level."""
     outputs, targets, size = fit.mean, fit.targets, likelihood.n_mean_outputs
-    if likelihood.n_noise_outputs:
+    if isinstance(likelihood, VaryingNoise):
         slopes = likelihood.energy_and_gradient(outputs, targets)[1][:, :size]
         squares = slopes * (outputs[:, :size] - targets.values)
         levels = np.average(squares, axis=0, weights=targets.counts[:, 0])

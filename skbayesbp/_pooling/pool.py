@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import RowScores
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._targets.held_out import HeldOutRows
@@ -32,4 +33,5 @@ def pooled_scores(members: Sequence[Member], weights: Floats) -> RowScores:
         blend_logs(weights, (each.log_density for each in own)),
         own[0].counts,
         all(each.is_normalized for each in own),
+        FitCheck.pooled([each.check for each in own], weights),
     )

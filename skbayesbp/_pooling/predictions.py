@@ -1,7 +1,8 @@
 """A pool's predictions at some rows, from those of its members."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,9 @@ class PooledNumbers:
 
     def novelty(self) -> Floats:
         return blend(self.weights, (member.novelty() for member in self.members()))
+
+    def exposed(self, exposure: Any) -> "PooledNumbers":
+        return replace(self, members=lambda: (each.exposed(exposure) for each in self.members()))
 
     def mean(self) -> Floats:
         return blend(self.weights, (member.mean() for member in self.members()))

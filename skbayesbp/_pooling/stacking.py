@@ -12,7 +12,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.folds import ENOUGH_ROWS
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._pooling.weighting import without_negligible
-from skbayesbp._targets.held_out import HeldOutRows
+from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp.distributions._mixtures import blend, blend_logs
 
 # The prior: each bag has so many more rows, which it alone explains.
@@ -105,7 +105,22 @@ class HeldOutTable:
         """Return the record of the whole pool, for one that holds it in turn."""
         log_density = blend_logs(weights, self.log_densities()[..., 0])
         errors = blend(weights, self.errors())
-        return HeldOutRows(self.rows, self.counts, self.is_new, log_density, errors, None)
+        own = self.rows, self.counts, self.is_new, log_density, errors
+        return HeldOutRows(*own, rescorer=None, reading=self._pooled_reading(weights))
+
+    def _pooled_reading(self, weights: Floats) -> Reading | None:
+        def read(each: _Placed) -> _Placed:
+            own = each.record.reading
+            assert own is not None
+            record = replace(each.record, log_density=own.log_scores, errors=own.residuals)
+            return replace(each, record=record)
+
+        if (first := self.bags[0][0].record.reading) is None:
+            return None
+        table = replace(self, bags=[[*map(read, bag)] for bag in self.bags])
+        with np.errstate(invalid="ignore"):  # a score that is NaN stays so
+            scores = blend_logs(weights, table.log_densities()[..., 0])
+        return Reading(first.support, scores, blend(weights, table.errors()))
 
     def weights(self, log_evidences: Sequence[float] | None = None) -> Floats:
         """Where the rows are few, `log_evidences` help to choose among the bags that they keep."""

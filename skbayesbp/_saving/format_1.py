@@ -10,6 +10,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar
 
+import numpy as np
+
 from skbayesbp._saving.format_2 import TAG, check_fields
 from skbayesbp._saving.stamp import FormatStamp
 
@@ -119,6 +121,7 @@ _CACHED = {
 # The fields that format 1 lacked, at the values under which its models answer as they did.
 _ADDED: dict[str, dict[str, Any]] = {
     "encoding": {"cycles": {}, "squashes": {}, "lookups": {}},
+    "heteroscedastic likelihood": {"most_rise": None},
     "input model": {"bounds": None},
     "input pipeline": {"region": None},
     "network": {"n_levels": ()},
@@ -163,6 +166,10 @@ def read(state: dict[str, Any]) -> dict[str, Any]:
         old |= {"solver": "lbfgs", "kernel": None}
     if "weighting" in old:
         old["cv"] = None
+    if "noise_scale_" in old:
+        old["masses_"] = np.zeros(0)
+    if "best_params_" in old:
+        old |= {"family_params_": None, "family_reason_": None}
     if "_posterior" in old:
         old["_model"] = _network(old)
     elif "_correction" in old:
@@ -184,8 +191,11 @@ def _data(value: Any) -> Any:
 def _network(old: dict[str, Any]) -> dict[str, Any]:
     if "_family" in old:
         target = {TAG: old.pop("_family").tag, "scaling": old.pop("_target_scaling")}
+        target["has_exposure"] = False
+        old |= {"masses_": np.zeros(0), "dispersion_": old.get("noise_std_", 0.0) * np.nan}
     else:
         target = {TAG: "classes", "labels": old["classes_"], "base_rates": None}
+        old |= {"class_order_": None, "thresholds_": None}
     predictor = {
         "inputs": old.pop("_intake"),
         "posterior": old.pop("_posterior"),
@@ -213,6 +223,7 @@ def _scores(old: dict[str, Any]) -> dict[str, Any]:
         "log_density": old.pop("_held_out_log_density"),
         "counts": old.pop("_row_counts"),
         "is_normalized": old.pop("_is_normalized"),
+        "check": None,
     }
 
 

@@ -16,11 +16,23 @@ from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling
 from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
 from skbayesbp._inputs.tables import ranges, times
 from skbayesbp._model import fitted
+from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._parts import networks
 from skbayesbp._parts.bases import conjunctions, features, products, radial, transformer
 from skbayesbp._parts.curvature import blocks, dual, effects, layerwise, weight_space
 from skbayesbp._parts.kernel import RoughKernel
-from skbayesbp._parts.likelihoods import additive, categorical, gaussian, heteroscedastic, shapes
+from skbayesbp._parts.likelihoods import (
+    additive,
+    categorical,
+    dispersed,
+    gaussian,
+    heteroscedastic,
+    masses,
+    mixture,
+    ordinal,
+    shaped_density,
+    shapes,
+)
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
 from skbayesbp._parts.networks.wide import WideNetworks
@@ -30,7 +42,8 @@ from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 from skbayesbp._posteriors.partition import Partition
-from skbayesbp._targets import classes, counts, numbers
+from skbayesbp._targets import bounded, classes, heaped, numbers
+from skbayesbp.distributions import _densities
 
 TAG = "__skbayesbp__"
 ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not have
@@ -40,6 +53,7 @@ CLASSES: dict[str, type] = {
     "scored model": fitted.ScoredModel,
     "predictor": fitted.Predictor,
     "row scores": fitted.RowScores,
+    "fit check": FitCheck,
     "checkpoint": Checkpoint,
     "pool": FittedPool,
     "calibration": Calibration,
@@ -61,13 +75,24 @@ CLASSES: dict[str, type] = {
     "gaussians": gaussians.Gaussians,
     "reals": numbers.Reals,
     "positives": numbers.Positives,
-    "counts": counts.Counts,
+    "counts": bounded.Counts,
+    "amounts": bounded.Amounts,
+    "shares": bounded.Shares,
+    "heaped": heaped.Heaped,
     "classes": classes.Classes,
     "gaussian likelihood": gaussian.GaussianLikelihood,
     "additive likelihood": additive.AdditiveLikelihood,
     "noise shape": shapes.Shape,
     "heteroscedastic likelihood": heteroscedastic.VaryingNoise,
     "poisson likelihood": PoissonLikelihood,
+    "dispersed likelihood": dispersed.DispersedLikelihood,
+    "mixture likelihood": mixture.MixtureLikelihood,
+    "masses likelihood": masses.MassesLikelihood,
+    "shaped density": shaped_density.ShapedDensity,
+    "gamma density": _densities.GammaDensity,
+    "negative binomial density": _densities.NegativeBinomialDensity,
+    "beta density": _densities.BetaDensity,
+    "ordinal likelihood": ordinal.Ordinal,
     "categorical likelihood": categorical.Categorical,
     "gaussian posterior": GaussianPosterior,
     "kernel posterior": KernelPosterior,

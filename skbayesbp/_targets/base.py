@@ -18,6 +18,7 @@ from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._targets.held_out import Rescorer
+from skbayesbp._targets.support import Support
 
 
 class Target:
@@ -35,6 +36,12 @@ class Observations:
     y: NDArray[Any]  # (n, m) numbers, or (n,) labels
     weights: Floats
     y_std: Floats | None = None  # like y
+    censoring: Floats | None = None  # like y, if any cell is censored
+    exposure: Floats | None = None  # (n, 1)
+
+    def at(self, rows: Integers, weights: Floats) -> "Observations":
+        own = (self.y_std, self.censoring, self.exposure)
+        return Observations(self.y[rows], weights, *(a if a is None else a[rows] for a in own))
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class EncodedTargets:
     output_change: Affine | None = None  # takes a warm start's outputs to the present scaling
     # Takes held-out outputs and the fitted likelihood; None if a pool may not calibrate the fit.
     rescorer: Callable[[list[HeldOut], Any], Rescorer] | None = None
+    numbers: Observations | None = None  # of the merged rows, if y holds numbers
+    support: Support | None = None  # if it holds one column of them
 
     @property
     def row_log_jacobians(self) -> Floats:

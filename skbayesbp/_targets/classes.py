@@ -16,8 +16,13 @@ from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
 from skbayesbp._targets.held_out import LabelRescorer
+
+ORDINAL = {"ordinal": False, "heteroscedastic_ordinal": True}  # whether the latent noise varies
+OUTPUTS = ("softmax", "normalized", *ORDINAL)
+_MOST_RANKS = 200
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Classification:
     class_weight: object
     covariance_scale: float | None
     falls_back: bool
+    declared_order: list[Any] | None = None  # of y, if it is an ordered category
 
     @property
     def traits(self) -> set[Trait]:
@@ -62,9 +68,29 @@ class Classification:
             Classes(labels, rates if self.falls_back else None),
             merged,
             Targets(one_hot, merged.counts[:, None]),
-            Categorical.for_classes(len(labels), self.covariance_scale, self.output),
+            self._likelihood(labels, merged.counts @ one_hot, last),
             rescorer=LabelRescorer if self.covariance_scale is None else None,
         )
+
+    def _likelihood(
+        self, labels: NDArray[Any], counts: Floats, last: tuple[Classes, Checkpoint] | None
+    ) -> Categorical:
+        if self.output not in ORDINAL:
+            return Categorical.for_classes(len(labels), self.covariance_scale, self.output)
+        if len(labels) > _MOST_RANKS:
+            raise ValueError(
+                f"output={self.output!r} takes at most {_MOST_RANKS} classes, but y has "
+                f"{len(labels):,}. Use a regressor, or merge neighbouring classes."
+            )
+        ranks = np.arange(len(labels))
+        if self.declared_order is not None:
+            places = [self.declared_order.index(label) for label in labels.tolist()]
+            ranks = np.argsort(places).argsort()
+        is_varying = ORDINAL[self.output]
+        start = Ordinal.start(ranks, counts, self.covariance_scale, is_varying=is_varying)
+        if last is not None and last[1].is_alive and isinstance(old := last[1].likelihood, Ordinal):
+            return replace(start, log_gaps=old.log_gaps, anchor=old.anchor)
+        return start
 
     def _class_factors(self, labels: list[Any], codes: Integers, weights: Floats) -> Floats:
         asked = self.class_weight

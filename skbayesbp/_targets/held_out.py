@@ -14,6 +14,7 @@ from skbayesbp._inference.row_fits import HeldOut, log_densities
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
+from skbayesbp._targets.support import Support
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,22 @@ class HeldOutRows:
     counts: Floats  # of the copies that each prediction stands for
     is_new: NDArray[np.bool_]  # False where the fit has seen a repeat of the row
     log_density: Floats
-    errors: Floats  # (n, m) of the predicted means; for classes, m is 0
+    errors: Floats  # (n, m) of the predicted means; m is 0 for classes and with censoring
     rescorer: Rescorer | None  # None if a pool may not calibrate the fit
     fold: int = 0
     n_folds_needed: int = 1  # for this fit and its copies to have held out enough rows
+    reading: "Reading | None" = None  # of numeric targets, if it was asked for
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a search chooses a family by."""
+
+    support: Support | None  # None for several targets
+    # The log probability of each row's whole number, or else its log density. It is NaN at a
+    # bound that is no heap, where only some families have a mass.
+    log_scores: Floats
+    residuals: Floats  # (n, m) errors, over their predicted standard deviations
 
 
 @dataclass(frozen=True)

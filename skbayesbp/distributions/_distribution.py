@@ -60,6 +60,8 @@ class Distribution:
 
     def __repr__(self) -> str:
         kind = "discrete" if self._law.is_discrete else "continuous"
+        if self._law.atoms and not self._law.is_discrete:
+            kind += f" with masses at {list(self._law.atoms)}"
         return f"<Distribution: {kind}, of shape {self.shape}>"
 
     def mean(self) -> Floats:
@@ -79,7 +81,7 @@ class Distribution:
         return self.ppf(0.5)
 
     def logpdf(self, y: ArrayLike) -> Floats:
-        """Return the log density at `y`; for counts, the log probability."""
+        """Return the log density at `y`; at a count or a point mass, the log probability."""
         return self._apply(self._law.log_density, as_numbers(y, "y"))
 
     def cdf(self, y: ArrayLike) -> Floats:
@@ -97,7 +99,7 @@ class Distribution:
     def interval(self, confidence: ArrayLike) -> tuple[Floats, Floats]:
         """Return the lower and the upper ends of the central intervals of that probability.
 
-        An interval of counts includes its ends, and holds at least that much.
+        An interval includes its ends. If they have a mass, it holds more than was asked.
         """
         inside = _probabilities(confidence, "confidence")
         return self.ppf((1 - inside) / 2), self.ppf((1 + inside) / 2)

@@ -1,12 +1,19 @@
 """What a kind of distribution has to provide. `Distribution` derives the rest from it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.data import row_slices
 from skbayesbp._core.segments import Segments
+
+_ERROR_SCORES = np.linspace(-7, 7, 281)  # the edges of the bins of a measurement error
+_STEP = 1e-4
+_TINY = 1e-290
 
 
 class Variances(NamedTuple):
@@ -29,6 +36,11 @@ class Law(ABC):
         return False
 
     @property
+    def atoms(self) -> tuple[float, ...]:
+        """The values that have a mass of their own, in rising order."""
+        return ()
+
+    @property
     @abstractmethod
     def mean(self) -> Floats: ...
 
@@ -39,9 +51,43 @@ class Law(ABC):
     @abstractmethod
     def log_density(self, values: Floats, cells: Integers) -> Floats: ...
 
-    @abstractmethod
     def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        """Return the (n,) log density of (n, m) targets that have measurement errors."""
+        """Return the (n,) log density of (n, m) targets that have measurement errors.
+
+        By default the targets are independent.
+        """
+        return np.asarray(self._each_log_density(y, y_std).sum(axis=1))
+
+    def log_likelihood(self, y: Floats, y_std: Floats, censoring: Floats | None) -> Floats:
+        """The same, where a censored cell counts by the probability of lying beyond its value."""
+        if censoring is None or not censoring.any():
+            return self.joint_log_density(y, y_std)
+        logs = self._each_log_density(y, y_std * (censoring == 0))
+        for side in (-1, 1):
+            cells = np.flatnonzero(censoring == side)
+            limits = y.take(cells) if side > 0 else np.nextafter(y.take(cells), -np.inf)
+            if len(cells):
+                logs.flat[cells] = log_of_tail(self.tail(limits, cells, side), logs.take(cells))
+        return np.where(censoring.any(axis=1), logs.sum(axis=1), self.joint_log_density(y, y_std))
+
+    def _each_log_density(self, y: Floats, y_std: Floats) -> Floats:
+        logs, stds = self.log_density(y.ravel(), np.arange(y.size)), np.broadcast_to(y_std, y.shape)
+        blurred, middles = np.flatnonzero(stds), (_ERROR_SCORES[1:] + _ERROR_SCORES[:-1]) / 2
+        for part in row_slices(len(blurred), len(_ERROR_SCORES), budget=2**15):
+            cells = blurred[part]
+            edges = y.take(cells)[:, None] + stds.take(cells)[:, None] * _ERROR_SCORES
+            masses = self.masses_between(edges, cells)
+            sums = special.logsumexp(-(middles**2) / 2 + log_of_tail(masses, -np.inf), axis=1)
+            logs[cells] = sums - np.log(np.sqrt(2 * np.pi) * stds.take(cells))
+        return logs.reshape(y.shape)
+
+    def masses_between(self, edges: Floats, cells: Integers) -> Floats:
+        """Return the probabilities between each cell's row of rising `edges`."""
+        below, above = (
+            self.tail(edges.ravel(), cells.repeat(edges.shape[1]), side).reshape(edges.shape)
+            for side in (-1, 1)
+        )
+        return np.where(below[:, 1:] < 0.5, np.diff(below), -np.diff(above))
 
     @abstractmethod
     def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
@@ -56,11 +102,22 @@ class Law(ABC):
         """Return one independent draw of the m targets for each entry of `rows`."""
 
 
-class OutputLaw(Law):
-    """A law that follows from Gaussian raw outputs, one for each target.
+def log_of_tail(tails: Floats, log_densities: Floats | float) -> Floats:
+    """Where a probability underflows, the density there still gives its order of magnitude."""
+    fallback = np.minimum(log_densities, np.log(_TINY))
+    return np.where(tails > _TINY, np.log(np.maximum(tails, _TINY)), fallback)
 
-    A shift is the (n, m, s) difference of s sampled functions from the outputs' means.
+
+class OutputLaw(Law):
+    """A law that follows from Gaussian raw outputs.
+
+    A shift is the (n, p, s) difference of s sampled functions from the means of the p outputs
+    that set the prediction. There is one of those for each target, unless the law is `Switched`.
     """
+
+    @property
+    def n_shifts(self) -> int:
+        return int(self.mean.shape[1])
 
     @abstractmethod
     def mean_given(self, shifts: Floats) -> Floats: ...
@@ -68,6 +125,20 @@ class OutputLaw(Law):
     @abstractmethod
     def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats: ...
 
-    @abstractmethod
     def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
-        """Return (n, n, m) covariances, from (completions, m, k) roots of the outputs' own."""
+        """Return (n, n, m) covariances, from (completions, p, k) roots of the outputs' own.
+
+        By default they are of the first order in those.
+        """
+        steps = np.broadcast_to(_STEP * np.eye(self.n_shifts), (*factors.shape[:2], self.n_shifts))
+        slopes = (self.mean_given(steps) - self.mean_given(-steps)) / (2 * _STEP)
+        return inner_products(segments.mean(slopes @ factors))
+
+    def transformed(self, transform: "Callable[[OutputLaw], OutputLaw]") -> "OutputLaw":
+        """Apply `transform`; to each component, if the law has several."""
+        return transform(self)
+
+
+def inner_products(factors: Floats) -> Floats:
+    """Turn (n, m, k) vectors into the (n, n, m) products of every two rows."""
+    return np.stack([output @ output.T for output in factors.swapaxes(0, 1)], axis=-1)

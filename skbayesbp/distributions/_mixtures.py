@@ -39,6 +39,10 @@ class Mixture(Law):
     def is_discrete(self) -> bool:
         return all(member.is_discrete for member in self.members)
 
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return self.members[0].atoms  # a pool's members have the same ones
+
     @cached_property
     def mean(self) -> Floats:
         return blend(self.weights, (member.mean for member in self.members))
@@ -81,6 +85,10 @@ class OverCompletions(Law):
     @property
     def is_discrete(self) -> bool:
         return self.completions.is_discrete
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return self.completions.atoms
 
     @cached_property
     def mean(self) -> Floats:

@@ -10,7 +10,7 @@ from scipy import special
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.segments import Segments
-from skbayesbp.distributions._law import OutputLaw, Variances
+from skbayesbp.distributions._law import OutputLaw, Variances, inner_products
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 
@@ -88,11 +88,6 @@ class NoisyFunction(OutputLaw):
             stds = np.sqrt(self._within[cell][:, None] + self.noise.variances[cell])
             results.append(function(values[part, None], means, stds))
         return np.concatenate(results)
-
-
-def inner_products(factors: Floats) -> Floats:
-    """Turn (n, m, k) vectors into the (n, n, m) products of every two rows."""
-    return np.stack([output @ output.T for output in factors.swapaxes(0, 1)], axis=-1)
 
 
 def normal_draws(covariance: Floats, rows: Integers, random: np.random.RandomState) -> Floats:

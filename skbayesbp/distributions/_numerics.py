@@ -11,7 +11,7 @@ _NO_SIGN_CHANGE = -1  # a status of find_root
 _FARTHEST_SCORE = 40.0  # beyond it, a normal tail underflows
 # The CRPS is summed over panels between these quantiles, so that it follows any shape.
 _KNOT_SCORES = np.linspace(-5, 5, 31)
-_NODES, _NODE_WEIGHTS = special.roots_sh_legendre(4)
+_RULE, _FINE_RULE = map(special.roots_sh_legendre, (4, 16))
 
 
 def quantiles(law: Law, levels: Floats, cells: Integers) -> Floats:
@@ -22,6 +22,13 @@ def quantiles(law: Law, levels: Floats, cells: Integers) -> Floats:
         own = sides == side
         tails = 1 - levels[own] if side > 0 else levels[own]
         low, high = law.brackets(-side * special.ndtri(tails), cells[own])
+        for atom in () if law.is_discrete else law.atoms:  # interpolation cannot cross a jump
+            under, at = (
+                side * (tails - law.tail(np.full(len(tails), value), cells[own], side)) >= 0
+                for value in (np.nextafter(atom, -np.inf), atom)
+            )
+            low = np.where(under, low, np.maximum(low, atom))
+            high = np.where(at, np.minimum(high, atom), high)
         is_open = low < high
         if is_open.any():
             search = _bisect if law.is_discrete else _interpolate
@@ -63,9 +70,11 @@ def crps(law: Law, values: Floats, cells: Integers) -> Floats:
     levels = np.tile(special.ndtr(_KNOT_SCORES), len(cells))
     knots = quantiles(law, levels, cells.repeat(len(_KNOT_SCORES))).reshape(len(cells), -1)
     steps = [np.floor(values), np.ceil(values)] if law.is_discrete else []
+    steps += [np.full(len(values), atom) for atom in law.atoms]
     knots = np.sort(np.column_stack([knots, values, *steps]))
-    widths = np.diff(knots)
-    points = knots[:, :-1, None] + widths[..., None] * _NODES
+    # Masses may take most of the knots.
+    widths, (nodes, weights) = np.diff(knots), _FINE_RULE if law.atoms else _RULE
+    points = knots[:, :-1, None] + widths[..., None] * nodes
     below = law.tail(points.ravel(), cells.repeat(points[0].size), -1).reshape(points.shape)
     errors = below - (points >= values[:, None, None])
-    return np.asarray(np.vecdot(errors**2 @ _NODE_WEIGHTS, widths))
+    return np.asarray(np.vecdot(errors**2 @ weights, widths))

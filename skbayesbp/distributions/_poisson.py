@@ -8,6 +8,7 @@ from scipy import special
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
+from skbayesbp.distributions._densities import poisson_draws
 from skbayesbp.distributions._law import Variances
 from skbayesbp.distributions._noisy_function import normal_draws
 from skbayesbp.distributions._transforms import LogLinked
@@ -17,7 +18,6 @@ _SCORES = np.linspace(-8, 8, 49)
 _SCORE_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
 _NEGLIGIBLE = 25.0  # nats below an integrand's peak
 _LARGEST_LOG = 700.0  # whose exponential float64 holds
-_LARGEST_DRAWN_RATE = 1e18  # NumPy's limit; beyond it, a count is its rate to nine digits
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,6 @@ class PoissonLogNormal(LogLinked):
         logs = log_probability(np.where(is_count, values, 0.0), *self._at(cells))
         return np.where(is_count, logs, -np.inf)
 
-    def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        """The targets are taken as independent."""
-        if y_std.any():
-            raise ValueError("Counts have no measurement errors. Leave y_std=None.")
-        return np.asarray(self.log_density(y.ravel(), np.arange(y.size)).reshape(y.shape).sum(1))
-
     def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
         # A count is at most k if its rate is below a Gamma(k + 1) variable. The rule runs over
         # the narrower of their two logs, along which the other's cdf is smooth.
@@ -70,10 +64,11 @@ class PoissonLogNormal(LogLinked):
         return np.floor(low.clip(0)), np.ceil(high)
 
     def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
-        return _counts(self.location[rows] + normal_draws(self.covariance, rows, random), random)
+        log_rates = self.location[rows] + normal_draws(self.covariance, rows, random)
+        return poisson_draws(np.exp(log_rates), random)
 
     def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats:
-        return _counts(self.location[..., None] + shifts, random)
+        return poisson_draws(np.exp(self.location[..., None] + shifts), random)
 
     @cached_property
     def _log_variance(self) -> Floats:
@@ -124,9 +119,3 @@ def _over_the_gamma(shapes: Floats, mean: Floats, std: Floats, side: int) -> Flo
 
 def _rate(logs: Floats) -> Floats:
     return np.exp(np.minimum(logs, _LARGEST_LOG))
-
-
-def _counts(log_rates: Floats, random: np.random.RandomState) -> Floats:
-    rates = np.exp(log_rates)
-    drawn = random.poisson(np.minimum(rates, _LARGEST_DRAWN_RATE))
-    return np.where(rates < _LARGEST_DRAWN_RATE, drawn, rates)

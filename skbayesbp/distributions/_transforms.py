@@ -1,4 +1,4 @@
-"""Laws in other units: shifted and scaled, or exponentiated."""
+"""Laws in other units: shifted and scaled, exponentiated, or scaled row by row."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
-from skbayesbp.distributions._law import OutputLaw, Variances
-from skbayesbp.distributions._noisy_function import NoisyFunction, inner_products
+from skbayesbp.distributions._law import OutputLaw, Variances, inner_products
+from skbayesbp.distributions._noisy_function import NoisyFunction
 
 
 class Transformed(OutputLaw):
@@ -143,3 +143,59 @@ class Exponentiated(LogLinked, Transformed):
         logs = np.log(np.where(is_positive, values, 1.0))
         inner = np.where(is_positive, (logs - self.offset[targets]) / scale, -np.inf)
         return inner, -logs - np.log(scale)
+
+
+@dataclass(frozen=True)
+class RowScaled(OutputLaw):
+    """``origin + sign * factor * inner``, for a continuous law."""
+
+    inner: OutputLaw
+    factors: Floats  # (n, 1), positive
+    origin: float = 0.0
+    sign: int = 1
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.origin + self.sign * self.factors * self.inner.mean
+
+    @property
+    def variances(self) -> Variances:
+        return Variances(*(part * self.factors**2 for part in self.inner.variances))
+
+    def log_density(self, values: Floats, cells: Integers) -> Floats:
+        factors = self._at(cells)
+        return self.inner.log_density(self._back(values, factors), cells) - np.log(factors)
+
+    def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
+        logs = self.inner.joint_log_density(self._back(y, self.factors), y_std / self.factors)
+        return np.asarray(logs - y.shape[1] * np.log(self.factors[:, 0]))
+
+    def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
+        return self.inner.tail(self._back(values, self._at(cells)), cells, self.sign * side)
+
+    def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        ends = np.array(self.inner.brackets(self.sign * scores, cells))[:: self.sign]
+        low, high = self._forward(ends, self._at(cells))
+        return low, high
+
+    def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
+        return self._forward(self.inner.draw(rows, random), self.factors[rows])
+
+    def mean_given(self, shifts: Floats) -> Floats:
+        return self._forward(self.inner.mean_given(shifts), self.factors[..., None])
+
+    def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats:
+        return self._forward(self.inner.draw_given(shifts, random), self.factors[..., None])
+
+    def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
+        own = self.factors[segments.starts]
+        return self.inner.covariance_between_rows(factors, segments) * (own * own.T)[..., None]
+
+    def _at(self, cells: Integers) -> Floats:
+        return np.asarray(self.factors[cells // self.mean.shape[1], 0])
+
+    def _forward(self, values: Floats, factors: Floats) -> Floats:
+        return self.origin + self.sign * factors * values
+
+    def _back(self, values: Floats, factors: Floats) -> Floats:
+        return self.sign * (values - self.origin) / factors

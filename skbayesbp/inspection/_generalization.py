@@ -61,7 +61,7 @@ def estimate_generalization(
         accuracy, expanded = np.average(both, axis=1, weights=weights)
         return Bunch(accuracy=accuracy, second_order_accuracy=expanded)
 
-    linearised, curved = (predictions(model, inputs).law(order) for order in (1, 2))
+    linearised, curved = (predictions(model, inputs).exposed(None).law(order) for order in (1, 2))
     errors = check_real_targets(y, linearised.mean.shape) - linearised.mean
     weights, variance = check_weights(sample_weight, len(errors)), linearised.variances.within
     if weights.sum() <= 2:

@@ -13,6 +13,8 @@ from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp._model.fitted import FittedModel
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.curvature.effects import EffectsCurvature
+from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
@@ -20,7 +22,7 @@ _RARE = 0.002  # as a share of the rows
 _MOST_NAMED = 20
 _STRUCTURAL = (
     *("basis", "kernel", "solver", "activation", "input_encoding"),
-    *("prior", "noise", "target_transform"),
+    *("prior", "noise", "target_transform", "output"),
 )
 
 
@@ -102,13 +104,23 @@ def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
     yield "Layers", f"{_layers(network)}, {network.curvature_} curvature"
     yield "Weights determined", f"{network.effective_n_params_:.1f}{of_all}"
     if is_regressor(network):
-        yield "Noise sd", ", ".join(f"{std:.3g}" for std in np.atleast_1d(network.noise_std_))
+        yield "Noise sd", _numbers(network.noise_std_)
+        if not np.isnan(network.dispersion_).any():
+            yield "Dispersion", _numbers(network.dispersion_)
+    elif network.class_order_ is not None:
+        yield "Order of classes", " < ".join(map(str, network.class_order_))
     if isinstance(model, FittedModel):
         yield "Log evidence", f"{network.log_evidence_:.1f}"
 
 
+def _numbers(values: Any) -> str:
+    return ", ".join(f"{value:.4g}" for value in np.atleast_1d(values))
+
+
 def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
     size = len(pool.weights_)
+    if reason := getattr(pool, "family_reason_", None):
+        yield "Family", reason
     yield "Predicts with", f"a pool of these {size} members" if size > 1 else "this one member"
     alike: dict[str, list[float]] = {}
     for estimator, weight in zip(pool.estimators_, pool.weights_, strict=True):
@@ -131,6 +143,10 @@ def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
 
 def _fit_facts(model: Any) -> Iterator[tuple[str, str]]:
     yield "Leave-one-out density", f"{fitted_model(model).scores.mean_log_density:.3f} nats per row"
+    if (check := fitted_model(model).scores.check) is not None:
+        yield "Held-out mean", f"{_numbers(check.predicted)}; y has {_numbers(check.observed)}"
+    if len(masses := getattr(model, "masses_", ())):
+        yield "Point masses at", _numbers(masses)
     heaviest = _networks(model)[0]
     # Members that are Pipelines may each read other columns.
     shares = getattr(model, "feature_importances_", heaviest.feature_importances_)
@@ -149,6 +165,9 @@ def _fit_facts(model: Any) -> Iterator[tuple[str, str]]:
 def _worries(model: Any) -> Iterator[str]:
     """In a pool, any member's concerns count; the structure is judged by the heaviest."""
     networks, scores = _networks(model), fitted_model(model).scores
+    if scores.check is not None:
+        has_chosen = getattr(model, "family_reason_", None) is not None
+        yield from filter(None, [scores.check.problem, None if has_chosen else scores.check.advice])
     yield from dict.fromkeys(each for one in networks for each in fitted_model(one).concerns)
     network, fitted = networks[0], fitted_model(networks[0])
     n_outputs = fitted.likelihood.n_outputs
@@ -159,11 +178,14 @@ def _worries(model: Any) -> Iterator[str]:
         )
     densities = scores.log_density
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
-    if len(surprising) > _RARE * len(densities):
+    # Masses and densities, or densities at large and small amounts, have no common median.
+    is_alike = isinstance(fitted.likelihood, NoiseLikelihood | Categorical)
+    if is_alike and len(surprising) > _RARE * len(densities):
         worst = surprising[np.argsort(densities[surprising])][:5].tolist()
-        advice = (
-            "noise='student_t' or 'heteroscedastic'" if is_regressor(network) else "their labels"
-        )
+        advice = "their labels"
+        if is_regressor(network):
+            is_plain = network.noise == "gaussian"
+            advice = "noise='student_t' or 'heteroscedastic'" if is_plain else "another noise"
         yield (
             f"The model finds {len(surprising)} of the rows very surprising, most of all those at "
             f"positions {worst}. Check them for mistakes, or look at {advice}."

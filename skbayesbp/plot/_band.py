@@ -11,7 +11,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import central_levels, check_real_targets
+from skbayesbp._core.validation import central_levels, check_exposure, check_real_targets
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import columns_of
@@ -79,6 +79,7 @@ class PredictionBandDisplay(Display):
         grid: ArrayLike | None = None,
         output: int = -1,
         coverage: float = 0.9,
+        exposure: ArrayLike | None = None,
         ax: Any = None,
     ) -> "PredictionBandDisplay":
         """Predict along one input, and draw the result.
@@ -100,6 +101,9 @@ class PredictionBandDisplay(Display):
             The position of the target, or of the class, to show.
         coverage : float, default=0.9
             The probability inside each band.
+        exposure : array-like of shape (n_samples,), default=None
+            Of the rows, if the model was fitted with one. The bands are for the median exposure,
+            and the points are scaled to it.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -124,21 +128,23 @@ class PredictionBandDisplay(Display):
         cells[varied] = points
         model, inputs = through_pipelines(estimator, table_like(table, cells))
 
-        def chosen(values: Floats, *tail: int) -> Floats:
-            return values.reshape(len(points), -1, *tail)[:, output]
+        def chosen(values: Floats) -> Floats:
+            return values.reshape(len(points), -1)[:, output]
 
         targets, interval = None, None
         if is_regressor(model):
-            mean, std = (
-                chosen(model.predict(inputs)),
-                chosen(model.predict_std(inputs, "epistemic")),
-            )
-            band, interval = (
-                mean[:, None] + std[:, None] * score,
-                chosen(model.predict_interval(inputs, coverage), 2),
-            )
+            exposures = check_exposure(exposure, table.shape[0])
+            typical = None if exposures is None else np.median(exposures)
+            mean = chosen(model.predict(inputs, exposure=typical))
+            std = chosen(model.predict_std(inputs, "epistemic", exposure=typical))
+            distribution = model.predict_distribution(inputs, exposure=typical)
+            interval = np.column_stack([*map(chosen, distribution.interval(coverage))])
+            limits = map(chosen, distribution.interval(1 - 1e-9))  # which keep to the support
+            band = (mean[:, None] + std[:, None] * score).T.clip(*limits).T
             label = str(getattr(y, "name", None) or "Target")
             targets = None if y is None else check_real_targets(y)[:, output]
+            if targets is not None and exposures is not None:
+                targets = targets * np.median(exposures) / exposures[:, 0]
         else:
             mean, std = chosen(model.predict_proba(inputs)), chosen(model.predict_std(inputs))
             band, label = (

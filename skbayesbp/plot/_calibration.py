@@ -18,6 +18,8 @@ _LEVELS = np.append(np.arange(0.05, 1, 0.05), 0.99)
 class IntervalCalibrationDisplay(Display):
     """The share of targets inside central intervals, against the share that they claim.
 
+    A target that has a mass, such as a count, is inside by the part of its mass that is.
+
     Attributes
     ----------
     nominal, observed : ndarray of shape (n_levels,)
@@ -45,7 +47,14 @@ class IntervalCalibrationDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: ArrayLike, y: ArrayLike, *, name: str = "Model", ax: Any = None
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        exposure: ArrayLike | None = None,
+        name: str = "Model",
+        ax: Any = None,
     ) -> "IntervalCalibrationDisplay":
         """Count the targets inside their intervals, and draw the result.
 
@@ -55,6 +64,8 @@ class IntervalCalibrationDisplay(Display):
             A fitted regressor. For classes, use scikit-learn's ``CalibrationDisplay``.
         X, y : array-like
             Rows that it was not fitted to.
+        exposure : array-like of shape (n_samples,), default=None
+            Of those rows, if the model was fitted with one.
         name : str, default="Model"
             The curve's label, for several on the same axes.
         ax : matplotlib Axes, default=None
@@ -65,9 +76,11 @@ class IntervalCalibrationDisplay(Display):
         display : IntervalCalibrationDisplay
             The drawn display.
         """
-        distribution, targets = _distribution_and_targets(estimator, X, y)
-        low, high = distribution.interval(_LEVELS.reshape(-1, *[1] * targets.ndim))
-        inside = ((low <= targets) & (targets <= high)).reshape(len(_LEVELS), -1)
+        distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
+        high = distribution.cdf(targets).ravel()
+        low = distribution.cdf(np.nextafter(targets, -np.inf)).ravel() - 1e-12
+        ends = (1 + np.multiply.outer([-1, 1], _LEVELS)[..., None]) / 2
+        inside = np.diff(np.clip((ends - low) / (high - low), 0, 1), axis=0)[0]
         return cls(_LEVELS.copy(), inside.mean(axis=1), targets.size, name).plot(ax)
 
     def _draw(self, ax: Any) -> None:

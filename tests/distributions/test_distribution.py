@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import integrate, stats
+from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -18,6 +18,7 @@ from skbayesbp import (
 )
 from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp.distributions._law import Law
+from skbayesbp.likelihoods import Gamma, Hurdle, NegativeBinomial
 
 from stored_models.user_parts import SkewLogistic
 
@@ -36,7 +37,20 @@ def linear(**parameters):
     return BayesianMLPRegressor((), completer=completer, **parameters)
 
 
-MODELS = {name: (linear(noise=name), COUNTS if name == "poisson" else Y) for name in NOISES} | {
+BOUNDED = {
+    "poisson": COUNTS,
+    "negative_binomial": COUNTS * RANDOM.poisson(2, 60),
+    "hurdle": (Y - 21).clip(0),
+    "beta": np.select([Y < 19.5, Y > 27], [0, 1], Y / 50),
+}
+MODELS = {name: (linear(noise=name), BOUNDED.get(name, Y)) for name in NOISES} | {
+    "inflated": (linear(noise=NegativeBinomial(varying=True, inflated=True)), COUNTS * (Y > 21)),
+    "below a ceiling": (
+        linear(noise=Hurdle(at=26, amounts="lognormal")),
+        26 - np.exp(Y / 9) * (Y > 21),
+    ),
+    "heaped": (linear(noise="student_t"), np.where(abs(Y - 22) < 1.5, 22, Y)),
+    "two amounts": (linear(noise=Gamma(varying=True)), np.column_stack([Y, Y[::-1] ** 3])),
     "skewed": (linear(noise=SkewLogistic()), Y),
     "log": (linear(target_transform="log"), np.exp(Y / 3)),
     "log, varying": (linear(target_transform="log", noise="heteroscedastic"), np.exp(Y / 5)),
@@ -70,7 +84,16 @@ def support(distribution, is_discrete):
     if is_discrete:
         return along_first_axis(np.arange(distribution.ppf(1 - 1e-9).max() + 1), distribution)
     knots = distribution.ppf(along_first_axis(stats.norm.cdf(np.linspace(-6, 6, 49)), distribution))
-    return np.linspace(knots[:-1], knots[1:], 100, axis=1).reshape(-1, *distribution.shape)
+    atoms = along_first_axis(distribution._law.atoms, distribution) + 0 * knots[:1]
+    knots = np.sort(np.concatenate([knots, atoms]), axis=0)
+    return np.linspace(knots[:-1], knots[1:], 400 if len(atoms) else 100, axis=1).reshape(-1, *distribution.shape)
+
+
+def masses(distribution, values):
+    """Return the probabilities of exactly those values, in a law that is not discrete."""
+    return np.where(
+        np.isin(values, distribution._law.atoms), np.exp(distribution.logpdf(values)), 0
+    )
 
 
 class TestEveryDistribution:
@@ -81,7 +104,10 @@ class TestEveryDistribution:
         if is_discrete:
             below = density.cumsum(axis=0)
         else:
-            below = integrate.cumulative_trapezoid(density, grid, axis=0, initial=0)
+            middles = (grid[1:] + grid[:-1]) / 2
+            steps = np.diff(grid, axis=0) * np.exp(distribution.logpdf(middles))
+            below = np.insert(steps.cumsum(axis=0), 0, 0, axis=0)
+            below += sum(masses(distribution, a) * (grid >= a) for a in distribution._law.atoms)
         assert_allclose(below[-1], 1, atol=1e-4)
         assert_allclose(distribution.cdf(grid), below, atol=1e-4)
         assert_allclose(distribution.sf(grid), 1 - below, atol=1e-4)
@@ -95,8 +121,12 @@ class TestEveryDistribution:
             assert (distribution.cdf(found - 1) < levels).all()
             assert (distribution.sf(found) <= 1 - levels).all()
         else:
-            assert_allclose(distribution.cdf(found) / levels, 1, rtol=1e-8)
-            assert_allclose(distribution.sf(found) / (1 - levels), 1, rtol=1e-8)
+            jumps = masses(distribution, found)
+            assert_allclose(distribution.cdf(found)[jumps == 0], (levels + jumps)[jumps == 0], 1e-8)
+            assert_allclose(
+                distribution.sf(found)[jumps == 0], (1 - levels + jumps)[jumps == 0], 1e-8
+            )
+            assert (abs(distribution.cdf(found) - jumps / 2 - levels) <= jumps / 2 + 1e-8).all()
 
     def test_moments_and_quantiles_match_draws(self, case):
         _, distribution, _, draws = case
@@ -164,7 +194,9 @@ class TestEveryDistribution:
 def test_the_battery_reaches_every_kind_of_law():
     def kinds(law):
         inner = [getattr(law, name, None) for name in ("inner", "completions")]
-        inner = filter(None, [*inner, *getattr(law, "members", ())])
+        inner = filter(
+            None, [*inner, *getattr(law, "members", ()), *getattr(law, "components", ())]
+        )
         return {type(law)}.union(*map(kinds, inner))
 
     def concrete(cls):

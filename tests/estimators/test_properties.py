@@ -21,6 +21,7 @@ from skbayesbp._parts.bases.resolve import BASES
 from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp._parts.networks import ACTIVATIONS
 from skbayesbp._parts.priors.resolve import PRIORS
+from skbayesbp._targets.classes import OUTPUTS
 
 from support import noisy_surface, with_gaps
 
@@ -30,6 +31,8 @@ CLEAR_ERRORS = (
     "At least 2 classes",
     "Every cell of X is missing",
 )
+COUNTS = ("poisson", "negative_binomial")
+BOUNDED = (*COUNTS, "gamma", "hurdle", "beta")
 
 
 def random_case(seed):
@@ -68,14 +71,23 @@ def random_case(seed):
     if random.rand() < 0.4:
         y = signal.argsort().argsort() * one_of(2, 3, 5) // n_rows
         estimator = sk.BayesianBasisClassifier if is_basis else sk.BayesianMLPClassifier
-        return estimator(output=one_of("softmax", "normalized"), **params), X, y, fit_params
+        return estimator(output=one_of(*OUTPUTS), **params), X, y, fit_params
     params |= {"noise": one_of(*NOISES), "target_transform": one_of(None, "log", first=0.7)}
     y = one_of(signal, np.column_stack([signal, random.randn(n_rows)]))
     y = (np.exp(y / 10) if params["target_transform"] else y) * 10.0 ** random.randint(-8, 9)
     fit_params |= one_of({}, {"y_std": np.abs(y) / 10}, first=0.6)
-    if params["noise"] == "poisson":
-        y = np.floor(np.abs(y) / (np.abs(y).max() or 1) * one_of(1, 10, 1e4))
+    if (noise := params["noise"]) in BOUNDED:
         fit_params.pop("y_std", None)
+        shares = np.abs(y) / (np.abs(y).max() or 1)
+        y = np.floor(shares * one_of(1, 10, 1e4)) if noise in COUNTS else np.abs(y) + (y == 0)
+        if noise in ("beta", "hurdle"):
+            y = (shares if noise == "beta" else y).reshape(n_rows, -1)[:, 0] * (signal < 1)
+            y[0] = 0.5
+    if noise != "beta" and random.rand() < 0.2:
+        fit_params["exposure"] = 10 ** random.uniform(-2, 2, n_rows)
+    if not (noise in COUNTS or "y_std" in fit_params) and random.rand() < 0.3:
+        sides = random.randint(-1, 2, n_rows) * ~np.isin(y, (0, 1)).reshape(n_rows, -1)[:, 0]
+        fit_params["censored"] = sides * (np.arange(n_rows) > 1)
     return (
         (sk.BayesianBasisRegressor if is_basis else sk.BayesianMLPRegressor)(**params),
         X,
@@ -91,6 +103,7 @@ def test_results_are_sound_or_the_error_is_clear(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The columns .* have no values|Levels that were not seen")
+        warnings.filterwarnings("ignore", "On rows that it left out")
         try:
             model.fit(X, y, **fit_params)
         except ValueError as error:
@@ -98,10 +111,15 @@ def test_results_are_sound_or_the_error_is_clear(seed):
                 raise
             return
         new = pd.concat([X[:6], X[:1].mask(np.ones((1, X.shape[1]), dtype=bool))])
-        assert np.isfinite([model.log_evidence_, *model.log_predictive_density(X, y)]).all()
+        given = {name: fit_params[name] for name in {"exposure", "censored"} & fit_params.keys()}
+        logs = model.log_predictive_density(X, y, **given)
+        assert np.isfinite([model.log_evidence_, *logs]).all()
         assert np.isfinite(model.feature_importances_).all()
         assert "Log evidence" in sk.inspection.summary(model)
-        (assert_sound_classes if is_classifier(model) else assert_sound_targets)(model, new)
+        if is_classifier(model):
+            assert_sound_classes(model, new)
+        else:
+            assert_sound_targets(model, new, 1.0 if "exposure" in given else None)
     pd.testing.assert_frame_equal(X, before[0])
     np.testing.assert_equal((y, fit_params), before[1:])
 
@@ -113,14 +131,17 @@ def assert_sound_classes(model, X):
     assert ((model.predict_std(X) >= 0) & (model.predict_std(X) <= 0.5)).all()
 
 
-def assert_sound_targets(model, X):
-    mean, std = model.predict(X, return_std=True)
+def assert_sound_targets(model, X, exposure):
+    mean, std = model.predict(X, return_std=True, exposure=exposure)
     assert np.isfinite([mean, std]).all()
     assert (std > 0).all()
-    ends = model.predict_quantiles(X, [0.025, 0.25, 0.75, 0.975])
-    # The quantiles of counts are whole numbers, and so can coincide.
-    assert (np.diff(ends) >= 0 if model.noise == "poisson" else np.diff(ends) > 0).all()
-    assert np.isfinite(model.sample_y(X, 2)).all()
+    ends = model.predict_quantiles(X, [0.025, 0.25, 0.75, 0.975], exposure=exposure)
+    # Quantiles can coincide at a whole number, a mass or a bound.
+    may_coincide = model.noise in BOUNDED or len(model.masses_)
+    assert (np.diff(ends) >= 0 if may_coincide else np.diff(ends) > 0).all()
+    assert np.isfinite(draws := model.sample_y(X, 2, exposure=exposure)).all()
+    assert model.noise not in BOUNDED or min(ends.min(), draws.min()) >= 0
+    assert model.noise != "beta" or max(ends.max(), draws.max()) <= 1
 
 
 @pytest.mark.parametrize("is_pool", [False, True])

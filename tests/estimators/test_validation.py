@@ -140,7 +140,7 @@ def test_parts_that_do_not_go_together_are_refused_with_those_that_do(model, mes
 
 
 def test_log_target_must_be_positive():
-    with pytest.raises(ValueError, match=f"needs y > 0, but {np.sum(Y <= 0)} values"):
+    with pytest.raises(ValueError, match=f"needs y > 0, but y holds .* {np.sum(Y <= 0)} rows"):
         BayesianMLPRegressor(target_transform="log").fit(X, Y)
 
 

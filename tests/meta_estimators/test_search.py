@@ -41,13 +41,14 @@ def test_results_describe_every_candidate_of_a_grid():
     assert table["rank"][found.best_index_] == 1
     assert found.log_evidence_ == found.best_estimator_.log_evidence_ == table.log_evidence.max()
     assert table.param_prior.tolist() == ["layerwise"] * 3 + ["ard"]
-    assert table.n_fits.tolist() == [1, 5, 5, 1]  # a fold each, or exact leave-one-out
-    assert table.log_evidence_std.notna().tolist() == [False, True, True, False]
+    assert table.n_fits.tolist() == [5] * 4  # a fold each, as the rows are few
+    assert table.log_evidence_std.notna().tolist() == [True] * 4
     assert_allclose(table.weight, [0, 0, 1, 0])
     assert (table.fit_time > 0).all()
     assert_allclose(
         table.loc[0, ["log_evidence", "effective_n_params", "loo_log_density"]].astype(float),
         [linear.log_evidence_, linear.effective_n_params_, linear.loo_log_density_.mean()],
+        atol=0.02,  # each of its fits has come to the same minimum by another way
     )
 
 
@@ -75,7 +76,7 @@ def test_ladder_finds_a_network_and_fits_more_folds_only_where_there_is_weight()
     assert found.best_params_["hidden_layer_sizes"] != ()
     assert found.score(X[200:], y[200:]) > 0.93
     assert set(table.n_fits) == {1, 5}
-    assert table.n_fits[:2].tolist() == [1, 1]
+    assert table.n_fits[:2].tolist() == [1, 5]  # leave-one-out serves for few precisions
     assert set(table.param_kernel.dropna()) == {"euclidean", "cityblock"}
     assert set(table.param_input_encoding) == {"linear", "quantile", "tempered", "piecewise"}
     assert set(table.param_noise[6:]) == {"heteroscedastic"}

@@ -16,6 +16,7 @@ from skbayesbp._core.layouts import InputLayout
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
 from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.noise import ContinuousNoise
 from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp._parts.networks import ACTIVATIONS, MLP
 from skbayesbp._parts.priors.resolve import PRIORS
@@ -31,8 +32,10 @@ class SkewedNoise(noises.AdditiveNoise):
         return 4 * special.expit(-errors) - 1
 
 
-# Counts have no density to integrate; test_poisson.py puts them to the same tests.
-ALL_NOISES = {name: noise for name, noise in NOISES.items() if name != "poisson"} | {
+# test_poisson.py and test_families.py put the noises that do not add to the same tests.
+ALL_NOISES = {
+    name: noise for name, noise in NOISES.items() if isinstance(noise, ContinuousNoise)
+} | {
     "integrated gaussian": noises.Gaussian(integrate_scale=True),
     "integrated laplace": noises.Laplace(integrate_scale=True),
     "nearly gaussian t": noises.StudentT(200),

@@ -30,6 +30,7 @@ def tables():
         "two targets": (X, np.column_stack([y, 50 * numbers[:, 1] + random.randn(60)])),
         "binary": (X, y > 0.3),
         "three classes": (X, np.array(["low", "mid", "top"])[np.digitize(y, [0, 0.8])]),
+        "ranks": (X, np.digitize(y, [0, 0.5, 1])),
         "numbers": (numbers, y),
         "frame": (pd.DataFrame({"u": numbers[:, 0], "site": site, "flag": y > 1}), numbers[:, 1]),
         "saddle": (many, np.sin(2 * many[:, 0]) * many[:, 1] + 0.02 * (peaked - many @ [1, -2])),
@@ -37,6 +38,7 @@ def tables():
         "peaked": (many, peaked),
         "signs": (many, peaked > 0),
         "counts": (X, random.poisson(3 * np.exp(signal))),
+        "shares": (numbers, (y / 2 + 0.3).clip(0, 1)),
         "raw": (_raw_table(many), peaked),
     }
 
@@ -93,6 +95,16 @@ def models():
             "mixed",
         ),
         "poisson": (regressor(2, noise=likelihoods.Poisson(), completer=few), "counts"),
+        "inflated": (regressor((), noise=likelihoods.NegativeBinomial(inflated=True)), "counts"),
+        "censored": (
+            regressor((), noise=likelihoods.Gamma(varying=True), completer=few),
+            "mixed",
+            {"censored": np.arange(60) % 7 == 0},
+        ),
+        "shares": (regressor((), noise=likelihoods.Beta()), "shares"),
+        "hurdle": (regressor((), noise=likelihoods.Hurdle(at=1)), "shares"),
+        "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
+        "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),
         "raw_table": (regressor(1, completer=few, max_iter=3), "raw"),
         "dual": (regressor(32, activation="tanh", completer=None, max_iter=1), "numbers"),
         "pruned": (
@@ -208,8 +220,7 @@ def _regression_answers(model, X, y):
         "samples": model.sample_y(X, 3),
         "functions": model.sample_y(X, 3, noise=False),
     }
-    if getattr(model, "noise", None) != likelihoods.Poisson():
-        found["blurred_density"] = model.log_predictive_density(X, y, y_std=0.3)
+    found["blurred_density"] = model.log_predictive_density(X, y, y_std=0.3)
     if hasattr(model, "feature_importances_"):  # which a pool of Pipelines lacks too
         found |= {"gradient": model.predict_gradient(X), "importances": model.feature_importances_}
     return found

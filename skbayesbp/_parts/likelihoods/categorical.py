@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
-from scipy import special, stats
 
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._core.quadrature import normal_rule
 
-OUTPUTS = {"softmax": False, "normalized": True}
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 
@@ -44,16 +43,15 @@ class Categorical(Likelihood):
 
         A `covariance_scale` of None is set by leave-one-out.
         """
-        rule = _normal_rule(1 if n_classes == 2 else n_classes, fine=False)
+        rule = normal_rule(1 if n_classes == 2 else n_classes, fine=False)
         nodes, weights = (
             cast(Floats, each.astype(np.float32)) for each in rule
         )  # the rule is far coarser
-        return cls(
-            nodes, weights, covariance_scale or 1.0, covariance_scale is None, OUTPUTS[output]
-        )
+        calibration = covariance_scale or 1.0, covariance_scale is None
+        return cls(nodes, weights, *calibration, is_normalized=output == "normalized")
 
     def refined(self) -> "Categorical":
-        nodes, node_weights = _normal_rule(self.n_outputs, fine=True)
+        nodes, node_weights = normal_rule(self.n_outputs, fine=True)
         return replace(self, nodes=nodes, node_weights=node_weights)
 
     def expanded(self) -> "Categorical":
@@ -116,13 +114,13 @@ class Categorical(Likelihood):
             [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
         )
         # Where a probability underflows, the mean logits still give its order of magnitude.
-        log_proba: Floats = self._log_proba_at(self.logit_scale * mean)
+        log_proba: Floats = self._log_proba_at(self._scaled(mean))
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
 
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
-        mean, covariance = self.logit_scale * mean, self.covariance_scale * covariance
+        mean, covariance = self._scaled(mean), self.covariance_scale * covariance
         if self.n_outputs == 1:
             roots = np.sqrt(covariance)
         else:
@@ -132,10 +130,16 @@ class Categorical(Likelihood):
         nodes = np.vstack([self.nodes.T, np.ones(len(self.nodes), self.nodes.dtype)])
         for rows in row_slices(len(mean), self.nodes.size, budget=2**16):
             outputs = affine[rows].reshape(-1, len(nodes)) @ nodes
-            proba = _below_peak(self._logits(outputs.reshape(-1, self.n_outputs, len(self.nodes))))
-            np.exp(proba, out=proba)
-            proba /= proba.sum(axis=1, keepdims=True)
-            yield proba
+            yield self._proba_of(outputs.reshape(-1, self.n_outputs, len(self.nodes)))
+
+    def _scaled(self, mean: Floats) -> Floats:
+        return self.logit_scale * mean
+
+    def _proba_of(self, outputs: Floats) -> Floats:
+        proba: Floats = _below_peak(self._logits(outputs))
+        np.exp(proba, out=proba)
+        proba /= proba.sum(axis=1, keepdims=True)
+        return proba
 
     def _logits(self, outputs: Array) -> Array:
         return namespace(outputs).asinh(outputs) if self.is_normalized else outputs
@@ -147,15 +151,6 @@ class Categorical(Likelihood):
         """Apply the chain rule to derivatives that have a last axis of classes."""
         free = in_logits[..., -self.n_outputs :]
         return free * (1 + outputs * outputs) ** -0.5 if self.is_normalized else free
-
-
-def _normal_rule(n_dimensions: int, *, fine: bool) -> tuple[Floats, Floats]:
-    """Return the trapezoid rule in one dimension, and mirrored Sobol points in several."""
-    if n_dimensions == 1:
-        nodes = np.linspace(-6, 6, 257 if fine else 33)
-        return nodes[:, None], special.softmax(-(nodes**2) / 2)
-    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(1024 if fine else 64))
-    return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))
 
 
 def _below_peak(logits: Array) -> Array:

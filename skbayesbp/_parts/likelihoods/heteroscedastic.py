@@ -67,6 +67,7 @@ class VaryingNoise(NoiseLikelihood):
     floor: float
     is_cautious: bool = False
     is_coarse: bool = False
+    most_rise: float | None = None  # of the log standard deviation, over that of `constant`
 
     @property
     def n_outputs(self) -> int:
@@ -107,7 +108,7 @@ class VaryingNoise(NoiseLikelihood):
         return entropy, xp.concat([xp.zeros_like(slope), slope], axis=1)
 
     def calibrated(self, held_out_score: Callable[["VaryingNoise"], float]) -> "VaryingNoise":
-        return replace(self, is_cautious=True)
+        return replace(self, is_cautious=self.most_rise is None)
 
     def coarsened(self) -> "VaryingNoise":
         return replace(self, is_coarse=True)
@@ -147,8 +148,12 @@ class VaryingNoise(NoiseLikelihood):
     def _variance(self, outputs: Array, known: Array | None = None) -> tuple[Array, Array]:
         """Return the total variance, and the slope of its log root in the outputs."""
         xp = namespace(outputs)
-        share = 1 / (1 + xp.exp(xp.clip(2 * (_CEILING - outputs), max=80.0)))
-        own = share * moved_to(outputs, self._most_variance)
+        most = self._most_variance
+        if self.most_rise is not None:
+            most = np.minimum(most, np.exp(2 * self.most_rise) * self.constant.variance)
+        ceiling = moved_to(outputs, _CEILING + np.log(most / self._most_variance) / 2)
+        share = 1 / (1 + xp.exp(xp.clip(2 * (ceiling - outputs), max=80.0)))
+        own = share * moved_to(outputs, most)
         total = own + moved_to(outputs, self._least_variance)
         total = total if known is None else total + known
         return total, own * (1 - share) / total

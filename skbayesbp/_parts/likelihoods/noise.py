@@ -1,7 +1,7 @@
 """What the likelihoods of numeric targets share, and what an estimator asks of its `noise`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ LARGEST_STEP = 10.0
 
 
 class NumericLikelihood(Likelihood):
-    """Each of the first outputs predicts one column of numbers."""
+    """Explains columns of numbers."""
 
     @abstractmethod
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
@@ -72,6 +72,13 @@ class ConstantNoise(NoiseLikelihood):
     @property
     def is_integrated(self) -> bool:
         return self.mean_over_mode is not None
+
+    @property
+    def constants(self) -> Floats:
+        return np.log(self.variance) if self.is_integrated else np.zeros(0)
+
+    def with_constants(self, constants: Floats) -> "ConstantNoise":
+        return replace(self, variance=np.exp(constants))
 
     def log_hyperprior(self) -> float:
         if self.variance_range is None:

@@ -42,21 +42,21 @@ class PoissonLikelihood(NumericLikelihood):
         # As half the deviance plus its least value, large counts do not cancel float32's digits.
         xp, counts, exact = namespace(outputs), targets.values, to_numpy(targets.values)
         least = special.gammaln(exact + 1) + exact - special.xlogy(exact, exact)
-        log_rates = outputs + moved_to(outputs, self.log_base_rate)
+        log_rates = self.log_rates(outputs, targets)
         gradient = xp.exp(log_rates) - counts
         deviances = gradient - counts * (log_rates - xp.log(xp.clip(counts, min=1.0)))
         return row_sums(deviances + moved_to(outputs, least)), gradient
 
     def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
-        root = namespace(outputs).exp((outputs + moved_to(outputs, self.log_base_rate)) / 2)
+        root = namespace(outputs).exp(self.log_rates(outputs, targets) / 2)
         return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
-        law = PoissonLogNormal(fit.mean + self.log_base_rate, fit.covariance)
+        law = PoissonLogNormal(self.log_rates(fit.mean, fit.targets), fit.covariance)
         return law.joint_log_density(fit.targets.values, np.zeros(1))
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
-        rates = np.exp(fit.mean + self.log_base_rate)
+        rates = np.exp(self.log_rates(fit.mean, fit.targets))
         return np.asarray(np.average(rates, axis=0, weights=fit.targets.counts[:, 0]))
 
     def predictive(
@@ -64,3 +64,7 @@ class PoissonLikelihood(NumericLikelihood):
     ) -> PoissonLogNormal:
         log_rates = mean + self.log_base_rate
         return PoissonLogNormal(log_rates, calibration.function_scale**2 * covariance)
+
+    def log_rates(self, outputs: Array, targets: Targets) -> Array:
+        log_rates = outputs + moved_to(outputs, self.log_base_rate)
+        return log_rates if targets.log_exposure is None else log_rates + targets.log_exposure

@@ -1,8 +1,10 @@
 """The noise models that have names."""
 
+from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
 from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heavy_tailed import Laplace, StudentT
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
+from skbayesbp._parts.likelihoods.mixture import Mixture
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.likelihoods.poisson import Poisson
 
@@ -11,7 +13,12 @@ NOISES: dict[str, NoiseFamily] = {
     "laplace": Laplace(),
     "student_t": StudentT(),
     "heteroscedastic": Heteroscedastic(),
+    "mixture": Mixture(),
     "poisson": Poisson(),
+    "negative_binomial": NegativeBinomial(),
+    "gamma": Gamma(),
+    "hurdle": Hurdle(),
+    "beta": Beta(),
 }
 
 

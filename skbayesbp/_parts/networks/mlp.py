@@ -96,6 +96,13 @@ class MLP:
         table = weights[self.n_weights :].reshape(-1, self.n_mean_outputs)
         return np.pad(table, [(0, 1), (0, self.n_noise_outputs)])
 
+    def prediction_weights(self) -> NDArray[np.bool_]:
+        """Return which weights the mean outputs are in proportion to."""
+        chosen = np.zeros(self.n_entries, bool)
+        self._cut(chosen)[-1][:, : self.n_mean_outputs] = True
+        chosen = chosen if self.kept is None else chosen[self.kept]
+        return np.append(chosen, np.ones(self.n_effects, bool))
+
     def lookup(self, inputs: Array) -> Lookup:
         codes = np.rint(to_numpy(inputs[:, -len(self.n_levels) :])).astype(np.intp)
         starts = np.cumsum([0, *self.n_levels])

@@ -1,0 +1,88 @@
+"""The families that the values of y allow, in the order in which they are presumed."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
+from skbayesbp._targets.support import Support
+
+Settings = dict[str, Any]
+
+# Kurtosis less squared skewness is 3 for a Gaussian, 1.8 for a uniform, and 1 for two points.
+_SEVERAL_MODES = 2.4
+
+
+@dataclass(frozen=True)
+class Family:
+    """Its variants all have one measure, so they can be ranked by evidence, and pooled."""
+
+    name: str
+    # Each has a constant dispersion, beside its twin whose dispersion varies.
+    variants: tuple[tuple[Settings, Settings], ...] = ()
+    for_kernels: Settings | None = None  # None if they cannot have this family
+
+
+REAL = Family("real numbers", for_kernels={})
+MODES = Family("several modes", (({"noise": "mixture"},) * 2,))
+ORDINAL = Family("ranks", (({}, {"output": "heteroscedastic_ordinal"}),))
+_LOG: Settings = {"target_transform": "log"}
+
+
+def _twins(*noises: Any) -> tuple[tuple[Settings, Settings], ...]:
+    return tuple(({"noise": each}, {"noise": replace(each, varying=True)}) for each in noises)
+
+
+def _hurdle(name: str, at: float) -> Family:
+    return Family(name, _twins(Hurdle(at=at), Hurdle(at=at, amounts="lognormal")))
+
+
+def families_for(support: Support | None, *, has_exposure: bool, is_censored: bool) -> list[Family]:
+    """Real numbers come first, unless y shows that it has a bound which they would cross."""
+    if support is None or support.n_values <= 2:
+        return [REAL]
+    low, high = support.low, support.high
+    has_floor, has_ceiling = low in support.heaps, high in support.heaps
+    if has_ceiling and (has_floor or low >= 0):
+        bounds = Beta(low=low if has_floor else 0.0, high=high)
+        return [Family("shares", _twins(bounds)), _hurdle("amounts below a ceiling", high), REAL]
+    if has_ceiling:
+        return [_hurdle("amounts below a ceiling", high), REAL]
+    if has_floor and low:
+        return [_hurdle("amounts above a floor", low), REAL]
+    if low < 0:
+        return [REAL]
+
+    presumed: list[Family] = []
+    others: list[Family] = []
+    if support.is_count:
+        noises = [NegativeBinomial(inflated=each) for each in (False, True)[: 1 + (low == 0)]]
+        poisson = {"noise": "poisson"}, {"noise": NegativeBinomial(varying=True)}
+        counts = Family("counts", (poisson, *_twins(*noises)))
+        (presumed if low == 0 or has_exposure else others).append(counts)
+    if high <= 1 and not has_exposure:
+        (presumed if has_floor else others).append(Family("shares", _twins(Beta())))
+    if low == 0:
+        (presumed if has_floor else others).append(_hurdle("zeros and amounts", 0.0))
+    else:
+        variants = (_LOG, _LOG | {"noise": "heteroscedastic"}), *_twins(Gamma())
+        (presumed if is_censored else others).append(Family("positive amounts", variants, _LOG))
+    return [*presumed, REAL, *others]
+
+
+def description_of(support: Support | None) -> str:
+    if support is None:
+        return "y has several columns"
+    kind = "whole numbers" if support.is_whole else "values"
+    heaps = ", heaped at " + " and ".join(f"{each:g}" for each in support.heaps)
+    return f"y holds {kind} from {support.low:g} to {support.high:g}{heaps * bool(support.heaps)}"
+
+
+def have_several_modes(residuals: Floats, counts: Floats) -> bool:
+    """Whether the (n, m) standardised errors of any target shun their middle."""
+    with np.errstate(all="ignore"):  # NaN shows no modes
+        centred = residuals - np.average(residuals, axis=0, weights=counts)
+        second, third, fourth = (np.average(centred**n, axis=0, weights=counts) for n in (2, 3, 4))
+        return bool((fourth / second**2 - third**2 / second**3 < _SEVERAL_MODES).any())

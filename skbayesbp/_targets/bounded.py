@@ -1,0 +1,150 @@
+"""Counts, amounts and shares, whose means the network models through a link."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.data import Targets
+from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.scaling import Scaling
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
+from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
+from skbayesbp._parts.likelihoods.families import Beta
+from skbayesbp._parts.likelihoods.poisson import Poisson, PoissonLikelihood
+from skbayesbp._targets.base import EncodedTargets, Observations
+from skbayesbp._targets.numbers import (
+    NumericSettings,
+    NumericTarget,
+    PlainTarget,
+    log_jacobians_of,
+    per_exposure,
+)
+from skbayesbp.distributions import _densities, _transforms
+from skbayesbp.distributions._law import OutputLaw
+
+# At this ratio of the errors' variance to the Poisson's, a 90% interval covers about 82%.
+_OVERDISPERSED = 1.5
+
+Last = tuple[NumericTarget, Checkpoint] | None
+
+
+class Counts(PlainTarget):
+    is_discrete = True
+
+    @classmethod
+    def encode(
+        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
+    ) -> EncodedTargets:
+        exposure = np.ones((len(rows.y), 1)) if rows.exposure is None else rows.exposure
+        # Outputs of zero mean the typical rate. With no events at all, half of one stands in.
+        typical = np.maximum(rows.weights @ rows.y, 0.5) / (rows.weights @ exposure)
+        scaling = Scaling(np.log(typical) * settings.standardize, np.ones(len(typical)))
+        likelihood: Likelihood = PoissonLikelihood(scaling.offset)
+        if not isinstance(settings.noise, Poisson):
+            density = _densities.NegativeBinomialDensity()
+            likelihood = _dispersed(density, settings, scaling.offset, np.ones(1), last)
+        log_exposure = None if rows.exposure is None else np.log(rows.exposure)
+        return EncodedTargets(
+            cls(scaling, rows.exposure is not None),
+            merged,
+            Targets(rows.y, merged.counts[:, None], log_exposure=log_exposure),
+            likelihood,
+            output_change=None if last is None else last[0].scaling.map_to(scaling),
+        )
+
+    def law(
+        self,
+        likelihood: Any,
+        moments: tuple[Floats, Floats],
+        calibration: Calibration = UNCALIBRATED,
+        exposure: Floats | None = None,
+    ) -> OutputLaw:
+        """An exposure multiplies the rate, and not the count."""
+        mean, covariance = moments
+        if exposure is not None:
+            mean = mean + np.log(exposure) * (np.arange(mean.shape[1]) < self.n_targets)
+        return super().law(likelihood, (mean, covariance), calibration)
+
+    def caveats(self, minimum: Minimum) -> list[str]:
+        """Compare the errors with the Poisson's variance, by Pearson's statistic."""
+        if not isinstance(likelihood := minimum.objective.likelihood, PoissonLikelihood):
+            return []
+        mean, _, targets = minimum.output_moments()
+        rates = np.exp(likelihood.log_rates(mean, targets))
+        pearson = float(np.sum(targets.counts * (targets.values - rates) ** 2 / rates))
+        freedom = targets.counts.sum() * mean.shape[1] - minimum.effective_n_params
+        if not 0 < _OVERDISPERSED * freedom < pearson:
+            return []
+        return [
+            f"The counts vary {pearson / freedom:.1f} times as much as Poisson counts would, so "
+            "the intervals are too narrow. Use noise='negative_binomial'."
+        ]
+
+
+class Amounts(PlainTarget):
+    """Positive targets with gamma noise."""
+
+    @classmethod
+    def encode(
+        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
+    ) -> EncodedTargets:
+        y, slopes = per_exposure(rows)
+        if not 1e-30 < y.max() < 1e30:
+            raise ValueError(f"y reaches {y.max():.0e}, which is too extreme. Use other units.")
+        natural = Scaling.of_targets(y, rows.weights)
+        scaling = Scaling(np.log(natural.offset) * settings.standardize, np.ones(y.shape[1]))
+        spread = natural.scale / natural.offset
+        return EncodedTargets(
+            cls(scaling, rows.exposure is not None),
+            merged,
+            Targets(y, merged.counts[:, None], censoring=rows.censoring),
+            _dispersed(_densities.GammaDensity(), settings, scaling.offset, spread, last),
+            log_jacobians_of(slopes, rows),
+            None if last is None else last[0].scaling.map_to(scaling),
+        )
+
+
+class Shares(PlainTarget):
+    """Targets between two bounds, which `scaling` takes to 0 and 1."""
+
+    @classmethod
+    def encode(
+        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
+    ) -> EncodedTargets:
+        family, ones = cast(Beta, settings.noise), np.ones(rows.y.shape[1])
+        scaling = Scaling(family.low * ones, (family.high - family.low) * ones)
+        y, density = scaling.apply(rows.y).clip(0, np.nextafter(1, 0)), _densities.BetaDensity()
+        natural = Scaling.of_targets(y, rows.weights)
+        base = density.link(natural.offset) * settings.standardize
+        spread = natural.scale / np.sqrt(natural.offset * (1 - natural.offset))
+        shift = None if last is None else cast(Any, last[1].likelihood).base - base
+        return EncodedTargets(
+            cls(scaling, has_exposure=False),
+            merged,
+            Targets(y, merged.counts[:, None], censoring=rows.censoring),
+            _dispersed(density, settings, base, spread, last),
+            log_jacobians_of(np.ones_like(y) / scaling.scale, rows),
+            None if shift is None else (np.diag(ones), shift),
+        )
+
+    def _in_users_units(self, law: OutputLaw) -> OutputLaw:
+        return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
+
+
+def _dispersed(
+    density: _densities.LinkedDensity,
+    settings: NumericSettings,
+    base: Floats,
+    spread: Floats,
+    last: Last,
+) -> DispersedLikelihood:
+    """`spread` is about the dispersion that a constant prediction would leave."""
+    limits = np.tile(density.dispersion_range, (len(base), 1))
+    levels = np.clip(np.log(settings.noise_init * spread), *limits.T)
+    if last is not None and isinstance(last[1].likelihood, DispersedLikelihood):
+        levels = last[1].likelihood.levels
+    return DispersedLikelihood(density, base, levels, limits, cast(Any, settings.noise).varying)

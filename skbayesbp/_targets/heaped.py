@@ -1,0 +1,90 @@
+"""A target that has point masses at some values, and is of another kind elsewhere."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
+from skbayesbp._parts.likelihoods.masses import MassesLikelihood
+from skbayesbp._targets.base import EncodedTargets, Observations
+from skbayesbp._targets.numbers import NumericSettings, NumericTarget, PlainTarget
+from skbayesbp.distributions._law import OutputLaw
+from skbayesbp.distributions._switched import PointMass, Switched
+from skbayesbp.distributions._transforms import RowScaled
+
+
+@dataclass(frozen=True)
+class Heaped(NumericTarget):
+    """Away from the masses, y is ``origin + sign * inner``."""
+
+    inner: NumericTarget
+    values: tuple[float, ...]
+    origin: float
+    sign: int
+
+    @classmethod
+    def encode(
+        cls,
+        kind: type[PlainTarget],
+        values: tuple[float, ...],
+        origin: float | None,
+        settings: NumericSettings,
+        merged: MergedRows,
+        rows: Observations,
+        last: tuple[NumericTarget, Checkpoint] | None,
+    ) -> EncodedTargets:
+        """`last` is for the inner kind. That models the distance from any `origin`."""
+        sides = np.zeros_like(rows.y) if rows.censoring is None else rows.censoring
+        could_be = np.sign(np.array(values) - rows.y) == sides
+        is_inner = (sides[:, 0] != 0) | ~could_be.any(axis=1) | kind.is_discrete
+        if not is_inner.any():
+            raise ValueError(
+                f"y holds nothing but {list(values)}, which leaves no values to fit "
+                f"noise={settings.noise!r} to. For two outcomes, use a classifier."
+            )
+        sign = -1 if origin is not None and (rows.y < origin).any() else 1
+        # Any other row stands in for one that lies on a mass, with no weight.
+        own = rows.at(np.where(is_inner, np.arange(len(is_inner)), is_inner.argmax()), rows.weights)
+        own = replace(own, y=sign * (own.y - (origin or 0.0)), weights=rows.weights * is_inner)
+        own = replace(own, censoring=None if own.censoring is None else sign * own.censoring)
+        inner = kind.encode(settings, merged, own, last)
+
+        sources = np.column_stack([is_inner, could_be]).astype(np.float64)
+        totals = rows.weights @ (sources / sources.sum(axis=1, keepdims=True)) + 0.5
+        base = np.log(totals[1:] / totals[0]) * settings.standardize
+        plain = cast(NumericTarget, inner.target)
+        return replace(
+            inner,
+            target=cls(plain.scaling, plain.has_exposure, plain, values, origin or 0.0, sign),
+            values=replace(inner.values, sources=sources),
+            likelihood=MassesLikelihood(cast(Any, inner.likelihood), base),
+            log_jacobians=inner.log_jacobians * is_inner,
+            rescorer=None,
+        )
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return self.values
+
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        return self.inner.is_discrete
+
+    def law(
+        self,
+        likelihood: MassesLikelihood,
+        moments: tuple[Floats, Floats],
+        calibration: Calibration = UNCALIBRATED,
+        exposure: Floats | None = None,
+    ) -> OutputLaw:
+        own, logits = likelihood.split(*moments)
+        law, n_rows = self.inner.law(likelihood.inner, own, calibration, exposure), len(own[0])
+        if (self.origin, self.sign) != (0.0, 1):
+            moved = partial(RowScaled, origin=self.origin, sign=self.sign)
+            law = moved(law, np.ones((n_rows, 1)))
+        return Switched([law, *(PointMass(value, n_rows) for value in self.values)], *logits)
