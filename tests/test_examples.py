@@ -36,6 +36,7 @@ def run(script, folder, *arguments):
         ("model_choice", r"(?s)Highest evidence.*\(10,\)"),
         ("messy_table", "Main inputs +soil"),
         ("noise_models", "heteroscedastic: log evidence"),
+        ("targets", "Zeros and amounts: the lowest 5% quantile is 0.00"),
         ("far_from_data", r"0\.0\d+ at the data"),
         ("pruning", r"\n[1-4]\d weights, test R"),
         ("smoothness", r"layerwise: log evidence -\d\d"),

@@ -30,6 +30,21 @@ CLASSIFICATION = {
     "pima": "pima-indians-diabetes",
     "phoneme": "phoneme",
 }
+RDATASETS = "https://vincentarelbundock.github.io/Rdatasets/csv"
+# Each table's source, its inputs if they are not all the other columns, and its target.
+TARGETS = {
+    "doctor_visits": ("AER/DoctorVisits", None, "visits"),
+    "insurance_claims": ("MASS/Insurance", None, "Claims"),
+    "medical_spending": ("Ecdat/MedExp", None, "med"),
+    "pension_participation": ("wooldridge/k401k", "mrate age totemp sole", "prate"),
+    "survey_rating": ("psych/bfi", None, "A2"),
+    "breast_cancer_survival": (
+        "survival/gbsg",
+        "age meno size grade nodes pgr er hormon status",
+        "rfstime",
+    ),
+    "pig_growth": ("geepack/dietox", "Pig Evit Cu Start Time", "Weight"),
+}
 
 
 def regression(folder: Path) -> None:
@@ -81,10 +96,18 @@ def arena(folder: Path) -> None:
     pd.Series(tasks, name="task").to_csv(folder / "index.csv", index_label="name")
 
 
+def targets(folder: Path) -> None:
+    for name, (source, inputs, target) in TARGETS.items():
+        table = pd.read_csv(f"{RDATASETS}/{source}.csv", index_col=0).dropna(subset=target)
+        y = table.pop(target) / 100 if target == "prate" else table.pop(target)
+        table = table[inputs.split()] if inputs else table
+        table.assign(**{target: y}).to_csv(folder / f"{name}.csv.gz", index=False)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder to fill")
     data = parser.parse_args().data
-    for build in (regression, classification, arena):
+    for build in (regression, classification, arena, targets):
         (data / build.__name__).mkdir(parents=True, exist_ok=True)
         build(data / build.__name__)

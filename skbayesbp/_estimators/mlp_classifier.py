@@ -39,9 +39,11 @@ class BayesianMLPClassifier(BaseClassifier):
         How the network reads a numeric column: as it is; as its rank, which suits skewed
         columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
         quantiles, which suits thresholds and other sharp effects of one column.
-    output : {"softmax", "normalized"}, default="softmax"
+    output : {"softmax", "normalized", "ordinal", "heteroscedastic_ordinal"}, default="softmax"
         What turns raw outputs into probabilities. "normalized" divides their smooth ReLUs by
         the sum of those, so that a probability falls as a power and not exponentially.
+        "ordinal" is for classes in the order of an ordered categorical, or else in sorted order:
+        thresholds cut one latent value into them. In the last, its noise follows the inputs.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights of each class. Probabilities then describe the
         reweighted population.
@@ -155,6 +157,10 @@ class BayesianMLPClassifier(BaseClassifier):
         The class labels.
     covariance_scale_ : float
         The scale that predictions use.
+    class_order_ : ndarray of shape (n_classes,) or None
+        With an ordinal output, the classes from lowest to highest. `classes_` stays sorted.
+    thresholds_ : ndarray of shape (n_classes - 1,) or None
+        The latent values between those. One is zero, since the network has an intercept.
 
     Examples
     --------

@@ -38,9 +38,11 @@ class BayesianMLPRegressor(BaseRegressor):
         columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
         quantiles, which suits thresholds and other sharp effects of one column.
     noise : str or object, default="gaussian"
-        The distribution of the errors: "gaussian" or "laplace"; "student_t", which resists
-        outliers; "heteroscedastic", whose level depends on the inputs; or "poisson", for
-        counts. For objects, see `skbayesbp.likelihoods`.
+        The distribution of y about the prediction. For real numbers: "gaussian" or "laplace";
+        "student_t", which resists outliers; "heteroscedastic", whose level depends on the
+        inputs; or "mixture", with several modes. For counts, "poisson" or "negative_binomial";
+        for positive amounts, "gamma"; for those and zeros, "hurdle"; and for shares, "beta".
+        For objects with options, see `skbayesbp.likelihoods`.
     noise_std : float or array-like of shape (n_outputs,), default=None
         Holds the noise's standard deviation fixed, in the units of y (of log y, with a log
         target). None sets it by the evidence.
@@ -154,6 +156,11 @@ class BayesianMLPRegressor(BaseRegressor):
     noise_std_ : float or ndarray of shape (n_outputs,)
         The standard deviation of the noise, in the units of `noise_std`. If it depends on
         the inputs, this is its root mean square over the training rows.
+    dispersion_ : float or ndarray of shape (n_outputs,)
+        That of a gamma, negative binomial or beta family, and else NaN. If it depends on the
+        inputs, this is its geometric mean over the training rows.
+    masses_ : ndarray of shape (n_masses,)
+        The values of y that have a probability of their own, such as a hurdle's zero.
     n_outputs_ : int
         The number of target columns.
 

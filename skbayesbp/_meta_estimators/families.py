@@ -41,7 +41,7 @@ def _hurdle(name: str, at: float) -> Family:
 
 def families_for(support: Support | None, *, has_exposure: bool, is_censored: bool) -> list[Family]:
     """Real numbers come first, unless y shows that it has a bound which they would cross."""
-    if support is None or support.n_values <= 2:
+    if support is None or (support.n_values <= 2 and not (has_exposure and support.is_count)):
         return [REAL]
     low, high = support.low, support.high
     has_floor, has_ceiling = low in support.heaps, high in support.heaps

@@ -16,8 +16,8 @@ from skbayesbp._core.quadrature import hermite_rule
 from skbayesbp.distributions._densities import LinkedDensity
 from skbayesbp.distributions._law import OutputLaw, Variances
 
-_NODES, _WEIGHTS = hermite_rule(7)
-_SMOOTH = 0.4  # the share of all the variance that a member needs, to leave no ripple
+_NODES, _WEIGHTS = hermite_rule(11)
+_SMOOTH = 0.27  # the share of all the variance that a member needs, to leave no ripple
 _MOST_ABSORBED = 100.0  # beyond it, every member is a spike at a bound
 
 

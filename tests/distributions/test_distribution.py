@@ -86,7 +86,9 @@ def support(distribution, is_discrete):
     knots = distribution.ppf(along_first_axis(stats.norm.cdf(np.linspace(-6, 6, 49)), distribution))
     atoms = along_first_axis(distribution._law.atoms, distribution) + 0 * knots[:1]
     knots = np.sort(np.concatenate([knots, atoms]), axis=0)
-    return np.linspace(knots[:-1], knots[1:], 400 if len(atoms) else 100, axis=1).reshape(-1, *distribution.shape)
+    return np.linspace(knots[:-1], knots[1:], 400 if len(atoms) else 100, axis=1).reshape(
+        -1, *distribution.shape
+    )
 
 
 def masses(distribution, values):
