@@ -120,6 +120,9 @@ class Categorical(Likelihood):
 
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
+        return (self._proba_of(outputs) for _, outputs in self._outputs_at_nodes(mean, covariance))
+
+    def _outputs_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[tuple[slice, Floats]]:
         mean, covariance = self._scaled(mean), self.covariance_scale * covariance
         if self.n_outputs == 1:
             roots = np.sqrt(covariance)
@@ -130,7 +133,7 @@ class Categorical(Likelihood):
         nodes = np.vstack([self.nodes.T, np.ones(len(self.nodes), self.nodes.dtype)])
         for rows in row_slices(len(mean), self.nodes.size, budget=2**16):
             outputs = affine[rows].reshape(-1, len(nodes)) @ nodes
-            yield self._proba_of(outputs.reshape(-1, self.n_outputs, len(self.nodes)))
+            yield rows, outputs.reshape(-1, self.n_outputs, len(self.nodes))
 
     def _scaled(self, mean: Floats) -> Floats:
         return self.logit_scale * mean

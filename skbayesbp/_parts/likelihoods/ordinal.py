@@ -16,6 +16,7 @@ from skbayesbp._parts.likelihoods.categorical import Categorical
 # The prior on the log of each gap between thresholds is centred on an even share of this span.
 _TYPICAL_SPAN, _LOG_GAP_STD = 4.0, 2.0
 _MOST_LOG_SCALE = 2.0  # of the noise, either way
+_LARGEST_SCORE = 300.0  # whose exponential can be squared
 
 
 @dataclass(frozen=True)
@@ -145,8 +146,8 @@ class Ordinal(Categorical):
         # expit(b) - expit(a) is expit(b) expit(-a) (1 - exp(a - b)), which loses no digits.
         gaps = np.diff(cuts)[ranks] * sharpness
         rest = -np.expm1(-gaps)
-        logs = special.log_expit(upper) + special.log_expit(-lower) + np.log(rest)
-        shared, above, below = np.exp(-gaps) / rest, special.expit(-upper), special.expit(lower)
+        (log_upper, above), (log_lower, below) = _logistic(upper), _logistic(-lower)
+        logs, shared = log_upper + log_lower + np.log(rest), np.exp(-gaps) / rest
         in_lower, in_upper = -below - shared, above + shared
         slopes = [(below - above) * sharpness]
         if self.n_noise_outputs:
@@ -154,19 +155,39 @@ class Ordinal(Categorical):
             slopes.append(-(lower * in_lower + upper * in_upper) * bend)
         return logs, np.stack(slopes, axis=-1), (in_lower * sharpness, in_upper * sharpness)
 
+    def log_predictive_density(self, fit: OutputMoments) -> Floats:
+        """Average over the nodes for each row's own class alone."""
+        cuts = self.logit_scale * np.concatenate([[-np.inf], self.thresholds, [np.inf]])
+        ranks, parts = self._ranks_of(fit.targets), []
+        for rows, outputs in self._outputs_at_nodes(fit.mean, fit.covariance):
+            sharpness, _ = _sharpness(outputs[:, 1] if self.n_noise_outputs else outputs[:, :0])
+            lower, upper = ((cuts[ranks[rows] + n] - outputs[:, 0]) * sharpness for n in (0, 1))
+            below, above = (np.exp(np.minimum(z, _LARGEST_SCORE)) for z in (lower, -upper))
+            proba = -np.expm1(-np.diff(cuts)[ranks[rows]] * sharpness) / (1 + below) / (1 + above)
+            parts.append(np.log(proba @ self.node_weights))
+        return np.concatenate(parts)
+
     def _scaled(self, mean: Floats) -> Floats:
         return np.hstack([self.logit_scale * mean[:, :1], mean[:, 1:]])
 
     def _proba_of(self, outputs: Floats) -> Floats:
         sharpness, _ = _sharpness(outputs[:, 1:])
         scores = (self.logit_scale * self.thresholds[:, None] - outputs[:, :1]) * sharpness
-        below, above = special.expit(scores), special.expit(-scores)
+        odds = np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
+        above = 1 / (1 + odds)
+        below = odds * above
         gaps = self.logit_scale * np.exp(self.log_gaps)[:, None] * sharpness
         inner = below[:, 1:] * above[:, :-1] * -np.expm1(-gaps)
         return np.concatenate([below[:, :1], inner, above[:, -1:]], axis=1)[:, self.ranks]
 
     def _log_proba_at(self, outputs: Array) -> Array:
         return self._of_ranks(outputs, self.ranks[None])[0]
+
+
+def _logistic(scores: Floats) -> tuple[Floats, Floats]:
+    """Return log expit, and its slope, from one exponential; SciPy's are several times slower."""
+    small = np.exp(-np.abs(scores))
+    return np.minimum(scores, 0) - np.log1p(small), np.where(scores > 0, small, 1) / (1 + small)
 
 
 def _sharpness(outputs: Floats) -> tuple[Floats, Floats]:
