@@ -85,4 +85,5 @@ def have_several_modes(residuals: Floats, counts: Floats) -> bool:
     with np.errstate(all="ignore"):  # NaN shows no modes
         centred = residuals - np.average(residuals, axis=0, weights=counts)
         second, third, fourth = (np.average(centred**n, axis=0, weights=counts) for n in (2, 3, 4))
-        return bool((fourth / second**2 - third**2 / second**3 < _SEVERAL_MODES).any())
+        limit = min(_SEVERAL_MODES, 3 - 2 * np.sqrt(24 / len(counts)))  # two standard errors
+        return bool((fourth / second**2 - third**2 / second**3 < limit).any())

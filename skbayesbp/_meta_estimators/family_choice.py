@@ -59,7 +59,7 @@ class _Contest:
             for side in sides:
                 side.probe()
             lead = _lead(*(side.fitted for side in sides))
-            if abs(lead.size - _CLEAR_LEAD) < 2 * _CLEAR_ERRORS * lead.standard_error:
+            if abs(lead.size - _CLEAR_LEAD) < _CLEAR_ERRORS * lead.standard_error:
                 finalists = [side.fitted[i] for side, i in zip(sides, lead.bests, strict=True)]
                 fit_other_folds(finalists, challenger.fitter, challenger.seed)
                 lead = _lead(finalists[:1], finalists[1:])
