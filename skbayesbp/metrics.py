@@ -4,7 +4,7 @@ Each takes a fitted estimator of this package, a Pipeline that ends in one, or a
 refitted one. As with scikit-learn's scorers, "neg" marks a negated loss, so higher is better.
 
 A search passes its `sample_weight` on to them, with or without metadata routing. With routing,
-`exposure` reaches them too, and `censored` reaches `neg_log_predictive_density`.
+`exposure` and `groups` reach them too, and `censored` reaches `neg_log_predictive_density`.
 ``scorer.set_score_request(sample_weight=False)`` returns a scorer to which routing passes none,
 and ``scorer.with_options(coverage=0.5)`` one with that argument set.
 
@@ -32,6 +32,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import check_positive, check_real_targets
+from skbayesbp._estimators.row_arguments import given
 from skbayesbp._meta_estimators.wrappers import through_pipelines
 from skbayesbp.distributions import Distribution
 
@@ -40,7 +41,7 @@ __all__ = ["interval_coverage", "neg_crps", "neg_interval_score", "neg_log_predi
 Scorer = TypeVar("Scorer", bound=Callable[..., float])
 Requests = dict[str, bool | str | None]
 
-_PER_ROW = ("sample_weight", "exposure", "censored")
+_PER_ROW = ("sample_weight", "exposure", "censored", "groups")
 
 
 def _scorer(function: Scorer, requests: Requests | None = None) -> Scorer:
@@ -84,6 +85,7 @@ def neg_log_predictive_density(
     *,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     censored: ArrayLike | None = None,
 ) -> float:
     """Return the mean log predictive density: minus the NLL, or minus the log loss.
@@ -96,8 +98,8 @@ def neg_log_predictive_density(
         Test rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure, censored : array-like of shape (n_samples,), default=None
-        As in the regressors' `fit`.
+    exposure, censored, groups : array-like of shape (n_samples,), default=None
+        As in `fit`.
 
     Returns
     -------
@@ -105,9 +107,8 @@ def neg_log_predictive_density(
         In nats per row; higher is better.
     """
     final, inputs = through_pipelines(estimator, X)
-    given = {"exposure": exposure, "censored": censored}
-    given = {name: values for name, values in given.items() if values is not None}
-    return _average(final.log_predictive_density(inputs, y, **given), sample_weight)
+    per_row = given(exposure=exposure, censored=censored, groups=groups)
+    return _average(final.log_predictive_density(inputs, y, **per_row), sample_weight)
 
 
 @_scorer
@@ -118,6 +119,7 @@ def neg_crps(
     *,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> float:
     """Return minus the continuous ranked probability score, averaged over the outputs.
 
@@ -129,15 +131,15 @@ def neg_crps(
         Test rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure : array-like of shape (n_samples,), default=None
-        As in the regressors' `fit`.
+    exposure, groups : array-like of shape (n_samples,), default=None
+        As in `fit`.
 
     Returns
     -------
     score : float
         In y's units; higher is better.
     """
-    distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
     return -_average(distribution.crps(targets), sample_weight)
 
 
@@ -150,6 +152,7 @@ def neg_interval_score(
     coverage: float = 0.9,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> float:
     """Return minus the interval's width, less 2 / (1 - coverage) times each miss.
 
@@ -163,15 +166,15 @@ def neg_interval_score(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure : array-like of shape (n_samples,), default=None
-        As in the regressors' `fit`.
+    exposure, groups : array-like of shape (n_samples,), default=None
+        As in `fit`.
 
     Returns
     -------
     score : float
         In y's units, averaged over the outputs; higher is better.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage, exposure)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups)
     losses = (margins + 2 / (1 - coverage) * np.maximum(-margins, 0)).sum(axis=-1)
     return -_average(losses, sample_weight)
 
@@ -185,6 +188,7 @@ def interval_coverage(
     coverage: float = 0.9,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> float:
     """Return the share of targets inside their intervals. Do not maximise it.
 
@@ -198,35 +202,35 @@ def interval_coverage(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure : array-like of shape (n_samples,), default=None
-        As in the regressors' `fit`.
+    exposure, groups : array-like of shape (n_samples,), default=None
+        As in `fit`.
 
     Returns
     -------
     share : float
         Near `coverage` if the error bars are honest; above it for counts and point masses.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage, exposure)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups)
     return _average((margins >= 0).all(axis=-1), sample_weight)
 
 
 def _distribution_and_targets(
-    estimator: Any, X: Any, y: Any, exposure: Any
+    estimator: Any, X: Any, y: Any, exposure: Any, groups: Any
 ) -> tuple[Distribution, Floats]:
     final, inputs = through_pipelines(estimator, X)
     if not is_regressor(final):
         raise TypeError("This needs a regressor. For classes, use neg_log_predictive_density.")
-    distribution = final.predict_distribution(inputs, exposure=exposure)
+    distribution = final.predict_distribution(inputs, exposure=exposure, groups=groups)
     targets = check_real_targets(y, (*distribution.shape, 1)[:2])
     return distribution, targets.reshape(distribution.shape)
 
 
 def _margins_inside_interval(
-    estimator: Any, X: ArrayLike, y: Any, coverage: float, exposure: Any
+    estimator: Any, X: ArrayLike, y: Any, coverage: float, exposure: Any, groups: Any
 ) -> Floats:
     """Return how far each target lies above its interval's lower end, and below the upper."""
     check_positive(coverage, "coverage", below=1)
-    distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
     low, high = distribution.interval(coverage)
     return np.stack([targets - low, high - targets], axis=-1)
 

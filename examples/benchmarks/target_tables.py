@@ -43,7 +43,9 @@ def counts(train: Rows, test: Rows) -> Scores:
     poisson = sm.Poisson(train.y, train.design, **given).fit(disp=0)
     start = np.append(poisson.params, 0.1)
     model = sm.NegativeBinomial(train.y, train.design, **given)
-    *slopes, alpha = model.fit(start, maxiter=500, disp=0, skip_hessian=True).params
+    # Without overdispersion, alpha runs towards zero and never converges.
+    fit = model.fit(start, maxiter=500, disp=0, skip_hessian=True, warn_convergence=False)
+    *slopes, alpha = fit.params
     mean = np.exp(test.design @ slopes) * exposure
     return {
         "Poisson": stats.poisson.logpmf(test.y, np.exp(test.design @ poisson.params) * exposure),

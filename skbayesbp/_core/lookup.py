@@ -15,13 +15,15 @@ class Lookup:
     slots: Integers  # (n, n_columns); -1 for a level that the table lacks
     n_slots: int
     width: int  # the first outputs, which have effects
+    factors: Floats  # (n, n_columns), on the effects; 1 unless an effect is a slope
 
     def __getitem__(self, rows: slice) -> "Lookup":
-        return replace(self, slots=self.slots[rows])
+        return replace(self, slots=self.slots[rows], factors=self.factors[rows])
 
     def sums(self, gradient: Floats) -> Floats:
         """Turn an (n, n_outputs) gradient in the outputs into a flat one in the effects."""
         slots, repeated = 1 + self.slots.ravel(), gradient.repeat(self.slots.shape[1], axis=0)
+        repeated = repeated * self.factors.reshape(-1, 1)
         sums = [np.bincount(slots, each, 1 + self.n_slots) for each in repeated.T[: self.width]]
         return np.asarray(np.column_stack(sums)[1:].ravel(), float)
 
@@ -31,7 +33,7 @@ class Lookup:
         rows, columns, values, is_known = np.broadcast_arrays(
             np.arange(n_rows * n_directions).reshape(n_rows, -1, 1, 1),
             self.slots[:, None, :, None] * self.width + np.arange(self.width),
-            directions[:, :, None, : self.width],
+            directions[:, :, None, : self.width] * self.factors[:, None, :, None],
             self.slots[:, None, :, None] >= 0,
         )
         shape = n_rows * n_directions, self.n_slots * self.width

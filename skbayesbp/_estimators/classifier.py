@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from skbayesbp._core import validation
@@ -34,7 +35,12 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
 
     @with_callbacks
     def fit(
-        self: Fitted, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self: Fitted,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Fitted:
         """Train the network, and set its priors by the evidence.
 
@@ -48,6 +54,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row was seen.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that belong together, such as a patient's visits. Each group gets an
+            effect, and slopes where groups differ in those. Keep the labels out of `X`.
 
         Returns
         -------
@@ -56,7 +65,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         """
         with self._fitting(X, y) as (task, supervision):
             specification, table = specification_of(self), self._training_table(X, y)
-            per_row = {"y": y, "sample_weight": sample_weight}
+            per_row = {"y": y, "sample_weight": sample_weight, "groups": groups}
             row_arguments.check_alignment(table, per_row, supervision.warn)
             order = row_arguments.declared_order(y) if self.output in ORDINAL else None
             y, is_used = row_arguments.without_blank_rows(table, y)
@@ -69,7 +78,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
                 row_arguments.warn_of_alphabetical_order(labels, supervision.warn)
             ordered = replace(cast(Classification, specification.task), declared_order=order)
             specification = replace(specification, task=ordered)
-            self._fit(specification, table, Observations(labels, weights), task, supervision)
+            self._fit(
+                specification, table, Observations(labels, weights), groups, task, supervision
+            )
         return self
 
     def _task(self) -> Classification:
@@ -90,53 +101,61 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             "thresholds_": likelihood.thresholds if is_ordinal else None,
         }
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> NDArray[Any]:
         """Predict the most probable class.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         labels : ndarray of shape (n_samples,)
             Members of `classes_`.
         """
-        best = self.predict_log_proba(X).argmax(axis=1)
+        best = self.predict_log_proba(X, **row_arguments.given(groups=groups)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """Predict class probabilities, averaged over the posterior.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         proba : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.exp(self.predict_log_proba(X))
+        return np.exp(self.predict_log_proba(X, **row_arguments.given(groups=groups)))
 
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that rounds to zero.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         log_proba : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.asarray(predictions(self, X).log_proba())
+        return np.asarray(predictions(self, X).grouped(groups).log_proba())
 
-    def predict_std(self, X: ArrayLike, kind: str = "total") -> Floats:
+    def predict_std(
+        self, X: ArrayLike, kind: str = "total", *, groups: ArrayLike | None = None
+    ) -> Floats:
         """Predict the posterior standard deviation of each class probability.
 
         Parameters
@@ -146,6 +165,8 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         kind : {"total", "within", "between"}, default="total"
             The whole, or the part within one minimum or between the minima of a pool. The
             parts' squares add up to the total's.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -153,12 +174,14 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             In the order of `classes_`.
         """
         validation.check_option(kind, "kind", ("total", "within", "between"))
-        spread = predictions(self, X).spread()
+        spread = predictions(self, X).grouped(groups).spread()
         within, between = spread.within_variance, spread.between_variance
         variance = {"total": within + between, "within": within, "between": between}[kind]
         return np.asarray(np.sqrt(variance))
 
-    def predict_entropy(self, X: ArrayLike, kind: str = "total") -> Floats:
+    def predict_entropy(
+        self, X: ArrayLike, kind: str = "total", *, groups: ArrayLike | None = None
+    ) -> Floats:
         """Predict the entropy of the class, or one part of it.
 
         Parameters
@@ -168,6 +191,8 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         kind : {"total", "epistemic", "aleatoric"}, default="total"
             "aleatoric" is the entropy expected to remain if the weights were known.
             "epistemic" is the rest: what the row's label would tell about the weights.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -175,12 +200,14 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             In nats.
         """
         validation.check_option(kind, "kind", ("total", "epistemic", "aleatoric"))
-        spread = predictions(self, X).spread()
+        spread = predictions(self, X).grouped(groups).spread()
         total, aleatoric = entr(spread.proba).sum(axis=1), spread.aleatoric_entropy
         entropy = {"total": total, "epistemic": total - aleatoric, "aleatoric": aleatoric}[kind]
         return np.asarray(np.maximum(entropy, 0.0))
 
-    def log_predictive_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
+    def log_predictive_density(
+        self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None
+    ) -> Floats:
         """Return the log probability of each row's label.
 
         Parameters
@@ -189,13 +216,42 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         y : array-like of shape (n_samples,)
             Members of `classes_`.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         log_density : ndarray of shape (n_samples,)
             Higher is better.
         """
-        log_proba = self.predict_log_proba(X)
+        log_proba = self.predict_log_proba(X, **row_arguments.given(groups=groups))
         check_consistent_length(log_proba, y)
         codes = label_codes(column_or_1d(y), self.classes_)
         return log_proba[np.arange(len(codes)), codes]
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Test rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
+
+        Returns
+        -------
+        score : float
+            The share of rows whose class is predicted.
+        """
+        labels = self.predict(X, **row_arguments.given(groups=groups))
+        return float(accuracy_score(y, labels, sample_weight=sample_weight))

@@ -141,6 +141,9 @@ class BayesianMLPClassifier(BaseClassifier):
         standard deviation of that input.
     curvature_ : str
         The curvature that was used.
+    group_stds_ : dict
+        With `groups`, the standard deviation of their effects, and that of what any slopes or
+        curves add at a typical row. It is in the units of y, or of its link. Otherwise empty.
     history_ : dict of ndarray
         One entry per round: "log_evidence" (at that round's hyperparameters, held fixed),
         "loo_log_density" (the mean), "effective_n_params", "prior_precision" and

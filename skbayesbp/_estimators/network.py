@@ -1,6 +1,7 @@
 """What the four estimators of one network share: check, specify, fit, and store."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -27,6 +28,7 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.pruning import TARGETS, Pruning
 from skbayesbp._inference.pruning_tests import TESTS
 from skbayesbp._inputs.encoding import INPUT_ENCODINGS
+from skbayesbp._inputs.groups import Groups, group_column
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import names_of
 from skbayesbp._inputs.tables.names import check_columns
@@ -65,7 +67,7 @@ class BaseNetwork(BasePredictor):
         *("completer_", "input_names_", "feature_importances_", "curvature_", "evidence_terms_"),
         *("coefs_", "coefs_std_", "intercepts_", "intercepts_std_", "saliencies_", "weight_mask_"),
         *("hidden_layer_sizes_", "prior_groups_", "prior_precision_"),
-        *("history_", "converged_", "n_iter_"),
+        *("history_", "converged_", "n_iter_", "group_stds_"),
     )
 
     # On a fixed basis, these are no parameters: its minimum does not depend on the start.
@@ -107,6 +109,7 @@ class BaseNetwork(BasePredictor):
         specification: Specification,
         table: Table,
         observed: Observations,
+        groups: ArrayLike | None,
         task: CallbackTask,
         supervision: Supervision,
     ) -> None:
@@ -117,6 +120,10 @@ class BaseNetwork(BasePredictor):
         self.completer_, training = read_training_table(
             table, observed.weights, *settings, supervision.warn, supervision.completer
         )
+        if groups is not None:
+            column = group_column(groups, table.shape[0])
+            training = replace(training, groups=(known := Groups.of(column, observed.weights)))
+            observed = replace(observed, groups=known.codes(column)[:, None])
         listener = RoundListener(task, attributes_of)
         monitor = Monitor(supervision.deadline, bool(self.verbose), listener)
         fit = fit_model(

@@ -65,6 +65,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         y_std: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Fitted:
         """Train the network, and set its priors and noise levels by the evidence.
 
@@ -87,6 +88,9 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         censored : array-like of shape (n_samples,) or like `y`, default=None
             0 where y is observed, 1 or True where the true value is above y, and -1 where it
             is below. Predictions are of the true value.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that belong together, such as a patient's visits. Each group gets an
+            effect, and slopes where groups differ in those. Keep the labels out of `X`.
 
         Returns
         -------
@@ -96,7 +100,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         with self._fitting(X, y) as (task, supervision):
             specification, table = specification_of(self), self._training_table(X, y)
             per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored}
+            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
             row_arguments.check_alignment(table, per_row, supervision.warn)
             y, is_used = row_arguments.without_blank_rows(table, y)
             with row_arguments.with_problems_of(table, self.categorical_features):
@@ -115,7 +119,9 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
                 row_arguments.warn_of_wild_targets(table, y, weights, supervision.warn)
             if supervision.has_masses or self.kernel is not None:
                 regression = replace(regression, has_masses=supervision.has_masses)
-            self._fit(replace(specification, task=regression), table, observed, task, supervision)
+            self._fit(
+                replace(specification, task=regression), table, observed, groups, task, supervision
+            )
             if not supervision.is_member:
                 warn_of_wrong_mean(self, self, supervision.warn)
         return self
@@ -131,7 +137,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         return {"n_outputs_": model.target.n_targets, "masses_": np.array(model.target.atoms)}
 
     def predict_distribution(
-        self, X: ArrayLike, *, exposure: ArrayLike | None = None
+        self, X: ArrayLike, *, exposure: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Distribution:
         """Predict the whole distribution of a new observation at each row.
 
@@ -141,13 +147,15 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         distribution : skbayesbp.distributions.Distribution
             In y's units, with methods such as `mean`, `sf`, `ppf`, `interval` and `crps`.
         """
-        return Distribution(_at(self, X, exposure).law())
+        return Distribution(_at(self, X, exposure).grouped(groups).law())
 
     def predict(
         self,
@@ -157,6 +165,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         *,
         order: int = 1,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Any:
         """Predict the mean of a new observation, and optionally its spread.
 
@@ -173,6 +182,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             curvature contributes to the mean and the variance; it is seldom more accurate.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -187,7 +198,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             raise ValueError("Ask for at most one of return_std and return_cov.")
         if _check_order(order) == 2 and return_cov:
             raise ValueError("return_cov needs order=1; order=2 gives return_std.")
-        at_rows = _at(self, X, exposure)
+        at_rows = _at(self, X, exposure).grouped(groups)
         if return_std or order == 2:
             law = at_rows.law(order)
             return (_squeeze(law.mean), _std(law, "total")) if return_std else _squeeze(law.mean)
@@ -201,6 +212,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         *,
         order: int = 1,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Floats:
         """Predict the standard deviation of a new observation, or one part of it.
 
@@ -217,6 +229,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             As in `predict`.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -224,10 +238,15 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             In y's units.
         """
         validation.check_option(kind, "kind", _VARIANCE_PARTS)
-        return _std(_at(self, X, exposure).law(_check_order(order)), kind)
+        return _std(_at(self, X, exposure).grouped(groups).law(_check_order(order)), kind)
 
     def predict_quantiles(
-        self, X: ArrayLike, quantiles: ArrayLike, *, exposure: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        quantiles: ArrayLike,
+        *,
+        exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Floats:
         """Predict quantiles of a new observation.
 
@@ -239,6 +258,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Levels strictly between 0 and 1.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -247,13 +268,18 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         """
         levels, distribution = (
             validation.check_quantiles(quantiles),
-            self.predict_distribution(X, exposure=exposure),
+            self.predict_distribution(X, exposure=exposure, groups=groups),
         )
         by_level = distribution.ppf(levels.reshape(-1, *[1] * len(distribution.shape)))
         return np.ascontiguousarray(np.moveaxis(by_level, 0, -1))
 
     def predict_interval(
-        self, X: ArrayLike, coverage: float = 0.9, *, exposure: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        coverage: float = 0.9,
+        *,
+        exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Floats:
         """Predict the central interval that holds a new observation.
 
@@ -265,13 +291,17 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             The probability inside the interval, strictly between 0 and 1.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         interval : ndarray of shape (n_samples, [n_outputs,] 2)
             Lower and upper ends.
         """
-        return self.predict_quantiles(X, validation.central_levels(coverage), exposure=exposure)
+        return self.predict_quantiles(
+            X, validation.central_levels(coverage), exposure=exposure, groups=groups
+        )
 
     def log_predictive_density(
         self,
@@ -280,6 +310,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         *,
         y_std: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         censored: ArrayLike | None = None,
     ) -> Floats:
         """Return the log density of each row's targets, jointly over the outputs.
@@ -294,6 +325,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Known measurement errors of these targets.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
         censored : array-like of shape (n_samples,) or like `y`, default=None
             As in `fit`.
 
@@ -303,7 +336,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Of a density in y's units; higher is better. It is of a probability for counts, at
             one of `masses_`, and for a censored row.
         """
-        law: Law = _at(self, X, exposure).law()
+        law: Law = _at(self, X, exposure).grouped(groups).law()
         targets = validation.check_real_targets(y, law.mean.shape)
         errors = validation.check_y_std(y_std, targets.shape)
         sides = validation.check_censoring(censored, targets.shape)
@@ -317,6 +350,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         noise: bool = True,
         *,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Floats:
         """Draw from the joint predictive distribution.
 
@@ -332,6 +366,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Whether to draw observations, or the functions that are their means.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
@@ -341,7 +377,9 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         validation.check_flag(noise, "noise")
         return _squeeze(
-            _at(self, X, exposure).sample(n_samples, check_random_state(random_state), noise)
+            _at(self, X, exposure)
+            .grouped(groups)
+            .sample(n_samples, check_random_state(random_state), noise)
         )
 
     def score(
@@ -351,6 +389,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> float:
         """Return the coefficient of determination of `predict`.
 
@@ -362,18 +401,19 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Weights of the rows.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         score : float
             At most 1. It takes any censored y at face value.
         """
-        # A subclass's `predict` may know of no exposure.
-        given: dict[str, Any] = {} if exposure is None else {"exposure": exposure}
+        given = row_arguments.given(exposure=exposure, groups=groups)
         return float(r2_score(y, self.predict(X, **given), sample_weight=sample_weight))
 
     def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Floats:
-        """Return the slopes of `predict` in the inputs.
+        """Return the slopes of `predict` in the inputs; with groups, those of a new group.
 
         Parameters
         ----------

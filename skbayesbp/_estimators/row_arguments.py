@@ -62,6 +62,11 @@ def without_blank_rows(table: Table, y: Any) -> tuple[Any, NDArray[np.bool_]]:
     return cells[np.where(is_used, np.arange(len(is_used)), is_used.argmax())], is_used
 
 
+def given(**arguments: Any) -> dict[str, Any]:
+    """Leave out what is None, of which a subclass's methods may know nothing."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 def check_alignment(table: Table, arguments: dict[str, Any], warn: Warn) -> None:
     """Rows are matched by position, which pandas' users may not expect."""
     if not is_pandas_dataframe(table):

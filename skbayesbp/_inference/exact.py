@@ -38,7 +38,9 @@ def exact_curvature(objective: Objective, weights: Floats) -> tuple[Curvature, i
     if not network.n_levels:
         return factored(0.0), n_indefinite
     # The outputs are linear in the effects, whose blocks stay those of the Fisher information.
-    sums = EffectSums(precision[network.n_weights :], network.n_levels, network.n_weights)
+    sums = EffectSums(
+        precision[network.n_weights :], network.n_levels, network.n_factors, network.n_weights
+    )
     for _ in sums.adding(objective.fisher_jacobians(weights)):
         pass
     return sums.curvature(factored), n_indefinite

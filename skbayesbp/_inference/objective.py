@@ -83,6 +83,7 @@ class Objective:
             network.shapes,
             rank,
             network.n_levels,
+            network.n_factors,
             is_coupled=self.couples_effects,
         )
 

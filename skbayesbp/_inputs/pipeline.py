@@ -14,6 +14,7 @@ from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.groups import Groups
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.region import Region
 from skbayesbp._inputs.tables import Schema, Table
@@ -33,6 +34,7 @@ class TrainingTable:
     schema: Schema
     cells: Cells
     model: InputModel | None  # None refuses gaps
+    groups: Groups | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class InputPipeline:
     encoding: Encoding
     model: InputModel | None
     region: Region | None  # None in a model from format 1
+    groups: Groups | None = None
+    # While it works on some rows: the position of each one's group, or -1. None is -1 for all.
+    group_codes: Integers | None = None
 
     @classmethod
     def of(cls, encoding: Encoding, table: TrainingTable, merged: MergedRows) -> "InputPipeline":
@@ -70,15 +75,37 @@ class InputPipeline:
         self, values: Cells, rows: Integers | None = None
     ) -> Iterator[tuple[Floats, Segments]]:
         """Yield the inputs at every completion of `rows`, by default all."""
+        places = np.arange(len(values)) if rows is None else rows
         for completed, gaps, segments in self._completed(values, rows):
-            yield self.encoding.apply(completed, gaps), segments
+            own, places = np.split(places, [len(segments.sizes)])
+            yield (
+                self._with_groups(self.encoding.apply(completed, gaps), segments.repeat(own)),
+                segments,
+            )
+
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        """How many effects each looked-up column has, and then each factor of the groups."""
+        of_groups = [self.groups.n_effects] * (1 + self.n_factors) if self.groups else []
+        return *self.encoding.lookups.values(), *of_groups
+
+    @property
+    def n_factors(self) -> int:
+        return self.groups.n_factors if self.groups else 0
+
+    def _with_groups(self, inputs: Floats, rows: Integers) -> Floats:
+        if self.groups is None:
+            return inputs
+        codes = np.full(len(rows), -1) if self.group_codes is None else self.group_codes[rows]
+        return self.groups.appended(inputs, codes)
 
     def slopes(self, values: Cells, in_inputs: Callable[[Floats], Floats]) -> Floats:
         """Return each row's mean slopes in the columns, given a function for those `in_inputs`."""
         parts = []
         for completed, gaps, segments in self._completed(values, None):
             inputs = self.encoding.apply(completed, gaps)
-            slopes = self.encoding.column_slopes(in_inputs(inputs), inputs, completed)
+            of_new_groups = self._with_groups(inputs, np.zeros(len(inputs), np.intp))
+            slopes = self.encoding.column_slopes(in_inputs(of_new_groups), inputs, completed)
             parts.append(segments.mean(slopes))
         return np.concatenate(parts)
 
@@ -137,11 +164,13 @@ class InputPipeline:
 
     def _complete_inputs(self, values: Cells, rows: Integers) -> Floats | LazyInputs:
         """Encode the rows once if a copy is affordable, and otherwise on every pass."""
-        lazy = LazyInputs(lambda part: self.encoding.apply(values[rows[part]]))
+        lazy = LazyInputs(
+            lambda part: self._with_groups(self.encoding.apply(values[rows[part]]), rows[part])
+        )
         room = working_memory() / 2
         room = room if is_held_densely(values) else min(room, _SMALL_COPY)
         return lazy.held_if_within(
-            (len(rows), self.encoding.n_inputs + len(self.encoding.lookups)), room
+            (len(rows), self.encoding.n_inputs + len(self.n_levels) + self.n_factors), room
         )
 
     def _completions(self, values: Cells, rows: Integers) -> tuple[Floats, Segments]:

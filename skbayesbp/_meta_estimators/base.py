@@ -10,18 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import OneCall
-from skbayesbp._core.validation import check_option
+from skbayesbp._core.validation import check_flag, check_option, check_positive
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
+from skbayesbp._estimators.row_arguments import given
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
@@ -35,6 +37,7 @@ from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
 from skbayesbp._pooling.predictions import PooledClasses, PooledNumbers
+from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._pooling.weighting import WEIGHTINGS, Scores, pool_weights
 from skbayesbp.distributions._mixtures import blend, blend_logs
 
@@ -72,16 +75,23 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
         check_option(self.weighting, "weighting", WEIGHTINGS)
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
-        fit_params = {name: value for name, value in per_row.items() if value is not None}
-        if is_classifier(self) and (names := sorted(fit_params.keys() - {"sample_weight"})):
+        fit_params = given(**per_row)
+        if is_classifier(self) and (
+            names := sorted(fit_params.keys() - {"sample_weight", "groups"})
+        ):
             raise ValueError(f"{names[0]} applies to regression only.")
         random = check_random_state(
             final.random_state if self.random_state is None else self.random_state
         )
-        limits = self.n_jobs, self.verbose, max_time, self._folds(X, y, supervision)
+        limits = (
+            self.n_jobs,
+            self.verbose,
+            max_time,
+            self._folds(X, y, per_row["groups"], supervision),
+        )
         return Fitter(X, y, fit_params, task, supervision, *limits), int(random.randint(2**31))
 
-    def _folds(self, X: Any, y: Any, supervision: Supervision) -> Folds | None:
+    def _folds(self, X: Any, y: Any, groups: Any, supervision: Supervision) -> Folds | None:
         """A pool that is a member holds out the rows that its owner does."""
         if self.cv is not None and self.weighting != "stacking":
             raise ValueError(
@@ -93,8 +103,13 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         if self.cv is None:
             return Folds() if self.weighting == "stacking" else None
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        if groups is not None and isinstance(self.cv, Integral):
+            splitter = GroupKFold(self.cv)
+        # A splitter that has no use for groups warns of them.
+        needs_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
         splits = tuple(
-            (np.asarray(train), np.asarray(test)) for train, test in splitter.split(X, y)
+            (np.asarray(train), np.asarray(test))
+            for train, test in splitter.split(X, y, groups if needs_groups else None)
         )
         if not splits:
             raise ValueError("cv gives no splits. A generator is used up by one fit; pass a list.")
@@ -106,6 +121,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         """Keep the fits of `candidates` that carry weight, and return their weights."""
         bags = [distinct_fits(candidate.fits) for candidate in candidates]
         attempts, calibration = [fit for bag in bags for fit in bag], UNCALIBRATED
+        labels = None
         if self.weighting == "stacking":
             table = held_out_table(candidates)
             shares = table.weights([candidate.log_evidence for candidate in candidates])
@@ -113,6 +129,9 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             weights = np.concatenate([s * w for s, w in zip(shares, within, strict=True)])
             table, shares = table.only(shares > 0), shares[shares > 0]
             calibration = fitted_calibration(table, shares, is_classifier=is_classifier(self))
+            if is_classifier(self):
+                logs = blend_logs(shares, table.log_densities(calibration)[..., 0])
+                labels = HeldOutLabels.of(logs, table.strata, table.counts)
         else:
             weights = pool_weights(Scores.of([fit.member for fit in attempts]), self.weighting)
         by_fit = {fit: float(w) for fit, w in zip(attempts, weights, strict=True) if w}
@@ -123,7 +142,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
 
         kept, own = list(by_fit), weights[weights > 0]
         members = [attempt.member for attempt in kept]
-        self._model = FittedPool(pooled_scores(members, own), calibration)
+        self._model = FittedPool(pooled_scores(members, own), calibration, labels)
         self.estimators_, self.weights_ = [attempt.model for attempt in kept], own
         self.log_evidences_ = np.array([member.log_evidence for member in members])
         self.log_evidence_ = float(self.log_evidences_.max())
@@ -185,16 +204,17 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         *,
         order: int = 1,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Any:
         """Predict from the pool; see `BayesianMLPRegressor.predict` or the classifier's."""
         if not (return_std or return_cov or order != 1 or exposure is not None):
-            return self._methods.predict(self, X)
+            return self._methods.predict(self, X, groups=groups)
         if is_classifier(self):
             raise ValueError(
                 "return_std, return_cov, order and exposure are for regressors; use predict_std."
             )
         return self._methods.predict(
-            self, X, return_std, return_cov, order=order, exposure=exposure
+            self, X, return_std, return_cov, order=order, exposure=exposure, groups=groups
         )
 
     def score(
@@ -204,11 +224,17 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> float:
         """Return a classifier's accuracy, or a regressor's coefficient of determination."""
         metric = accuracy_score if is_classifier(self) else r2_score
-        given: dict[str, Any] = {} if exposure is None else {"exposure": exposure}
-        return float(metric(y, self.predict(X, **given), sample_weight=sample_weight))
+        return float(
+            metric(
+                y,
+                self.predict(X, **given(exposure=exposure, groups=groups)),
+                sample_weight=sample_weight,
+            )
+        )
 
     def predict_std(self, X: ArrayLike, kind: str = "total", **order: Any) -> Any:
         """See `BayesianMLPRegressor.predict_std` or `BayesianMLPClassifier.predict_std`."""
@@ -217,7 +243,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     def log_predictive_density(self, X: ArrayLike, y: ArrayLike, **errors: ArrayLike) -> Any:
         """Return each row's log density under the mixture.
 
-        A regressor also takes `y_std`, `exposure` and `censored`.
+        It takes `groups`, and a regressor also `y_std`, `exposure` and `censored`.
         """
         return self._methods.log_predictive_density(self, X, y, **errors)
 
@@ -232,6 +258,45 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
                 "transformed inputs."
             )
         return self._methods.predict_gradient(self, X, exposure=exposure)
+
+    @available_if(is_classifier)  # type: ignore[untyped-decorator]
+    def predict_set(
+        self,
+        X: ArrayLike,
+        coverage: float = 0.9,
+        per_class: bool = False,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Any:
+        """Predict a set of classes that holds the true one, as judged on held-out rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Inputs.
+        coverage : float, default=0.9
+            The share of rows whose set should hold their class, strictly between 0 and 1.
+        per_class : bool, default=False
+            Whether that should hold for each class's own rows. If not, it holds on average,
+            and a rare class may hardly ever be covered.
+        groups : array-like of shape (n_samples,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        sets : ndarray of bool, of shape (n_samples, n_classes)
+            In the order of `classes_`. A set can be empty, if no class is likely enough.
+        """
+        check_is_fitted(self)
+        check_positive(coverage, "coverage", below=1)
+        check_flag(per_class, "per_class")
+        if self._model.labels is None:
+            raise ValueError(
+                "predict_set needs predictions of held-out rows, which this pool did not keep. "
+                "Fit it again, with weighting='stacking'."
+            )
+        log_proba = self.predict_log_proba(X, groups=groups)
+        return self._model.labels.sets(log_proba, coverage, per_class=per_class)
 
     predict_distribution = available_if(is_regressor)(BaseRegressor.predict_distribution)
     predict_quantiles = available_if(is_regressor)(BaseRegressor.predict_quantiles)

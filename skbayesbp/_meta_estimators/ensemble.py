@@ -102,6 +102,7 @@ class RestartEnsemble(BasePool):
         y_std: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "RestartEnsemble":
         """Fit the restarts, and weigh them.
 
@@ -109,7 +110,7 @@ class RestartEnsemble(BasePool):
         ----------
         X, y
             As for the estimator.
-        sample_weight, y_std, exposure, censored : array-like, default=None
+        sample_weight, y_std, exposure, censored, groups : array-like, default=None
             As for the estimator. In a Pipeline, they go to the last step only.
 
         Returns
@@ -119,7 +120,7 @@ class RestartEnsemble(BasePool):
         """
         with self._fitting(X, y) as (task, supervision):
             per_row = {"sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored}
+            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
             fitter, seed = self._start(task, supervision, X, y, per_row)
             bag = Candidate({}, self.estimator)
             n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0

@@ -175,7 +175,7 @@ class Ladder:
         """Only held-out rows can weigh kernels and wide networks, which have no evidence."""
         model = fitted_model(best_network(self.fitted[0].best_fit.model))
         folds, encoding, n_rows = self.fitter.folds, model.inputs.encoding, model.n_distinct_rows
-        if folds is None or encoding.n_inputs > _MOST_INPUTS:
+        if folds is None or model.inputs.groups or encoding.n_inputs > _MOST_INPUTS:
             return
         # They cannot carry a trend forward, and random folds would not show that.
         if encoding.schema.clocks and folds.splits is None:

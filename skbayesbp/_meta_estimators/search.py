@@ -151,6 +151,7 @@ class EvidenceSearch(BasePool):
         y_std: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "EvidenceSearch":
         """Fit and rank the candidates. One that fails is reported, and the rest go on.
 
@@ -158,7 +159,7 @@ class EvidenceSearch(BasePool):
         ----------
         X, y
             As for the estimator.
-        sample_weight, y_std, exposure, censored : array-like, default=None
+        sample_weight, y_std, exposure, censored, groups : array-like, default=None
             As for the estimator. In a Pipeline, they go to the last step only.
 
         Returns
@@ -175,7 +176,7 @@ class EvidenceSearch(BasePool):
             if self.max_time is not None:
                 check_positive(self.max_time, "max_time")
             per_row = {"sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored}
+            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
             fitter, seed = self._start(task, supervision, X, y, per_row, self.max_time or inf)
             if self.param_grid is None:
                 searched = search_by_default(self.estimator, self.n_restarts, fitter, seed)

@@ -9,7 +9,7 @@ from skbayesbp._core.data import Dataset, LazyInputs, Rows
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.validation import Seed
-from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._parts.bases.features import Basis, Design, Sample
 from skbayesbp._parts.networks import MLP, layer_activation
 from skbayesbp._parts.priors.family import PriorFamily
@@ -40,14 +40,16 @@ class HiddenLayers:
     def squashes_far_cells(self) -> bool:
         return bool(self.sizes)
 
-    def build(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure:
+    def build(self, pipeline: InputPipeline, data: Dataset, n_outputs: int) -> Structure:
+        encoding = pipeline.encoding
         # A trend and its cycles mostly add up, and straight weights carry that into the future.
         is_direct = self.direct_connections or encoding.schema.clocks
         network = MLP(
             (encoding.n_inputs, *self.sizes, n_outputs),
             tuple(layer_activation(self.activations, width) for width in self.sizes),
             is_direct=bool(is_direct and self.sizes),
-            n_levels=tuple(encoding.lookups.values()),
+            n_levels=pipeline.n_levels,
+            n_factors=pipeline.n_factors,
         )
         return Structure(network, encoding.layout(), data)
 
@@ -65,9 +67,10 @@ class FixedBasis:
         """Whether a column needs its dummies, however many: the user's own terms may name them."""
         return getattr(self.basis, "terms", None) is not None
 
-    def build(self, encoding: Encoding, data: Dataset, n_outputs: int) -> Structure:
+    def build(self, pipeline: InputPipeline, data: Dataset, n_outputs: int) -> Structure:
+        encoding = pipeline.encoding
         inputs, _ = data.sample(_MOST_SAMPLED_ROWS)
-        inputs, n_levels = inputs[:, : encoding.n_inputs], tuple(encoding.lookups.values())
+        inputs, n_trailing = inputs[:, : encoding.n_inputs], inputs.shape[1] - encoding.n_inputs
         sample = Sample(inputs, encoding.is_continuous, encoding.layout())
         features = self.basis._fit(sample, check_random_state(self.random_state))
         n_terms = len(features.layout.names)
@@ -81,12 +84,14 @@ class FixedBasis:
         design = Design.of(features, penalty, inputs[:: max(len(inputs) // 1000, 1)])
 
         def expanded(rows: Rows) -> Rows:
-            lazy = LazyInputs(lambda part: expand(design, rows.inputs[part, :], len(n_levels)))
-            shape = len(rows) * rows.n_completions, n_terms + len(n_levels)
+            lazy = LazyInputs(lambda part: expand(design, rows.inputs[part, :], n_trailing))
+            shape = len(rows) * rows.n_completions, n_terms + n_trailing
             return replace(rows, inputs=lazy.held_if_within(shape, working_memory() / 2))
 
         blocks = tuple(map(expanded, data.blocks))
-        network = MLP((n_terms, n_outputs), n_levels=n_levels)
+        network = MLP(
+            (n_terms, n_outputs), n_levels=pipeline.n_levels, n_factors=pipeline.n_factors
+        )
         return Structure(network, design.layout, Dataset(blocks), design)
 
 

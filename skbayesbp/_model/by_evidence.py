@@ -37,25 +37,30 @@ def fit_by_evidence(
     architecture: HiddenLayers | FixedBasis,
     table: TrainingTable,
     targets: EncodedTargets,
-    encoding: Encoding,
+    inputs: InputPipeline,
     monitor: Monitor,
     last: FittedModel | None,
     examination: Examination | None,
 ) -> Fit:
-    inputs = InputPipeline.of(encoding, table, targets.merged)
     data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
+    inputs, encoding = replace(inputs, group_codes=None), inputs.encoding
     merged = targets.merged.reordered(order)
     log_jacobians = targets.row_log_jacobians[order]
-    structure = architecture.build(encoding, data, targets.likelihood.n_mean_outputs)
+    structure = architecture.build(inputs, data, targets.likelihood.n_mean_outputs)
     network = structure.network
 
     def prior_for(network: MLP) -> Prior:
         strength, fixed = specification.prior_strength_init, specification.prior_precision
         of_layers = partial(specification.prior._start, network.layout(structure.inputs), strength)
-        if not encoding.lookups:
+        if not inputs.n_levels:
             return of_layers(fixed)
         names = structure.inputs.column_names
-        sizes = {names[j]: n * network.n_mean_outputs for j, n in encoding.lookups.items()}
+        sizes = {f"{names[j]} levels": n for j, n in encoding.lookups.items()}
+        if groups := inputs.groups:
+            sizes |= {
+                k: n * groups.n_effects for k, n in groups.terms(encoding.layout().names).items()
+            }
+        sizes = {name: n * network.n_mean_outputs for name, n in sizes.items()}
         return PriorWithEffects.start(of_layers, sizes, fixed, network.n_weights)
 
     def predictor_at(minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
@@ -134,6 +139,7 @@ def fit_by_evidence(
         figures = {
             "curvature": form,
             "feature_importances": importances(model.posterior, data, encoding),
+            "group_stds": report.of_groups(model),
             **report.of_weights(model.posterior, structure),
             **report.of_training(result, targets.target, merged, log_jacobians),
         }

@@ -80,6 +80,7 @@ class FilledRows:
             "input_names": np.array(encoding.layout().names, dtype=object),
             "feature_importances": importances_by_exchange(predictor, self.inputs),
             "loo_log_density": scores.log_density,
+            "group_stds": {},
             "log_evidence": -np.inf,
             "evidence_terms": dict.fromkeys(terms, np.nan),
         }

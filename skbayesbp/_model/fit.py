@@ -5,12 +5,13 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._inputs.pipeline import TrainingTable
+from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, InfiniteLayer
 from skbayesbp._model.by_evidence import fit_by_evidence
 from skbayesbp._model.filled_rows import FilledRows
 from skbayesbp._model.fitted import Fit, FittedModel
+from skbayesbp._model.grouping import merged_groups, with_groups
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.kernel import fit_kernel
 from skbayesbp._model.specification import Specification
@@ -33,9 +34,13 @@ def fit_model(
     architecture = specification.architecture
     if isinstance(architecture, HiddenLayers | FixedBasis):
         examination = Examination.of(hold_out, targets, observed) if hold_out else None
+        inputs = InputPipeline.of(encoding, table, targets.merged)
+        inputs = with_groups(inputs, table, targets, merged_groups(observed.groups, targets.merged))
         return fit_by_evidence(
-            specification, architecture, table, targets, encoding, monitor, last, examination
+            specification, architecture, table, targets, inputs, monitor, last, examination
         )
+    if table.groups is not None:
+        raise ValueError("groups needs kernel=None and solver='lbfgs'.")
     examination = Examination.of(hold_out or HoldOut(Folds(), 0), targets, observed)
     rows = FilledRows.of(encoding, table, examination)
     with blas_threads_for(0), report.explaining_failures():

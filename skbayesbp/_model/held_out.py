@@ -10,6 +10,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
 from skbayesbp._inference.row_fits import HeldOut, log_densities
 from skbayesbp._inputs.folds import Deal, HoldOut
+from skbayesbp._model.grouping import merged_groups
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp._targets.numbers import NumericTarget
@@ -34,7 +35,8 @@ class Examination:
     def of(
         cls, hold_out: HoldOut, targets: EncodedTargets, observed: Observations
     ) -> "Examination":
-        deal = hold_out.folds.deal(targets.merged, observed.weights, targets.strata)
+        groups = merged_groups(observed.groups, targets.merged)
+        deal = hold_out.folds.deal(targets.merged, observed.weights, targets.strata, groups)
         return cls(targets, deal, hold_out.number, hold_out.is_read)
 
     def fold_for(self, n_tuned: int) -> int | None:
@@ -77,13 +79,16 @@ class Examination:
                     errors = np.concatenate([own.y - law.mean for own, law in laws])
                 if self.is_read:
                     reading = _reading(targets.support, laws, log_density)
+        # New groups hide the noise, which is most of the error within a known one.
+        rescorer = None if self.deal.is_grouped else targets.rescorer
         return HeldOutRows(
             merged.index[rows],
             merged.counts[rows] * shares,
             self.deal.is_new[rows],
+            targets.strata[rows],
             log_density,
             errors,
-            targets.rescorer and targets.rescorer(thinned or blocks, likelihood),
+            rescorer and rescorer(thinned or blocks, likelihood),
             fold or 0,
             1 if fold is None else self.deal.n_needed,
             reading,

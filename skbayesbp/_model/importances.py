@@ -28,7 +28,9 @@ def importances(posterior: GaussianPosterior, data: Dataset, encoding: Encoding)
         square = np.sum((own_slopes.T @ own_slopes) * (offsets[:, own].T @ offsets[:, own]))
         squares[column] = max(square, 0.0)
     if encoding.lookups:
-        effects = network.effects(posterior.weights)[network.lookup(inputs).slots.T]
+        effects = network.effects(posterior.weights)[
+            network.lookup(inputs).slots.T[: len(encoding.lookups)]
+        ]
         spreads = effects - (weights @ effects)[:, None]
         squares[list(encoding.lookups)] += (weights @ spreads**2).sum(axis=1)
     return _shares(squares)

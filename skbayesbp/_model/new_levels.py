@@ -1,44 +1,57 @@
-"""The effects of levels that training did not see, which the rows of one level share."""
+"""The effects of levels and groups that training did not see, which the rows of each share."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables.cells import Cells
 
 
 @dataclass(frozen=True)
 class NewLevels:
-    # For each column that has any: the number of each row's new level, or -1, and their spread.
-    columns: list[tuple[Integers, float]]
+    # For each column or term that has any: the number of each row's new level, or -1, and the
+    # standard deviation of its effect at that row.
+    columns: list[tuple[Integers, Floats]]
     n_outputs: int
 
     @classmethod
-    def of(cls, encoding: Encoding, cells: Cells, stds: Floats, n_outputs: int) -> "NewLevels":
+    def of(
+        cls,
+        pipeline: InputPipeline,
+        cells: Cells,
+        group_codes: Integers | None,
+        stds: Floats,
+        n_outputs: int,
+    ) -> "NewLevels":
         """Every gap is a new level of its own."""
+        levels, ones = pipeline.encoding.schema.levels, np.ones(len(cells))
+        terms = [(cells[:, j] - len(levels[j]), ones) for j in pipeline.encoding.lookups]
+        if (groups := pipeline.groups) is not None:
+            codes = -ones if group_codes is None else group_codes
+            new = np.where(codes < 0, np.nan, codes - len(groups.levels))
+            terms += [(new, each) for each in (ones, *pipeline.average(cells, groups.factors).T)]
         columns = []
-        for j, std in zip(encoding.lookups, stds.tolist(), strict=True):
-            numbers = cells[:, j] - len(encoding.schema.levels[j])
-            gaps = np.isnan(numbers)
-            numbers[gaps] = np.nanmax(numbers, initial=-1) + 1 + np.arange(gaps.sum())
+        for (positions, factors), std in zip(terms, stds.tolist(), strict=True):
+            gaps = np.isnan(positions)
+            numbers = np.where(gaps, np.nanmax(positions, initial=-1) + gaps.cumsum(), positions)
             if numbers.max() >= 0:
-                columns.append((np.maximum(numbers, -1).astype(np.intp), std))
+                columns.append((np.maximum(numbers, -1).astype(np.intp), std * factors))
         return cls(columns, n_outputs)
 
     def factors(self) -> list[Floats]:
         """Return what `Posterior.factors` leaves out, for each of the columns."""
         factors = []
-        for numbers, std in self.columns:
-            members = numbers[:, None] == np.arange(numbers.max() + 1)
-            factors.append(std * np.kron(members[:, None, :], np.eye(self.n_outputs)))
+        for numbers, stds in self.columns:
+            members = (numbers[:, None] == np.arange(numbers.max() + 1)) * stds[:, None]
+            factors.append(np.asarray(np.kron(members[:, None, :], np.eye(self.n_outputs))))
         return factors
 
     def shifts(self, n_samples: int, random: np.random.RandomState) -> Floats | None:
         """Return what `Posterior.shifts` leaves out, if anything."""
         shifts = []
-        for numbers, std in self.columns:
-            effects = std * random.standard_normal((numbers.max() + 1, self.n_outputs, n_samples))
-            shifts.append((numbers >= 0)[:, None, None] * effects[numbers])
+        for numbers, stds in self.columns:
+            effects = random.standard_normal((numbers.max() + 1, self.n_outputs, n_samples))
+            shifts.append(((numbers >= 0) * stds)[:, None, None] * effects[numbers])
         return np.sum(shifts, axis=0) if shifts else None

@@ -1,7 +1,7 @@
 """A network's predictions at some rows, in the user's units. A pool has the same methods."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
+from skbayesbp._inputs.groups import group_column
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of
@@ -31,6 +32,9 @@ from skbayesbp.distributions._mixtures import over_completions
 
 
 class Predictions(Protocol):
+    def grouped(self, groups: Any) -> Any:
+        """Check the user's groups, and return the predictions for them; these are for new ones."""
+
     def novelty(self) -> Floats:
         """Return, for each row, the share of the training rows that are less unusual."""
 
@@ -93,6 +97,18 @@ class _AtRows:
     table: Table
     cells: Cells
     posterior: Posterior
+    group_codes: Integers | None = field(default=None, kw_only=True)  # of new groups too
+
+    def grouped(self, groups: Any) -> Any:
+        if groups is None:
+            return self
+        if (known := self.pipeline.groups) is None:
+            raise ValueError("This model was fitted with no groups. Pass them to fit as well.")
+        codes = known.codes(group_column(groups, len(self.cells)))
+        pipeline = replace(
+            self.pipeline, group_codes=np.where(codes < len(known.levels), codes, -1)
+        )
+        return replace(self, pipeline=pipeline, group_codes=codes)
 
     def novelty(self) -> Floats:
         if self.pipeline.region is None:
@@ -205,7 +221,7 @@ class NetworkNumbers(_AtRows):
     def _new_levels(self) -> NewLevels:
         stds = self.calibration.function_scale * self.posterior.new_level_stds
         return NewLevels.of(
-            self.pipeline.encoding, self.cells, stds, self.likelihood.n_mean_outputs
+            self.pipeline, self.cells, self.group_codes, stds, self.likelihood.n_mean_outputs
         )
 
     def _mean_at(self, inputs: Floats) -> Floats:

@@ -13,9 +13,10 @@ from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Sche
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._model.architectures import Structure
+from skbayesbp._model.fitted import Predictor
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._targets.base import Target
-from skbayesbp._targets.numbers import NumericTarget
+from skbayesbp._targets.numbers import NumericTarget, Reals
 
 PRECISION_ADVICE = (
     "This happens when the data fix some weights far more tightly than the prior fixes "
@@ -127,6 +128,20 @@ def of_training(
         by_round = np.sqrt(column("noise_variance")) * target.scaling.scale
         history["noise_std"] = by_round if target.n_targets > 1 else by_round[:, 0]
     return figures
+
+
+def of_groups(model: Predictor) -> dict[str, Any]:
+    """Return each term's standard deviation between groups, in the units of the targets' link."""
+    if (groups := model.inputs.groups) is None:
+        return {}
+    stds, target = model.posterior.new_level_stds[-1 - groups.n_factors :], model.target
+    is_scaled = isinstance(getattr(target, "inner", target), Reals)
+    scale = target.scaling.scale if is_scaled else np.ones(1)
+    terms = groups.terms(model.inputs.encoding.layout().names)
+    lasts = np.cumsum([*terms.values()]) - 1
+    return {
+        name: (stds[last] * scale).squeeze()[()] for name, last in zip(terms, lasts, strict=True)
+    }
 
 
 def of_noise(target: NumericTarget, likelihood: Likelihood, fit: OutputMoments) -> dict[str, Any]:

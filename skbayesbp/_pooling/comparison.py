@@ -42,5 +42,8 @@ def lead_of(ours: Sequence[Bag], theirs: Sequence[Bag]) -> Lead:
 def _on_equal_terms(record: HeldOutRows) -> HeldOutRows:
     assert record.reading is not None
     kept = ~np.isnan(scores := record.reading.log_scores)
-    own = {name: getattr(record, name)[kept] for name in ("rows", "counts", "is_new", "errors")}
+    own = {
+        name: getattr(record, name)[kept]
+        for name in ("rows", "counts", "is_new", "strata", "errors")
+    }
     return replace(record, log_density=scores[kept], **own)

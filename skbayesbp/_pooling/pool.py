@@ -7,6 +7,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import RowScores
 from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions._mixtures import blend_logs
 
@@ -25,6 +26,7 @@ class Member:
 class FittedPool:
     scores: RowScores
     calibration: Calibration
+    labels: HeldOutLabels | None  # of classifiers that were stacked
 
 
 def pooled_scores(members: Sequence[Member], weights: Floats) -> RowScores:

@@ -17,6 +17,9 @@ class PooledNumbers:
     # Members are read one after another, since each may hold its own copy of the rows.
     members: Callable[[], Iterator[NumericPredictions]]
 
+    def grouped(self, groups: Any) -> Any:
+        return replace(self, members=lambda: (each.grouped(groups) for each in self.members()))
+
     def novelty(self) -> Floats:
         return blend(self.weights, (member.novelty() for member in self.members()))
 
@@ -55,6 +58,9 @@ class PooledNumbers:
 class PooledClasses:
     weights: Floats
     members: Callable[[], Iterator[ClassPredictions]]
+
+    def grouped(self, groups: Any) -> Any:
+        return replace(self, members=lambda: (each.grouped(groups) for each in self.members()))
 
     def novelty(self) -> Floats:
         return blend(self.weights, (member.novelty() for member in self.members()))

@@ -39,6 +39,7 @@ class HeldOutTable:
     rows: Integers
     counts: Floats
     is_new: NDArray[np.bool_]
+    strata: Integers
     bags: list[list[_Placed]]
 
     @classmethod
@@ -48,7 +49,7 @@ class HeldOutTable:
         firsts = np.sort(np.unique(listed[0], return_index=True)[1])
         rows = reduce(lambda a, b: a[np.isin(a, b)], listed, listed[0][firsts])
         order, is_new = rows.argsort(), np.ones(len(rows), dtype=bool)
-        placed, counts = [], []
+        placed, counts, strata = [], [], np.zeros(len(rows), dtype=np.intp)
         for bag in bags:
             found, by_fold = [], {}
             for record in bag:
@@ -56,11 +57,12 @@ class HeldOutTable:
                 places = order[np.searchsorted(rows[order], record.rows[entries])]
                 found.append(_Placed(record, entries, places, record.counts[entries]))
                 is_new[places] &= record.is_new[entries]
+                strata[places] = record.strata[entries]
                 by_fold[record.fold] = np.bincount(places, record.counts[entries], len(rows))
             totals = sum(np.bincount(each.places, each.shares, len(rows)) for each in found)
             placed.append([replace(e, shares=e.shares / totals[e.places]) for e in found])  # type: ignore[index]
             counts.append(np.sum([*by_fold.values()], axis=0))
-        return cls(rows, np.min(counts, axis=0), is_new, placed)
+        return cls(rows, np.min(counts, axis=0), is_new, strata, placed)
 
     def only(self, kept: NDArray[np.bool_]) -> "HeldOutTable":
         """Return the table of some of the bags, which may have more rows in common."""
@@ -105,7 +107,7 @@ class HeldOutTable:
         """Return the record of the whole pool, for one that holds it in turn."""
         log_density = blend_logs(weights, self.log_densities()[..., 0])
         errors = blend(weights, self.errors())
-        own = self.rows, self.counts, self.is_new, log_density, errors
+        own = self.rows, self.counts, self.is_new, self.strata, log_density, errors
         return HeldOutRows(*own, rescorer=None, reading=self._pooled_reading(weights))
 
     def _pooled_reading(self, weights: Floats) -> Reading | None:

@@ -110,7 +110,7 @@ class GaussianPosterior:
         for rows in row_slices(len(inputs), values_per_row, chunk_budget(self.reference, budget)):
             chunk = inputs[rows]
             if self.features:
-                chunk = expand(self.features, chunk, len(self.network.n_levels))
+                chunk = expand(self.features, chunk, self.network.n_trailing)
             yield self.network.forward(
                 matrices, moved_to(self.reference, chunk), derivatives=derivatives
             )

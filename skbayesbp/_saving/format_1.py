@@ -123,8 +123,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "encoding": {"cycles": {}, "squashes": {}, "lookups": {}},
     "heteroscedastic likelihood": {"most_rise": None},
     "input model": {"bounds": None},
-    "input pipeline": {"region": None},
-    "network": {"n_levels": ()},
+    "input pipeline": {"region": None, "groups": None, "group_codes": None},
+    "network": {"n_levels": (), "n_factors": 0},
     "schema": {"ordered": (), "clocks": {}, "ranges": None},
 }
 
@@ -171,9 +171,11 @@ def read(state: dict[str, Any]) -> dict[str, Any]:
     if "best_params_" in old:
         old |= {"family_params_": None, "family_reason_": None}
     if "_posterior" in old:
+        old["group_stds_"] = {}
         old["_model"] = _network(old)
     elif "_correction" in old:
         old["_model"] = {TAG: "pool", "scores": _scores(old), "calibration": _calibration(old)}
+        old["_model"]["labels"] = None
     return old
 
 

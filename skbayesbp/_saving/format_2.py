@@ -14,6 +14,8 @@ from skbayesbp._core.layouts import InputLayout
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
 from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
+from skbayesbp._inputs.group_slopes import Slope
+from skbayesbp._inputs.groups import Groups
 from skbayesbp._inputs.tables import ranges, times
 from skbayesbp._model import fitted
 from skbayesbp._model.fit_check import FitCheck
@@ -37,6 +39,7 @@ from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
 from skbayesbp._parts.networks.wide import WideNetworks
 from skbayesbp._pooling.pool import FittedPool
+from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.kernel import KernelPosterior
@@ -56,6 +59,9 @@ CLASSES: dict[str, type] = {
     "fit check": FitCheck,
     "checkpoint": Checkpoint,
     "pool": FittedPool,
+    "held-out labels": HeldOutLabels,
+    "groups": Groups,
+    "group slope": Slope,
     "calibration": Calibration,
     "input pipeline": pipeline.InputPipeline,
     "filled pipeline": pipeline.FilledPipeline,

@@ -38,9 +38,10 @@ class Observations:
     y_std: Floats | None = None  # like y
     censoring: Floats | None = None  # like y, if any cell is censored
     exposure: Floats | None = None  # (n, 1)
+    groups: Integers | None = None  # (n, 1) positions; -1 is none
 
     def at(self, rows: Integers, weights: Floats) -> "Observations":
-        own = (self.y_std, self.censoring, self.exposure)
+        own: tuple[Any, ...] = (self.y_std, self.censoring, self.exposure, self.groups)
         return Observations(self.y[rows], weights, *(a if a is None else a[rows] for a in own))
 
 

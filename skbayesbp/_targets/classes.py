@@ -59,7 +59,10 @@ class Classification:
             raise ValueError(
                 f"At least 2 classes of positive weight are needed, but y has {n_classes} class."
             )
-        merged = merge_rows([cells, codes[:, None]], observed.weights * (factors[codes] > 0))
+        groups = [] if observed.groups is None else [observed.groups]
+        merged = merge_rows(
+            [cells, codes[:, None], *groups], observed.weights * (factors[codes] > 0)
+        )
         codes = codes[merged.index]
         merged = replace(merged, counts=merged.counts * factors[codes])
         one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)

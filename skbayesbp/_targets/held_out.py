@@ -35,6 +35,7 @@ class HeldOutRows:
     rows: Integers  # of the user's table
     counts: Floats  # of the copies that each prediction stands for
     is_new: NDArray[np.bool_]  # False where the fit has seen a repeat of the row
+    strata: Integers  # the rows' classes, or zeros
     log_density: Floats
     errors: Floats  # (n, m) of the predicted means; m is 0 for classes and with censoring
     rescorer: Rescorer | None  # None if a pool may not calibrate the fit

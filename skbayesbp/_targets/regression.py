@@ -82,7 +82,8 @@ class Regression:
         self._check_arguments(observed)
         y, noise = observed.y, self.settings.noise
         errors = np.zeros_like(y) if observed.y_std is None else observed.y_std
-        others = [each for each in (observed.censoring, observed.exposure) if each is not None]
+        per_row = observed.censoring, observed.exposure, observed.groups
+        others = [each for each in per_row if each is not None]
         merged = merge_rows([cells, y, errors, *others], observed.weights)
         rows = observed.at(merged.index, merged.counts)
         support = _support_of(rows)

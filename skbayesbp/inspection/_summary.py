@@ -154,6 +154,8 @@ def _fit_facts(model: Any) -> Iterator[tuple[str, str]]:
     top = np.argsort(-shares, kind="stable")[:5]
     yield "Main inputs", ", ".join(f"{names[j]} ({shares[j]:.0%})" for j in top)
     encoding = fitted_model(heaviest).inputs.encoding
+    if stds := heaviest.group_stds_:
+        yield "Sd between groups", "; ".join(f"{name} {_numbers(v)}" for name, v in stds.items())
     if levels := [f"{names[j]} ({len(own):,})" for j, own in encoding.schema.levels.items()]:
         more = [f"and {len(levels) - _MOST_NAMED} more"] if len(levels) > _MOST_NAMED else []
         yield "Categories (levels)", ", ".join(levels[:_MOST_NAMED] + more)

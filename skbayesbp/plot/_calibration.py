@@ -53,6 +53,7 @@ class IntervalCalibrationDisplay(Display):
         y: ArrayLike,
         *,
         exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         name: str = "Model",
         ax: Any = None,
     ) -> "IntervalCalibrationDisplay":
@@ -64,8 +65,8 @@ class IntervalCalibrationDisplay(Display):
             A fitted regressor. For classes, use scikit-learn's ``CalibrationDisplay``.
         X, y : array-like
             Rows that it was not fitted to.
-        exposure : array-like of shape (n_samples,), default=None
-            Of those rows, if the model was fitted with one.
+        exposure, groups : array-like of shape (n_samples,), default=None
+            Of those rows, if the model was fitted with them.
         name : str, default="Model"
             The curve's label, for several on the same axes.
         ax : matplotlib Axes, default=None
@@ -76,7 +77,7 @@ class IntervalCalibrationDisplay(Display):
         display : IntervalCalibrationDisplay
             The drawn display.
         """
-        distribution, targets = _distribution_and_targets(estimator, X, y, exposure)
+        distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
         high = distribution.cdf(targets).ravel()
         low = distribution.cdf(np.nextafter(targets, -np.inf)).ravel() - 1e-12
         ends = (1 + np.multiply.outer([-1, 1], _LEVELS)[..., None]) / 2

@@ -41,6 +41,7 @@ def build_with_effects(
     shapes: list[tuple[int, int]],
     rank: int,
     n_levels: tuple[int, ...],
+    n_factors: int,
     *,
     is_coupled: bool,
 ) -> RootCurvature:
@@ -49,7 +50,7 @@ def build_with_effects(
     Unless `is_coupled`, the correlations between those two parts are left out.
     """
     precision = precisions[0]
-    sums = EffectSums(to_numpy(precisions[1]), n_levels, precision.shape[0] * is_coupled)
+    sums = EffectSums(to_numpy(precisions[1]), n_levels, n_factors, precision.shape[0] * is_coupled)
     if is_coupled:
         matrix = gauss_newton_matrix(sums.adding(jacobians()), precision)
         return sums.curvature(

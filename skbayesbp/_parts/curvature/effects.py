@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from skbayesbp._core.backend import Array, Floats, moved_to, namespace, single, to_numpy
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, single, to_numpy
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.lookup import Lookup
 from skbayesbp._parts.curvature.base import MOST_CONDITION, RootCurvature, grams
@@ -20,13 +20,17 @@ class EffectsCurvature(RootCurvature):
     """The layers' weights w have the curvature `layers`. Given w, the effects have the mean -Gw.
 
     Each level's effects then vary about that mean by themselves, which is exact for one column
-    of levels. The effects' part is held in NumPy.
+    of levels. A group's level, slopes and steps count as one level's effects. The effects' part is
+    held in NumPy.
     """
 
     layers: RootCurvature
     coupling: Floats | None  # G, (n_effects, k); None stands for zeros
-    roots: Floats  # (n_slots, width, width), of the levels' covariances given w
-    new_variances: Floats  # the prior's, for each column
+    # For each column: where its (n_levels, size) effects lie, and the (n_levels, size, size)
+    # roots of their covariances given w.
+    places: list[Integers]
+    roots: list[Floats]
+    new_variances: Floats  # the prior's, for each column of a `Lookup`
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
@@ -43,12 +47,12 @@ class EffectsCurvature(RootCurvature):
         own, effects = self._split(gradients)
         if self.coupling is not None:
             own = own - moved_to(self.coupling, effects) @ self.coupling
-        parts = self.layers.project(own), _times_blocks(effects, self.roots)
+        parts = self.layers.project(own), self._times_roots(effects, "...li,lij->...lj")
         return moved_to(gradients, np.concatenate(parts, axis=-1))
 
     def displace(self, steps: Array) -> Array:
         own, effects = self._split(steps)
-        own, effects = self.layers.displace(own), _times_blocks(effects, self.roots.mT)
+        own, effects = self.layers.displace(own), self._times_roots(effects, "...lj,lij->...li")
         if self.coupling is not None:
             effects -= moved_to(self.coupling, own) @ self.coupling.T
         return moved_to(steps, np.concatenate([own, effects], axis=-1))
@@ -88,29 +92,39 @@ class EffectsCurvature(RootCurvature):
 
     def level_covariances(self, lookup: Lookup) -> Floats:
         """Return the (n_columns, n, width, width) covariances of the rows' effects, given w."""
-        roots, is_new = self.roots[lookup.slots.T], lookup.slots.T[..., None, None] < 0
-        prior = self.new_variances[:, None, None, None] * np.eye(lookup.width)
-        return np.where(is_new, prior, roots @ roots.mT)
+        covariances, first, width = [], 0, lookup.width
+        for places, roots in zip(self.places, self.roots, strict=True):
+            own = slice(first, first := first + places.shape[1] // width)
+            slots, factors = lookup.slots[:, own.start], lookup.factors[:, own]
+            of_rows = roots[np.maximum(slots - places[0, 0] // width, 0)]
+            reach = np.einsum("nt,ntij->nij", factors, of_rows.reshape(*factors.shape, width, -1))
+            prior = (factors**2 @ self.new_variances[own])[:, None, None] * np.eye(width)
+            covariances.append(np.where(slots[:, None, None] < 0, prior, reach @ reach.mT))
+        return np.array(covariances)
+
+    def _times_roots(self, effects: Floats, product: str) -> Floats:
+        result = np.empty(effects.shape)
+        for places, roots in zip(self.places, self.roots, strict=True):
+            result[..., places] = np.einsum(product, effects[..., places], roots)
+        return result
 
     def _split(self, vectors: Array) -> tuple[Floats, Floats]:
         on_host, size = to_numpy(vectors), len(self.layers.diagonal)
         return on_host[..., :size], on_host[..., size:]
 
 
-def _times_blocks(vectors: Floats, blocks: Floats) -> Floats:
-    by_level = vectors.reshape(*vectors.shape[:-1], len(blocks), -1)
-    return np.asarray(np.einsum("...li,lij->...lj", by_level, blocks).reshape(vectors.shape))
-
-
 class EffectSums:
     """The blocks of the Gauss-Newton matrix that hold effects: D among them, B with the layers."""
 
     def __init__(
-        self, precision: Floats, n_levels: tuple[int, ...], n_coupled_weights: int
+        self, precision: Floats, n_levels: tuple[int, ...], n_factors: int, n_coupled_weights: int
     ) -> None:
         self.precision = precision
         self.width = len(precision) // sum(n_levels)
         self.starts = self.width * np.cumsum([0, *n_levels])
+        ranges = (np.arange(*span).reshape(-1, self.width) for span in pairwise(self.starts))
+        self.places: list[Integers] = list(ranges)
+        self.places[-1 - n_factors :] = [np.hstack(self.places[-1 - n_factors :])]
         self.gradients: list[sparse.csr_array] = []
         self.crossed = np.zeros((len(precision), n_coupled_weights))
 
@@ -128,36 +142,40 @@ class EffectSums:
         """`of_layers` factors the layers' own block, less what the effects can absorb of it."""
         gradients = sparse.vstack(self.gradients, format="csr")
         own = (gradients.T @ gradients + sparse.diags_array(self.precision)).tocsr()
-        places = np.arange(len(self.precision)).reshape(-1, self.width)
-        rows, columns = np.broadcast_arrays(places[:, :, None], places[:, None, :])
-        lower = np.linalg.cholesky(own[rows.ravel(), columns.ravel()].reshape(rows.shape))
-        roots = np.linalg.inv(lower).mT
+        roots, log_determinant, variances = [], 0.0, np.empty(len(self.precision))
+        for places in self.places:
+            rows, columns = np.broadcast_arrays(places[:, :, None], places[:, None, :])
+            lower = np.linalg.cholesky(own[rows.ravel(), columns.ravel()].reshape(rows.shape))
+            roots.append(np.linalg.inv(lower).mT)
+            log_determinant += 2 * float(np.log(np.linalg.diagonal(lower)).sum())
+            variances[places] = np.vecdot(roots[-1], roots[-1])
 
-        coupling = self._solve(own, roots @ roots.mT)
+        coupling = self._solve(own, [each @ each.mT for each in roots])
         # This is B'G if G is exact. For any G, it leaves the curvature along (w, -Gw).
         absorbed = coupling.T @ (2 * self.crossed - own @ coupling)
         layers = of_layers((absorbed + absorbed.T) / 2)
-        variances = np.vecdot(roots, roots).ravel()
         if coupling.size:
             projected = layers.project(coupling)
             variances += np.vecdot(projected, projected)
         return EffectsCurvature(
             layers,
             coupling if coupling.size else None,
+            self.places,
             roots,
             1 / self.precision[self.starts[:-1]],
-            layers.log_determinant + 2 * float(np.log(np.linalg.diagonal(lower)).sum()),
+            layers.log_determinant + log_determinant,
             np.append(layers.diagonal, own.diagonal()),
             np.append(layers.inverse_diagonal, variances),
         )
 
-    def _solve(self, own: sparse.csr_array, inverses: Floats) -> Floats:
+    def _solve(self, own: sparse.csr_array, inverses: list[Floats]) -> Floats:
         """Solve DG = B a column at a time. Coarse ones go first, which suits nested levels."""
-        coupling, spans = np.zeros_like(self.crossed), list(pairwise(self.starts))
-        for _ in range(_SWEEPS if len(spans) > 1 else 1):
-            for start, stop in sorted(spans, key=lambda span: span[1] - span[0]):
-                blocks = inverses[start // self.width : stop // self.width]
-                left = self.crossed[start:stop] - own[start:stop] @ coupling
-                step = blocks @ left.reshape(len(blocks), self.width, left.shape[1])
-                coupling[start:stop] += step.reshape(left.shape)
+        coupling, columns = (
+            np.zeros_like(self.crossed),
+            list(zip(self.places, inverses, strict=True)),
+        )
+        for _ in range(_SWEEPS if len(columns) > 1 else 1):
+            for places, blocks in sorted(columns, key=lambda column: len(column[0])):
+                left = self.crossed[places.ravel()] - own[places.ravel()] @ coupling
+                coupling[places] += blocks @ left.reshape(*places.shape, left.shape[1])
         return coupling

@@ -24,6 +24,7 @@ class MLP:
 
     Any level effects follow them. Each column that is looked up then has one more input, after
     the first `sizes[0]`, which holds the position of the row's level, or -1 for a new level.
+    The effects of the last `n_factors` columns are slopes, which as many further inputs multiply.
     """
 
     sizes: tuple[int, ...]
@@ -32,6 +33,7 @@ class MLP:
     n_noise_outputs: int = 0  # the last ones
     kept: Integers | None = None
     n_levels: tuple[int, ...] = ()  # of each column that is looked up
+    n_factors: int = 0
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -61,6 +63,11 @@ class MLP:
     @property
     def n_effects(self) -> int:
         return sum(self.n_levels) * self.n_mean_outputs
+
+    @property
+    def n_trailing(self) -> int:
+        """The number of inputs that only the effects read."""
+        return len(self.n_levels) + self.n_factors
 
     @property
     def n_units(self) -> int:
@@ -104,10 +111,12 @@ class MLP:
         return np.append(chosen, np.ones(self.n_effects, bool))
 
     def lookup(self, inputs: Array) -> Lookup:
-        codes = np.rint(to_numpy(inputs[:, -len(self.n_levels) :])).astype(np.intp)
+        trailing, size = to_numpy(inputs[:, -self.n_trailing :]), len(self.n_levels)
+        codes, factors = np.rint(trailing[:, :size]).astype(np.intp), np.ones((len(trailing), size))
+        factors[:, size - self.n_factors :] = trailing[:, size:]
         starts = np.cumsum([0, *self.n_levels])
         slots = np.where(codes < 0, -1, codes + starts[:-1])
-        return Lookup(slots, int(starts[-1]), self.n_mean_outputs)
+        return Lookup(slots, int(starts[-1]), self.n_mean_outputs, factors)
 
     def layout(self, inputs: InputLayout) -> WeightLayout:
         """Describe the weights of a network that is not pruned."""
@@ -200,8 +209,11 @@ class MLP:
             preactivation += matrix[-1, :]
             preactivations.append(preactivation)
         if lookup is not None:
-            for slots in lookup.slots.T:
-                preactivations[-1] += take(effects, slots % (lookup.n_slots + 1), axis=0)
+            for slots, factors in zip(lookup.slots.T, lookup.factors.T, strict=True):
+                own = take(effects, slots % (lookup.n_slots + 1), axis=0)
+                preactivations[-1] += (
+                    own * moved_to(own, factors[:, None]) if self.n_factors else own
+                )
         return ForwardPass(
             self.activations, self.kept, matrices, values, preactivations, slopes, lookup
         )

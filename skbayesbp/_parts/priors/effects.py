@@ -32,7 +32,7 @@ class PriorWithEffects(Prior):
     ) -> "PriorWithEffects":
         """`sizes` counts each column's effects. `fixed` precisions may leave out theirs."""
         group, typical = np.arange(len(sizes)), np.full(len(sizes), _TYPICAL_VARIANCE)
-        names, group = tuple(f"{name} levels" for name in sizes), group.repeat([*sizes.values()])
+        names, group = tuple(sizes), group.repeat([*sizes.values()])
         effects = GroupedGaussian(group, names, [], typical, 1 / typical, HalfCauchy())
         n_groups = len(prior_of_layers(None).group_precisions(np.ones(n_weights)))
         if fixed is not None and fixed.size in (1, n_groups + len(sizes)):
