@@ -168,6 +168,11 @@ def check_exposure(exposure: ArrayLike | None, n_rows: int) -> Floats | None:
     if exposure is None:
         return None
     values = as_numbers(exposure, "exposure")
+    if np.asarray(exposure).dtype.kind in "mM":
+        raise ValueError(
+            "exposure holds times, whose unit is not plain. Pass numbers, such as "
+            "exposure / pandas.Timedelta(days=365.25)."
+        )
     if values.shape not in ((), (n_rows,), (n_rows, 1)):
         raise ValueError(
             f"exposure must be a number, or have shape ({n_rows},); got {values.shape}."

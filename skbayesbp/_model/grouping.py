@@ -10,6 +10,8 @@ from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._inputs.tables.cells import columns_with
 from skbayesbp._targets.base import EncodedTargets
+from skbayesbp._targets.bounded import Amounts, Counts
+from skbayesbp._targets.heaped import Heaped
 
 _MOST_TESTED_ROWS, _MOST_TESTED_INPUTS = 20_000, 200
 
@@ -49,4 +51,8 @@ def _score(targets: EncodedTargets) -> Floats:
     if targets.likelihood.is_categorical:
         ranks = getattr(targets.likelihood, "ranks", np.arange(values.shape[1]))
         return np.asarray(values @ ranks)
+    target = targets.target.inner if isinstance(targets.target, Heaped) else targets.target
+    if isinstance(target, Counts | Amounts):  # effects multiply their means
+        exposure = targets.values.log_exposure
+        values = np.log(values + 0.5 * target.is_discrete) - (0 if exposure is None else exposure)
     return values[:, 0]

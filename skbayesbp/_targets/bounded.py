@@ -21,6 +21,7 @@ from skbayesbp._targets.numbers import (
     NumericTarget,
     PlainTarget,
     log_jacobians_of,
+    natural_scaling,
     per_exposure,
 )
 from skbayesbp.distributions import _densities, _transforms
@@ -85,30 +86,39 @@ class Counts(PlainTarget):
         ]
 
 
-class Amounts(PlainTarget):
-    """Positive targets with gamma noise."""
+class _Rescaled(PlainTarget):
+    """The likelihood explains y after `scaling`."""
+
+    def _in_users_units(self, law: OutputLaw) -> OutputLaw:
+        return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
+
+
+class Amounts(_Rescaled):
+    """Positive targets with gamma noise, in units of their mean."""
 
     @classmethod
     def encode(
         cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
     ) -> EncodedTargets:
         y, slopes = per_exposure(rows)
-        if not 1e-30 < y.max() < 1e30:
-            raise ValueError(f"y reaches {y.max():.0e}, which is too extreme. Use other units.")
-        natural = Scaling.of_targets(y, rows.weights)
-        scaling = Scaling(np.log(natural.offset) * settings.standardize, np.ones(y.shape[1]))
-        spread = natural.scale / natural.offset
+        natural = natural_scaling(y, rows.weights)
+        unit = natural.offset
+        base = np.log(unit) * (settings.standardize - 1)
+        change = None
+        if last is not None:
+            old = cast(Any, last[1].likelihood).base + np.log(last[0].scaling.scale)
+            change = np.eye(len(unit)), old - base - np.log(unit)
         return EncodedTargets(
-            cls(scaling, rows.exposure is not None),
+            cls(Scaling(0 * unit, unit), rows.exposure is not None),
             merged,
-            Targets(y, merged.counts[:, None], censoring=rows.censoring),
-            _dispersed(_densities.GammaDensity(), settings, scaling.offset, spread, last),
-            log_jacobians_of(slopes, rows),
-            None if last is None else last[0].scaling.map_to(scaling),
+            Targets(y / unit, merged.counts[:, None], censoring=rows.censoring),
+            _dispersed(_densities.GammaDensity(), settings, base, natural.scale / unit, last),
+            log_jacobians_of(slopes / unit, rows),
+            change,
         )
 
 
-class Shares(PlainTarget):
+class Shares(_Rescaled):
     """Targets between two bounds, which `scaling` takes to 0 and 1."""
 
     @classmethod
@@ -130,9 +140,6 @@ class Shares(PlainTarget):
             log_jacobians_of(np.ones_like(y) / scaling.scale, rows),
             None if shift is None else (np.diag(ones), shift),
         )
-
-    def _in_users_units(self, law: OutputLaw) -> OutputLaw:
-        return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
 
 
 def _dispersed(

@@ -111,6 +111,16 @@ def log_jacobians_of(slopes: Floats, rows: Observations) -> Floats:
     return np.asarray((np.log(slopes) * is_observed).sum(axis=1))
 
 
+def natural_scaling(y: Floats, weights: Floats) -> Scaling:
+    natural = Scaling.of_targets(y, weights)
+    if extreme := [float(each) for each in natural.scale if not 1e-140 < each < 1e140]:
+        raise ValueError(
+            f"y varies on a scale of {extreme[0]:.0e}, whose square float64 cannot hold. "
+            "Express y in other units."
+        )
+    return natural
+
+
 class Reals(PlainTarget):
     has_identity_link = True
 
@@ -123,12 +133,7 @@ class Reals(PlainTarget):
         last: tuple[NumericTarget, Checkpoint] | None,
     ) -> EncodedTargets:
         values, slopes = cls._warp(*per_exposure(rows))
-        natural = Scaling.of_targets(values, rows.weights)
-        if extreme := [float(each) for each in natural.scale if not 1e-140 < each < 1e140]:
-            raise ValueError(
-                f"y varies on a scale of {extreme[0]:.0e}, whose square float64 cannot hold. "
-                "Express y in other units."
-            )
+        natural = natural_scaling(values, rows.weights)
         scaling = natural if settings.standardize else Scaling.identity(values.shape[1])
         slopes /= scaling.scale
         known = (slopes * (0.0 if rows.y_std is None else rows.y_std)) ** 2

@@ -71,7 +71,9 @@ class Regression:
                 (y < noise.low) | (y > noise.high) | is_bound & is_censored, need, advice
             )
         if isinstance(noise, Hurdle):
-            side = -1 if noise.at and observed.weights @ np.sign(y - noise.at)[:, 0] < 0 else 1
+            # Values on both sides of zero are taken for mistakes among amounts.
+            sides = np.sign(y - noise.at)[observed.weights > 0]
+            side = -1 if (sides.mean() < 0 if noise.at else sides.max() <= 0 > sides.min()) else 1
             need = f"needs y {'<>'[side > 0]}= {noise.at:g}, and censored values off that bound"
             is_bad = (side * (y - noise.at) < 0) | (y == noise.at) & is_censored
             return Violation(is_bad, need, "For another floor or a ceiling, use Hurdle(at=...).")
@@ -163,9 +165,8 @@ def _support_of(rows: Observations) -> Support | None:
     support = Support.of(rows.y[:, 0], rows.weights, is_observed)
     if rows.exposure is None:
         return support
-    return replace(
-        support, heaps=tuple(heap for heap in support.heaps if not heap)
-    )  # it moves others
+    # An exposure moves every heap but that at zero.
+    return replace(support, heaps=tuple(heap for heap in support.heaps if not heap))
 
 
 def _resumed(last: Last, kind: type[PlainTarget], n_targets: int) -> Last:

@@ -23,7 +23,7 @@ class Support:
     @classmethod
     def of(cls, y: Floats, counts: Floats, is_observed: np.ndarray) -> "Support":
         """A censored value counts only as a bound on the range."""
-        values, position = np.unique(y, return_inverse=True)
+        values, position = np.unique(y + 0.0, return_inverse=True)  # -0.0 becomes 0.0
         counts, heaviest = counts * is_observed, np.zeros(len(values))
         np.maximum.at(heaviest, position, counts)
         totals = np.bincount(position, counts)

@@ -138,3 +138,13 @@ def test_level_effects_agree_between_devices(device, curvature):
     actual = model.set_params(device=device).fit(table, Y).predict(table[:5], return_cov=True)
     for pair in zip(actual, expected, strict=True):
         assert_allclose(*pair, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("noise", ["negative_binomial", "hurdle", "mixture"])
+def test_the_families_fit_on_a_device(device, noise):
+    counts = np.round(np.maximum(Y - Y.mean(), 0) * 5 / Y.std())
+    y = Y if noise == "mixture" else counts
+    here, there = (
+        BayesianMLPRegressor((), noise=noise, device=each).fit(X, y) for each in ("cpu", device)
+    )
+    assert_allclose(there.predict(X), here.predict(X), rtol=1e-2, atol=1e-2)

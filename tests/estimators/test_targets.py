@@ -462,3 +462,23 @@ def test_several_targets_are_fitted_as_each_would_be(noise):
     given = {} if isinstance(noise, NegativeBinomial) else {"censored": y > 2 * y.mean(axis=0)}
     apart = [clone(model).fit(X, y[:, j], **{k: v[:, j] for k, v in given.items()}) for j in (0, 1)]
     assert_allclose(model.fit(X, y, **given).predict(X).T, [m.predict(X) for m in apart], rtol=0.01)
+
+
+def test_a_duration_is_refused_as_an_exposure():
+    X, y, arguments, _ = problem("counts", 30)
+    years = pd.Series(pd.to_timedelta(365 * arguments["exposure"], unit="D"))
+    with pytest.raises(ValueError, match="exposure holds times"):
+        BayesianMLPRegressor((), noise="poisson").fit(X, y, exposure=years)
+
+
+@pytest.mark.parametrize(("noise", "unit"), [("gamma", 1e-40), ("gamma", 1e60), ("hurdle", -1.0)])
+def test_amounts_may_have_any_unit(noise, unit):
+    X, y, *_ = problem("amounts", 80)
+    y[:20] *= noise != "hurdle"
+    plain, other = (BayesianMLPRegressor((), noise=noise).fit(X, y * each) for each in (1, unit))
+    assert_allclose(other.predict(X), unit * plain.predict(X), rtol=1e-4)
+    expected = np.sort(unit * plain.predict_interval(X))
+    assert_allclose(other.predict_interval(X), expected, rtol=1e-4)
+    assert other.log_evidence_ == pytest.approx(
+        plain.log_evidence_ - np.count_nonzero(y) * np.log(abs(unit)), abs=1e-3
+    )

@@ -245,3 +245,10 @@ def test_the_evidence_of_a_hurdle_is_that_of_its_two_parts():
     zeros = BayesianMLPClassifier((), **fixed).fit(X, y == 0)
     assert_allclose(whole.log_evidence_, amounts.log_evidence_ + zeros.log_evidence_, atol=1e-3)
     assert_allclose(whole.predict(X), amounts.predict(X) * zeros.predict_proba(X)[:, 0], rtol=1e-3)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_huge_counts_have_the_tails_of_a_gamma(side):
+    y, f, d = np.array([1e15, 2e16, 1e17]), np.log(2e16), np.log(0.8)
+    expected = GammaDensity().tail(y, f, d, side)
+    assert_allclose(NegativeBinomialDensity().tail(y, f, d, side), expected, rtol=1e-6)

@@ -87,7 +87,7 @@ class DispersedLikelihood(NumericLikelihood):
         d, slopes = (moved_to(outputs, each) for each in self._dispersions(to_numpy(outputs)))
         xp = namespace(outputs)
         gradient = xp.concat([xp.zeros_like(outputs[:, : self.n_mean_outputs]), slopes], axis=1)
-        return row_sums(d + float(np.log(2 * np.pi * np.e)) / 2), gradient
+        return row_sums(d + float(np.log(2 * np.pi) + 1) / 2), gradient
 
     def updated(self, fit: OutputMoments) -> "DispersedLikelihood":
         levels = self.levels.copy()
