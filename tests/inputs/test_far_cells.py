@@ -164,8 +164,9 @@ def test_an_exponential_that_overflows_names_the_cell(params, method):
 def test_far_rows_get_the_base_rates_and_their_uncertainty_is_epistemic(sizes):
     labels = np.digitize(Y, [0.5, 1.0])
     model = BayesianMLPClassifier(sizes, random_state=0).fit(X, labels)
-    rates, far = np.bincount(labels) / len(labels), 50 * (NEW[:50] - 0.5)
-    assert_allclose(model.predict_proba(far), np.tile(rates, (50, 1)), atol=0.02)
+    rates, far = np.bincount(labels) / len(labels), 100 * (NEW[:50] - 0.5)
+    # Ignorance has over 99% of even the nearest row, so this holds whatever the network says.
+    assert_allclose(model.predict_proba(far), np.tile(rates, (50, 1)), atol=0.01)
     assert_allclose(model.predict_std(far), np.tile(np.sqrt(rates * (1 - rates)), (50, 1)), 0.05)
     assert_allclose(model.predict_entropy(far, "epistemic"), stats.entropy(rates), rtol=0.05)
     on_the_way = NEW[:50] * 4

@@ -51,13 +51,13 @@ def test_it_finds_the_family_and_says_why(name):
 
 
 def test_zeros_no_longer_pull_the_mean_to_nothing():
-    (X, y), (X_new, y_new) = mostly_zeros(200), mostly_zeros(2000, seed=1)
+    (X, y), (X_new, _) = mostly_zeros(200), mostly_zeros(2000, seed=1)
     search = searched(y, BayesianMLPRegressor(tol=0.05), X)
     assert isinstance(search.family_params_["noise"], Hurdle)
     assert search.masses_.tolist() == [0]
     distribution = search.predict_distribution(X_new)
     assert_allclose(distribution.mean().mean(), y.mean(), rtol=0.15)
-    assert_allclose(distribution.cdf(0).mean(), np.mean(y_new == 0), atol=0.05)
+    assert_allclose(distribution.cdf(0).mean(), np.mean(y == 0), atol=0.02)
     assert distribution[:20].ppf(1e-6).min() == 0
 
 
