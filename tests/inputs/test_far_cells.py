@@ -171,7 +171,7 @@ def test_far_rows_get_the_base_rates_and_their_uncertainty_is_epistemic(sizes):
     assert_allclose(model.predict_entropy(far, "epistemic"), stats.entropy(rates), rtol=0.05)
     on_the_way = NEW[:50] * 4
     entropies = stats.entropy(model.predict_proba(on_the_way), axis=1)
-    assert_allclose(model.predict_entropy(on_the_way), entropies)
+    assert_allclose(model.predict_entropy(on_the_way), entropies, atol=1e-14)  # rounding of 1
     assert model.predict_proba(NEW).max() > 0.99
 
 
