@@ -12,6 +12,7 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.noise_change import change_noise
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning import Pruning
+from skbayesbp._inference.separable import loosened
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._parts.networks import MLP
 
@@ -23,10 +24,11 @@ class Result:
     checkpoint: Checkpoint  # before any pruning or outputs for the noise
     collapsed_groups: list[str] = field(default_factory=list)
     n_indefinite: int = 0  # directions of an exact Hessian
+    terms_at_peak: dict[str, float] | None = None  # of the evidence, if the prior has left it
 
     def evidence_terms(self) -> dict[str, float]:
         minimum = self.training.minimum
-        terms = minimum.evidence_terms()
+        terms = dict(self.terms_at_peak or minimum.evidence_terms())
         terms["posterior_volume"] += (
             minimum.curvature.log_determinant - self.curvature.log_determinant
         ) / 2
@@ -74,17 +76,21 @@ class LaplaceInference:
         if self.pruning is not None:
             training = self.pruning.apply(training, schedule)
         if trial is not None:
-            trial.judge(training.minimum)
+            trial.judge(loosened(training, schedule).minimum)
             objective, weights = training.minimum.objective, training.minimum.weights
             onward = replace(schedule, tightens=False, starts_coarse=False)
             training = train(replace(objective, data=all_rows), weights, onward)
         if monitor.is_stopped:
             training = replace(training, outcome=Outcome.STOPPED)
+        terms = (
+            training.minimum.evidence_terms() if training.minimum.objective.is_separable else None
+        )
+        training = loosened(training, schedule)
         if not self.is_exact:
-            return Result(training, training.minimum.curvature, checkpoint, collapsed)
+            return Result(training, training.minimum.curvature, checkpoint, collapsed, 0, terms)
 
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
         minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0]
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
         training = replace(training, minimum=minimum)
-        return Result(training, curvature, checkpoint, collapsed, n_indefinite)
+        return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)

@@ -3,15 +3,18 @@
 from dataclasses import replace
 from functools import cached_property
 from math import ceil
+from typing import cast
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
+from skbayesbp._inference.leverages import exact_covariances, needs_kernel
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
 from skbayesbp._inputs.folds import held_out_share
+from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
@@ -19,7 +22,7 @@ _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
-_HIDDEN_LEVERAGE = 1.5
+HIDDEN_LEVERAGE = 1.5
 
 
 class Minimum:
@@ -69,7 +72,7 @@ class Minimum:
         prior_energy = objective.prior_energy(weights)
         volume = objective.prior.log_hyperparameter_volume(weights, self.curvature)
         volume += objective.likelihood.log_hyperparameter_volume(
-            concatenate([fit.moments_for_noise(discounted=True) for fit in self._fits])
+            concatenate([fit.moments_for_noise(discounted=True) for fit in self.fits])
         )
         variances = self.curvature.inverse_diagonal
         return {
@@ -97,11 +100,11 @@ class Minimum:
         data = self.objective.data
         if redraw and (n_incomplete := sum(len(b) for b in data.blocks if b.n_completions > 1)):
             n_kept = _REDRAWS_PER_ROW * len(data) // n_incomplete
-            pairs = zip(self._fits, data.blocks, strict=True)
+            pairs = zip(self.fits, data.blocks, strict=True)
             data = Dataset(tuple(fit.redrawn_rows(rows, n_kept) for fit, rows in pairs))
         if self.objective.likelihood.n_noise_outputs:
-            pairs = zip(self._fits, data.blocks, strict=True)
-            factor = _HIDDEN_LEVERAGE if self.objective.network.learns_features else 1.0
+            pairs = zip(self.fits, data.blocks, strict=True)
+            factor = HIDDEN_LEVERAGE if self.objective.network.learns_features else 1.0
             data = Dataset(tuple(fit.with_output_variance(rows, factor) for fit, rows in pairs))
         return data
 
@@ -112,21 +115,26 @@ class Minimum:
         return self.objective.likelihood.gain_over_constant(self.output_moments())
 
     def output_moments(self) -> OutputMoments:
-        return concatenate([fit.moments_for_noise() for fit in self._fits])
+        return concatenate([fit.moments_for_noise() for fit in self.fits])
 
     @cached_property
     def predictive_likelihood(self) -> Likelihood:
-        if not self.objective.network.learns_features:
-            return self.objective.likelihood
+        likelihood, is_separable = self.objective.likelihood, self.objective.is_separable
+        if not (self.objective.network.learns_features or is_separable):
+            return likelihood
 
         data = self.objective.data
         share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
-        few = [fit[: ceil(share * len(fit.outputs))] for fit in self._fits]
+        few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
         blocks = [fit.redrawn(_REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
         counts = np.concatenate([fit.targets.counts[:, 0] for fit in few])
-        return self.objective.likelihood.calibrated(
-            lambda likelihood: float(counts @ log_densities(likelihood, blocks)) / share
-        )
+
+        def score(trial: Likelihood) -> float:
+            return float(counts @ log_densities(trial, blocks)) / share
+
+        if is_separable:
+            return cast(Categorical, likelihood).calibrated_if_separable(score)
+        return likelihood.calibrated(score)
 
     def held_out(self, rows: Integers, shares: Floats, *, thinned: bool = False) -> list[HeldOut]:
         """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit.
@@ -134,7 +142,7 @@ class Minimum:
         `thinned` keeps a few completions of each.
         """
         blocks, start = [], 0
-        for fit in self._fits:
+        for fit in self.fits:
             own = (start <= rows) & (rows < start + len(fit.outputs))
             if own.any():
                 chosen = fit[rows[own] - start]
@@ -159,7 +167,7 @@ class Minimum:
         return self._log_density_without(1.0)
 
     def _log_density_without(self, share: float) -> Floats:
-        held_out = [fit.without(share) for fit in self._fits]
+        held_out = [fit.without(share) for fit in self.fits]
         return log_densities(self.predictive_likelihood, held_out)
 
     @property
@@ -171,7 +179,12 @@ class Minimum:
         return float(len(self.weights) * np.log(2 * np.pi) - self.curvature.log_determinant) / 2
 
     @cached_property
-    def _fits(self) -> list[RowFits]:
+    def fits(self) -> list[RowFits]:
         posterior = replace(self.posterior, curvature=self.quick_curvature)
         likelihood = self.objective.likelihood
-        return [RowFits.of(posterior, likelihood, rows) for rows in self.objective.data.blocks]
+        fits = [RowFits.of(posterior, likelihood, rows) for rows in self.objective.data.blocks]
+        if not needs_kernel(self.objective):
+            return fits
+        ends = np.cumsum([len(fit.outputs) for fit in fits])
+        exact = np.split(exact_covariances(self.objective, self.weights), ends[:-1])
+        return [replace(fit, covariance=own) for fit, own in zip(fits, exact, strict=True)]

@@ -13,6 +13,7 @@ from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._parts import curvature as forms
+from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
@@ -31,6 +32,12 @@ class Objective:
     form: str = "gauss_newton"  # of the curvature
     may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
     couples_effects: bool = True  # whether the curvature correlates level effects with the layers
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether a plane can separate almost any labels (Cover, 1965), and we may adjust."""
+        is_adjustable = isinstance(self.likelihood, Categorical) and self.likelihood.calibrates
+        return is_adjustable and int(np.count_nonzero(self.data.counts)) < 2 * self.network.sizes[0]
 
     def cost(self, weights: Floats) -> float:
         passes = self._passes(weights, derivatives=False)

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from skbayesbp._core.backend import Floats, Integers, moved_to, to_numpy
 from skbayesbp._core.interfaces import Curvature, Prior
 from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._inference.few_rows import own_calibration
 from skbayesbp._inference.laplace import LaplaceInference, Trial
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
@@ -25,6 +26,7 @@ from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.networks import MLP
 from skbayesbp._parts.priors.effects import PriorWithEffects
 from skbayesbp._posteriors.gaussian import GaussianPosterior
@@ -67,7 +69,12 @@ def fit_by_evidence(
         on_host = (curvature or minimum.curvature).map(to_numpy)
         trained = minimum.objective.network
         posterior = GaussianPosterior(trained, minimum.weights, on_host, structure.design)
-        return Predictor(inputs, posterior, minimum.predictive_likelihood.refined(), targets.target)
+        likelihood = minimum.predictive_likelihood.refined()
+        return Predictor(inputs, posterior, likelihood, targets.target, calibration_at(minimum))
+
+    def calibration_at(minimum: Minimum) -> Calibration:
+        is_scalable = targets.numbers is not None and targets.rescorer is not None
+        return own_calibration(minimum) if is_scalable else UNCALIBRATED
 
     final = replace(
         network,
@@ -111,7 +118,8 @@ def fit_by_evidence(
         still_in = examination.deal.left_out[order][rows] * (fold is None)
         blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
         given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
-        records.append(examination.record(*given, fold=fold, thinned=thinned))
+        own = calibration_at(minimum)
+        records.append(examination.record(*given, fold=fold, thinned=thinned, own=own))
 
     trial = None
     if examination is not None and fold is not None:
@@ -143,6 +151,8 @@ def fit_by_evidence(
             **report.of_weights(model.posterior, structure),
             **report.of_training(result, targets.target, merged, log_jacobians),
         }
+        if "noise_std" in figures:
+            figures["noise_std"] *= model.calibration.noise_scale
     monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
     return Fit(model, figures, warnings, records[0] if records else None)
 

@@ -18,6 +18,7 @@ from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances_by_exchange
 from skbayesbp._model.report import of_noise
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp._targets.numbers import NumericTarget
@@ -55,7 +56,7 @@ class FilledRows:
 
     def predictor(self, posterior: Posterior, likelihood: Any) -> Predictor:
         target = self.examination.targets.target
-        return Predictor(self.pipeline, posterior, likelihood.refined(), target)
+        return Predictor(self.pipeline, posterior, likelihood.refined(), target, UNCALIBRATED)
 
     def fit(
         self,

@@ -9,6 +9,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._model.fit_check import FitCheck
+from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._targets.held_out import HeldOutRows
@@ -22,6 +23,7 @@ class Predictor:
     posterior: Posterior
     likelihood: Any  # a `NumericLikelihood` or a `Categorical`, and the `Target` that goes with it
     target: Any
+    calibration: Calibration  # its own, to which a pool may add
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Choose the rows that a fit is judged on, and score its predictions of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from skbayesbp._core.segments import Segments
 from skbayesbp._inference.row_fits import HeldOut, log_densities
 from skbayesbp._inputs.folds import Deal, HoldOut
 from skbayesbp._model.grouping import merged_groups
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp._targets.numbers import NumericTarget
@@ -67,16 +68,22 @@ class Examination:
         *,
         fold: int | None = None,
         thinned: list[HeldOut] | None = None,
+        own: Calibration = UNCALIBRATED,
     ) -> HeldOutRows:
-        """`blocks` hold the outputs at the merged `rows`, and stand for those `shares`."""
+        """`blocks` hold the outputs at the merged `rows`, and stand for those `shares`.
+
+        `own` is the fit's calibration.
+        """
         targets, merged = self.targets, self.targets.merged
         log_density = log_densities(likelihood, blocks) + targets.row_log_jacobians[rows]
+        if own != UNCALIBRATED and targets.rescorer is not None:
+            log_density = targets.rescorer(blocks, likelihood).log_densities(own).sum(axis=1)
         errors, reading = np.zeros((len(rows), 0)), None
         if targets.numbers is not None:
             with np.errstate(over="ignore", invalid="ignore"):  # a pool passes over such a member
-                laws = list(laws_of(targets, likelihood, rows, blocks))
+                laws = list(laws_of(targets, likelihood, rows, blocks, own))
                 if targets.numbers.censoring is None:
-                    errors = np.concatenate([own.y - law.mean for own, law in laws])
+                    errors = np.concatenate([part.y - law.mean for part, law in laws])
                 if self.is_read:
                     reading = _reading(targets.support, laws, log_density)
         # New groups hide the noise, which is most of the error within a known one.
@@ -88,7 +95,7 @@ class Examination:
             targets.strata[rows],
             log_density,
             errors,
-            rescorer and rescorer(thinned or blocks, likelihood),
+            rescorer and replace(rescorer(thinned or blocks, likelihood), own=own),
             fold or 0,
             1 if fold is None else self.deal.n_needed,
             reading,
@@ -96,7 +103,11 @@ class Examination:
 
 
 def laws_of(
-    targets: EncodedTargets, likelihood: Any, rows: Integers, blocks: list[HeldOut]
+    targets: EncodedTargets,
+    likelihood: Any,
+    rows: Integers,
+    blocks: list[HeldOut],
+    calibration: Calibration = UNCALIBRATED,
 ) -> Iterator[tuple[Observations, Law]]:
     """Yield each block's share of the merged `rows`, and their law in the user's units."""
     assert targets.numbers is not None
@@ -109,7 +120,7 @@ def laws_of(
         sizes = np.full(len(part), block.log_weights.shape[1])
         segments = Segments(sizes, np.exp(block.log_weights).ravel())
         exposure = None if own.exposure is None else segments.repeat(own.exposure)
-        law = target.law(likelihood, block.moments[:2], exposure=exposure)
+        law = target.law(likelihood, block.moments[:2], calibration, exposure)
         yield own, over_completions(law, segments)
 
 

@@ -83,11 +83,12 @@ def predictions_of(
 ) -> "NetworkNumbers | NetworkClasses":
     """Read `table`, and move the posterior to the device of `reference`."""
     common = model.inputs, table, model.inputs.read(table, warn), model.posterior.on(reference)
+    calibration = model.calibration.then(calibration)
     if isinstance(model.target, NumericTarget):
         numbers = NetworkNumbers(*common, model.likelihood, model.target, calibration)
         numbers.refuse_overflow()
         return numbers
-    likelihood = replace(model.likelihood, logit_scale=calibration.logit_scale)
+    likelihood = model.likelihood.with_logits_times(calibration.logit_scale)
     return NetworkClasses(*common, likelihood, model.target.base_rates)
 
 

@@ -203,6 +203,13 @@ def _network(old: dict[str, Any]) -> dict[str, Any]:
         "posterior": old.pop("_posterior"),
         "likelihood": old.pop("_likelihood"),
         "target": target,
+        "calibration": {
+            TAG: "calibration",
+            "function_scale": 1.0,
+            "noise_scales": (1.0,),
+            "noise_weights": (1.0,),
+            "logit_scale": 1.0,
+        },
     }
     if "_checkpoint" not in old:  # a callback saved it in the middle of a fit
         return {TAG: "predictor", **predictor}

@@ -4,14 +4,14 @@ They hold the training targets, so they do not stay in a fitted model.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inference.row_fits import HeldOut, log_densities
-from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 from skbayesbp._targets.support import Support
@@ -22,6 +22,7 @@ class Rescorer(ABC):
     """Scores the same rows under other calibrations."""
 
     blocks: list[HeldOut]
+    own: Calibration = field(default=UNCALIBRATED, kw_only=True)  # to which the others add
 
     @abstractmethod
     def log_densities(self, calibration: Calibration) -> Floats:
@@ -60,7 +61,7 @@ class LabelRescorer(Rescorer):
     likelihood: Categorical
 
     def log_densities(self, calibration: Calibration) -> Floats:
-        likelihood = replace(self.likelihood, logit_scale=calibration.logit_scale)
+        likelihood = self.likelihood.with_logits_times(calibration.logit_scale)
         return log_densities(likelihood, self.blocks)[:, None]
 
 
@@ -71,7 +72,7 @@ class NumberRescorer(Rescorer):
 
     def log_densities(self, calibration: Calibration) -> Floats:
         own, logs = slice(self.likelihood.n_mean_outputs), []
-        likelihood = self.likelihood.coarsened()
+        likelihood, calibration = self.likelihood.coarsened(), self.own.then(calibration)
         for block in self.blocks:
             mean, covariance, targets = block.moments
             added = (

@@ -1,6 +1,7 @@
-"""A pool's correction of how confident its members are."""
+"""A correction of how confident a model is: its own, or a pool's of its members."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,14 @@ class Calibration:
     def noise_scale(self) -> float:
         """The root mean square."""
         return float(np.sqrt(np.square(self.noise_scales) @ self.noise_weights))
+
+    def then(self, other: "Calibration") -> "Calibration":
+        return Calibration(
+            self.function_scale * other.function_scale,
+            tuple(a * b for a, b in product(self.noise_scales, other.noise_scales)),
+            tuple(a * b for a, b in product(self.noise_weights, other.noise_weights)),
+            self.logit_scale * other.logit_scale,
+        )
 
     def of_noise(self, noise: NoiseMixture) -> NoiseMixture:
         """Stretch the noise about its mean, so that no prediction moves."""

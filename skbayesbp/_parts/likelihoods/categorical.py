@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+from math import log
 from typing import cast
 
 import numpy as np
@@ -13,6 +15,7 @@ from skbayesbp._core.quadrature import normal_rule
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
+_SEPARABLE_SCALES = tuple(4.0**-n for n in range(8)), (1.0, 2.0, 4.0)  # of covariance and mean
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Categorical(Likelihood):
     def refined(self) -> "Categorical":
         nodes, node_weights = normal_rule(self.n_outputs, fine=True)
         return replace(self, nodes=nodes, node_weights=node_weights)
+
+    def with_logits_times(self, factor: float) -> "Categorical":
+        return replace(self, logit_scale=factor * self.logit_scale)
 
     def expanded(self) -> "Categorical":
         """Return the likelihood whose averages are Taylor series, cut after the second order."""
@@ -104,6 +110,17 @@ class Categorical(Likelihood):
                 break
             best, best_score = trial, score
         return best
+
+    def calibrated_if_separable(
+        self, held_out_score: Callable[["Categorical"], float]
+    ) -> "Categorical":
+        """The posterior's mean then lies well beyond its mode, too."""
+
+        def score(trial: Categorical) -> float:
+            return held_out_score(trial) + log(trial.covariance_scale / trial.logit_scale)
+
+        pairs = product(*_SEPARABLE_SCALES)
+        return max((replace(self, covariance_scale=c, logit_scale=s) for c, s in pairs), key=score)
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         return np.asarray(np.vecdot(self.log_proba(fit.mean, fit.covariance), fit.targets.values))
