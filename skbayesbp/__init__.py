@@ -1,6 +1,15 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
-from skbayesbp import bases, distributions, inspection, likelihoods, metrics, plot, priors
+from skbayesbp import (
+    bases,
+    distributions,
+    inference,
+    inspection,
+    likelihoods,
+    metrics,
+    plot,
+    priors,
+)
 from skbayesbp._core.publishing import publish
 from skbayesbp._core.user_warnings import ExtrapolationWarning
 from skbayesbp._estimators.basis import BayesianBasisClassifier, BayesianBasisRegressor
@@ -22,6 +31,7 @@ __all__ = [
     "RestartEnsemble",
     "bases",
     "distributions",
+    "inference",
     "inspection",
     "likelihoods",
     "metrics",

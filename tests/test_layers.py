@@ -15,7 +15,7 @@ LAYERS = [
     "_parts _inputs",
     "bases likelihoods priors _posteriors",
     "_inference",
-    "_targets",
+    "inference _targets",
     "_model",
     "_pooling",
     "_saving",

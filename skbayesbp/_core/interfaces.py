@@ -74,6 +74,18 @@ class Likelihood(ABC):
         return self
 
     @property
+    def drawn_constants(self) -> Floats:
+        """The hyperparameters that a chain draws."""
+        return self.constants
+
+    def given(self, drawn: Floats) -> "Likelihood":
+        return self.with_constants(drawn) if len(drawn) else self
+
+    def log_prior_of_drawn(self) -> float:
+        """Up to a constant."""
+        return self.log_hyperprior()
+
+    @property
     def is_integrated(self) -> bool:
         """Whether `updated` gives the mode given the weights, and so has to follow them."""
         return False
@@ -157,6 +169,10 @@ class Prior(ABC):
     # What the mean entropy of the training targets is multiplied by, to join the energy.
     entropy_weight: float = 0.0
 
+    @property
+    def is_gaussian(self) -> bool:
+        return False
+
     @abstractmethod
     def energy_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         """Return minus the log density, and its gradient."""
@@ -196,6 +212,10 @@ class Prior(ABC):
 
         With `tightening`, the precision of the network's output grows by at least that factor.
         """
+        return self
+
+    def redrawn(self, weights: Floats, random: np.random.Generator) -> "Prior":
+        """Return the prior after a move that leaves its hyperparameters' posterior invariant."""
         return self
 
     def sharpened(self, factor: float) -> "Prior | None":

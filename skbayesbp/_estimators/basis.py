@@ -9,6 +9,7 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.completer import Completer
 from skbayesbp._estimators.regressor import BaseRegressor
+from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inputs.tables import CategoricalFeatures
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.priors.family import PriorFamily
@@ -55,6 +56,7 @@ class BayesianBasisRegressor(BaseRegressor):
         prior: str | PriorFamily = "layerwise",
         prior_precision: ArrayLike | None = None,
         curvature: str = "auto",
+        inference: str | MCMC = "laplace",
         prune: str | None = None,
         prune_confidence: float = 0.99,
         completer: Completer = "auto",
@@ -74,6 +76,7 @@ class BayesianBasisRegressor(BaseRegressor):
         self.prior = prior
         self.prior_precision = prior_precision
         self.curvature = curvature
+        self.inference = inference
         self.prune = prune
         self.prune_confidence = prune_confidence
         self.completer = completer
@@ -126,6 +129,7 @@ class BayesianBasisClassifier(BaseClassifier):
         prior: str | PriorFamily = "layerwise",
         prior_precision: ArrayLike | None = None,
         curvature: str = "auto",
+        inference: str | MCMC = "laplace",
         prune: str | None = None,
         prune_confidence: float = 0.99,
         completer: Completer = "auto",
@@ -145,6 +149,7 @@ class BayesianBasisClassifier(BaseClassifier):
         self.prior = prior
         self.prior_precision = prior_precision
         self.curvature = curvature
+        self.inference = inference
         self.prune = prune
         self.prune_confidence = prune_confidence
         self.completer = completer

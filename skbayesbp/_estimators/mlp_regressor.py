@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.completer import Completer
 from skbayesbp._estimators.regressor import BaseRegressor
+from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inputs.tables import CategoricalFeatures
 from skbayesbp._parts.likelihoods.noise import NoiseFamily
 from skbayesbp._parts.priors.family import PriorFamily
@@ -67,6 +68,10 @@ class BayesianMLPRegressor(BaseRegressor):
         Hessian, which warns if it is not positive definite; or, for large networks, the
         "kronecker", per-unit "block" or "diagonal" approximation. "auto" takes the first while
         it is quick and fits in scikit-learn's `working_memory`, and then "kronecker".
+    inference : {"laplace", "mcmc"} or MCMC, default="laplace"
+        Whether to predict by the Gaussian around the minimum, or by Markov chains that start
+        there; see `skbayesbp.inference`. The evidence and the weights' attributes describe the
+        minimum either way.
     prune : {None, "diagonal", "chi2", "wald"}, default=None
         The test by which weights are removed. The rest are then retrained and rescored, for
         as long as that costs less than `tol`.
@@ -141,6 +146,9 @@ class BayesianMLPRegressor(BaseRegressor):
         standard deviation of that input.
     curvature_ : str
         The curvature that was used.
+    r_hat_, effective_sample_size_ : float
+        How well the chains have mixed, in their predictions of training rows: a tenth of those
+        are worse. NaN without chains.
     group_stds_ : dict
         With `groups`, the standard deviation of their effects, and that of what any slopes or
         curves add at a typical row. It is in the units of y, or of its link. Otherwise empty.
@@ -197,6 +205,7 @@ class BayesianMLPRegressor(BaseRegressor):
         prior_precision: ArrayLike | None = None,
         prior_strength_init: float = 0.3,
         curvature: str = "auto",
+        inference: str | MCMC = "laplace",
         prune: str | None = None,
         prune_by: str = "both",
         prune_confidence: float = 0.99,
@@ -226,6 +235,7 @@ class BayesianMLPRegressor(BaseRegressor):
         self.prior_precision = prior_precision
         self.prior_strength_init = prior_strength_init
         self.curvature = curvature
+        self.inference = inference
         self.prune = prune
         self.prune_by = prune_by
         self.prune_confidence = prune_confidence

@@ -24,6 +24,7 @@ from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
 from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._estimators.saved import own_defaults
 from skbayesbp._inference.evidence_loop import Schedule
+from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.pruning import TARGETS, Pruning
 from skbayesbp._inference.pruning_tests import TESTS
@@ -42,7 +43,7 @@ from skbayesbp._model.architectures import (
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import FittedModel, Predictor
-from skbayesbp._model.predictions import predictions_of
+from skbayesbp._model.predicting import predictions_of
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.bases.resolve import resolve_basis
 from skbayesbp._parts.kernel import METRICS
@@ -55,7 +56,7 @@ from skbayesbp._parts.priors.resolve import resolve_prior
 from skbayesbp._targets.base import Observations, Task
 
 _NOT_FOR_MINIBATCHES = (
-    *("prior", "prior_precision", "curvature", "prune"),
+    *("prior", "prior_precision", "curvature", "inference", "prune"),
     *("direct_connections", "standardize", "warm_start"),
 )
 _NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise_std", "output")
@@ -68,6 +69,7 @@ class BaseNetwork(BasePredictor):
         *("coefs_", "coefs_std_", "intercepts_", "intercepts_std_", "saliencies_", "weight_mask_"),
         *("hidden_layer_sizes_", "prior_groups_", "prior_precision_"),
         *("history_", "converged_", "n_iter_", "group_stds_"),
+        *("r_hat_", "effective_sample_size_"),
     )
 
     # On a fixed basis, these are no parameters: its minimum does not depend on the start.
@@ -129,6 +131,7 @@ class BaseNetwork(BasePredictor):
         fit = fit_model(
             specification, training, observed, monitor, self._last_model, supervision.hold_out
         )
+        self.r_hat_ = self.effective_sample_size_ = np.nan
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
         self.__dict__.update(attributes_of(fit.model))
         supervision.held_out = fit.held_out
@@ -168,12 +171,23 @@ def specification_of(network: BaseNetwork) -> Specification:
         prior_precision=precision,
         prior_strength_init=network.prior_strength_init,
         curvature=network.curvature,
+        sampler=_sampler(network.inference),
         pruning=network.prune
         and Pruning(network.prune, network.prune_by, network.prune_confidence),
         schedule=Schedule(network.max_iter, network.tol, network.redraw_completions),
         reference=reference_on(network.device),
         random_state=network.random_state,
     )
+
+
+def _sampler(inference: object) -> MCMC | None:
+    if isinstance(inference, MCMC):
+        return inference
+    if not (isinstance(inference, str) and inference in ("laplace", "mcmc")):
+        raise ValueError(
+            f"inference must be 'laplace', 'mcmc' or a skbayesbp.inference.MCMC; got {inference!r}."
+        )
+    return MCMC() if inference == "mcmc" else None
 
 
 def _architecture(network: BaseNetwork) -> Architecture:

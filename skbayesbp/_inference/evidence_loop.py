@@ -11,7 +11,7 @@ from itertools import cycle
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, ignoring_false_alarms
+from skbayesbp._core.backend import Floats
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
@@ -174,11 +174,11 @@ def _improve(
     data = start.data_to_descend_on(redraw=schedule.redraw and not is_convex)
     trained, curvature = replace(objective, data=data), start.quick_curvature
     least_gain = schedule.tol * data.total_count
-    if objective.may_round:
-        rounded = replace(objective, data=data.rounded)
-        with ignoring_false_alarms():  # a real NaN fails the comparison below
-            error = abs(rounded.cost(start.weights) - trained.cost(start.weights))
-        trained = rounded if error < _HARMLESS_ROUNDING * least_gain else trained
+    if (
+        objective.may_round
+        and trained.rounding_error(start.weights) < _HARMLESS_ROUNDING * least_gain
+    ):
+        trained = replace(objective, data=data.rounded)
 
     weights = start.weights
     for _ in range(n_descents):

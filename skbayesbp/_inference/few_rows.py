@@ -13,6 +13,8 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inference.leverages import fits_kernel, prior_kernel
 from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
+from skbayesbp._parts.likelihoods.noise import log_prior_of_noise
+from skbayesbp._parts.priors.hyperpriors import HalfCauchy
 
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
 # Logs of variances: the noise's over that of y, and the prior's over its fitted value.
@@ -95,9 +97,8 @@ def _integrated(minimum: Minimum, rows: _Rows) -> Calibration:
         noises, priors = np.exp(_LOG_NOISES) * spread / noise, np.exp(log_priors)
         logs = process.log_evidence(noises, priors)
         logs -= (rows.counts.sum() - n_rows) / 2 * np.log(noises)  # the rows' further copies
-        # Any share of noise in y is as likely as any other, and the prior's scale is half-Cauchy.
-        logs = power * logs + _LOG_NOISES - 2 * np.logaddexp(0, _LOG_NOISES)
-        logs += (log_priors / 2 - np.logaddexp(0, log_priors))[:, None]
+        logs = power * logs + log_prior_of_noise(_LOG_NOISES)
+        logs += HalfCauchy().log_density(log_priors)[:, None]
         shares = special.softmax(logs)
         shares[shares < _NEGLIGIBLE / shares.size] = 0.0
         i, k = np.nonzero(shares)

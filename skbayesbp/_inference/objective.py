@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from skbayesbp._core.backend import Array, Floats, moved_to, weighted_sum
+from skbayesbp._core.backend import Array, Floats, ignoring_false_alarms, moved_to, weighted_sum
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
@@ -52,6 +52,11 @@ class Objective:
             gradient += forward.weight_gradient(output_gradient)
         return cost, gradient
 
+    def rounding_error(self, weights: Floats) -> float:
+        """Return how far the cost moves in float32; NaN if it fails."""
+        with ignoring_false_alarms():
+            return abs(replace(self, data=self.data.rounded).cost(weights) - self.cost(weights))
+
     def prior_energy(self, weights: Floats) -> float:
         energy, _ = self.prior.energy_and_gradient(weights)
         if self.prior.entropy_weight:
@@ -76,11 +81,19 @@ class Objective:
         shares = rows.completion_counts * (self.prior.entropy_weight / self.data.total_count)
         return weighted_sum(shares, entropies), shares * gradient
 
-    def curvature(self, weights: Floats) -> Curvature:
-        """Return the Fisher information plus the prior's precision."""
-        precision = moved_to(self.data.first_input, self.prior.precision_diagonal(weights))
-        network, jacobians = self.network, partial(self.fisher_jacobians, weights)
-        rank, size = len(self.data) * network.n_outputs, network.n_weights
+    def outputs(self, weights: Floats) -> list[tuple[Array, Rows]]:
+        return [(each.outputs, rows) for each, rows in self._passes(weights, derivatives=False)]
+
+    def curvature(self, *states: Floats) -> Curvature:
+        """Return the Fisher information, as a mean over some weights, plus the prior precision."""
+        precision = moved_to(self.data.first_input, self.prior.precision_diagonal(states[0]))
+
+        def jacobians() -> Iterator[Jacobian]:
+            for weights in states:
+                yield from self.fisher_jacobians(weights, 1 / len(states))
+
+        network = self.network
+        rank, size = len(states) * len(self.data) * network.n_outputs, network.n_weights
         if not network.n_levels:
             return forms.build(self.form, jacobians, precision, network.shapes, rank)
         return forms.build_with_effects(
@@ -152,10 +165,10 @@ class Objective:
         per_row = max(min(self.network.n_units, 128), self.network.sizes[0] // 32)
         return self.data.chunks(per_row, _CACHED_VALUES)
 
-    def fisher_jacobians(self, weights: Floats) -> Iterator[Jacobian]:
+    def fisher_jacobians(self, weights: Floats, share: float = 1.0) -> Iterator[Jacobian]:
         is_layerwise = self.form in forms.LAYERWISE
         for chunk in self.data.chunks(self.network.jacobian_size(factored=is_layerwise)):
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
-            directions = quadratic.factor * chunk.targets.counts[:, :, None] ** 0.5
+            directions = quadratic.factor * (share * chunk.targets.counts[:, :, None]) ** 0.5
             yield quadratic.mean_jacobian(forward, directions)

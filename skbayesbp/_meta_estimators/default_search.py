@@ -38,6 +38,7 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     fitter.raise_if_nothing_fitted()
     fitter.folds, fitter.is_reading = folds, was_reading
     ladder.climb()
+    ladder.sample_the_best()
 
     # One of the user's splits, such as the earliest, may say little of the others.
     keeps_all = fitter.folds is not None and fitter.folds.splits is not None

@@ -37,6 +37,7 @@ def _network(
 
 _SMOOTH, _KINKED = ("smooth_relu", "gaussian"), ("relu", "gaussian")
 _LINEAR: Settings = {"hidden_layer_sizes": ()}
+_GAUSSIAN: Settings = {"inference": "laplace"}
 _REAL_NOISES = ("heteroscedastic", "student_t")
 _NOISE_PROBE = _network((8,), _SMOOTH, "ard")
 # In order of worth. The first is fitted whatever it costs.
@@ -82,7 +83,9 @@ class Ladder:
 
     def __init__(self, estimator: Any, fitter: Fitter, seed: int, family: Family = REAL) -> None:
         self.estimator, self.fitter, self.seed, self.family = estimator, fitter, seed, family
-        *_, (self.prefix, self.network) = layers(estimator)
+        *_, (self.prefix, asked) = layers(estimator)
+        # Chains are too slow for every rung, and are kept for the best.
+        self.inference, self.network = asked.inference, clone(asked).set_params(**_GAUSSIAN)
         self.is_on_a_basis = not hasattr(self.network, "hidden_layer_sizes")
         self.candidates: list[Candidate] = []
         self.budget = Budget(self.candidates)
@@ -191,8 +194,7 @@ class Ladder:
         kept = (
             each for each in kinds if self._allows({n: v for n, v in each.items() if n != "output"})
         )
-        params = ({self.prefix + name: v for name, v in each.items()} for each in kept)
-        self.fit([Candidate.of(self.estimator, each) for each in params], "Other kinds")
+        self.fit([self._exactly(each) for each in kept], "Other kinds")
 
     def share_out_work(self) -> None:
         """Spend on small networks in proportion to what the first ones add to the pool."""
@@ -245,6 +247,14 @@ class Ladder:
             least = max(scores[last] + _LEAST_GAIN, max(scores.values()) - _WITHIN_REACH)
             last = next((c for c in wider if scores.get(c, -inf) > least and _is_full(c)), None)
 
+    def sample_the_best(self) -> None:
+        """If the user has asked for chains, run them on the network that predicts best."""
+        scores = {each: s for each, s in self.scores().items() if each.log_evidence > -inf}
+        if self.inference != "laplace" and scores:
+            params = max(scores, key=lambda each: scores[each]).params
+            params = params | {self.prefix + "inference": self.inference}
+            self.fit([Candidate.of(self.estimator, params)], "Chains")
+
     def to_scale(self, settings: Settings) -> Settings:
         """Narrow a network for a small table, by half at most."""
         n_weights = self.budget.n_weights(self._candidate(settings))
@@ -253,8 +263,11 @@ class Ladder:
         return _resized(settings, max(share, 0.5))
 
     def _candidate(self, settings: Settings) -> Candidate:
-        params = {self.prefix + name: v for name, v in settings.items() if self._may_set(name, v)}
-        return Candidate.of(self.estimator, params)
+        return self._exactly({name: v for name, v in settings.items() if self._may_set(name, v)})
+
+    def _exactly(self, settings: Settings) -> Candidate:
+        settings = settings if self.inference == "laplace" else settings | _GAUSSIAN
+        return Candidate.of(self.estimator, {self.prefix + n: v for n, v in settings.items()})
 
     def _within_rows(self, settings: Settings) -> Settings:
         n_units = max(sum(settings["hidden_layer_sizes"]), 1)

@@ -24,6 +24,7 @@ from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import importances
+from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
@@ -107,14 +108,26 @@ def fit_by_evidence(
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
 
     records: list[HeldOutRows] = []
+    sampler = specification.sampler
     n_groups = len(objective.prior.group_precisions(start))
     n_tuned = network.n_weights if network.learns_features else n_groups
-    fold = examination.fold_for(n_tuned) if examination else None
+    # Chains have no leave-one-out, and are judged as if they had tuned a number for every row.
+    fold = examination.fold_for(len(data) if sampler else n_tuned) if examination else None
+
+    def sampled_from(minimum: Minimum) -> Sampled:
+        assert sampler is not None
+        seed = check_random_state(specification.random_state).randint(2**31)
+        return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
     def judge(minimum: Minimum) -> None:
         assert examination is not None
         shares = examination.shares(fold)[order]
         rows = np.flatnonzero(shares)
+        if sampler is not None and fold is not None:
+            sampled = sampled_from(minimum)
+            drawn = order[rows], shares[rows], sampled.likelihood, sampled.held_out(rows)
+            records.append(examination.record(*drawn, fold=fold))
+            return
         still_in = examination.deal.left_out[order][rows] * (fold is None)
         blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
         given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
@@ -153,8 +166,11 @@ def fit_by_evidence(
         }
         if "noise_std" in figures:
             figures["noise_std"] *= model.calibration.noise_scale
-    monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
-    return Fit(model, figures, warnings, records[0] if records else None)
+        monitor.say(f"Kept round {result.training.chosen + 1}, and finished training its weights.")
+        fit = Fit(model, figures, warnings, records[0] if records else None)
+        if sampler is None or monitor.is_stopped:
+            return fit
+        return sampled_from(minimum).fit(fit, model)
 
 
 def _checked(minimum: Minimum, targets: EncodedTargets, order: Integers) -> FitCheck | None:

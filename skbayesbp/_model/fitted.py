@@ -12,6 +12,7 @@ from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._targets.held_out import HeldOutRows
 
 
@@ -64,6 +65,14 @@ class FittedModel(ScoredModel):
         """How many weights the data determine, level effects aside."""
         shares = 1 - self.prior_precision * self.posterior.curvature.inverse_diagonal
         return max(float(shares[: self.posterior.network.n_weights].sum()), 0.0)
+
+
+@dataclass(frozen=True)
+class SampledModel(FittedModel):
+    """Predicts by the draws of its chains. Its Gaussian gives the evidence and the reports."""
+
+    draws: SampledPosterior
+    constants: Floats  # of the likelihood, at each draw
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
 """A network's predictions at some rows, in the user's units. A pool has the same methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import entr
 
-from skbayesbp._core.backend import Array, Floats, Integers
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
-from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
 from skbayesbp._inputs.groups import group_column
 from skbayesbp._inputs.pipeline import InputPipeline
@@ -20,7 +19,6 @@ from skbayesbp._inputs.tables.cells import Cells, chunks_of
 from skbayesbp._inputs.tables.columns import row_name
 from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
-from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.new_levels import NewLevels
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
@@ -76,20 +74,6 @@ class ClassPredictions(Predictions, Protocol):
 
     def second_order_proba(self) -> Floats:
         """Return the probabilities' posterior means by a Taylor series."""
-
-
-def predictions_of(
-    model: Predictor, table: Table, reference: Array, calibration: Calibration, warn: Warn
-) -> "NetworkNumbers | NetworkClasses":
-    """Read `table`, and move the posterior to the device of `reference`."""
-    common = model.inputs, table, model.inputs.read(table, warn), model.posterior.on(reference)
-    calibration = model.calibration.then(calibration)
-    if isinstance(model.target, NumericTarget):
-        numbers = NetworkNumbers(*common, model.likelihood, model.target, calibration)
-        numbers.refuse_overflow()
-        return numbers
-    likelihood = model.likelihood.with_logits_times(calibration.logit_scale)
-    return NetworkClasses(*common, likelihood, model.target.base_rates)
 
 
 @dataclass(frozen=True)
@@ -169,12 +153,8 @@ class NetworkNumbers(_AtRows):
         return covariance
 
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
-        n_rows, size = len(self.cells), self.posterior.n_dimensions
-        require_memory(
-            3 * n_samples * (n_rows * self.likelihood.n_mean_outputs + size),
-            f"Drawing {n_samples:,} samples at {n_rows:,} rows",
-            "Ask for fewer samples or rows at a time.",
-        )
+        self._require_room_to_sample(n_samples)
+        size = self.posterior.n_dimensions
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
         samples, of_new_levels, start = [], self._new_levels.shifts(n_samples, random), 0
         for inputs, segments in self.pipeline.chunks(self.cells):
@@ -183,12 +163,7 @@ class NetworkNumbers(_AtRows):
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
             if of_new_levels is not None:
                 shifts += segments.repeat(of_new_levels[own])
-            if noise:
-                observed, rows = each.draw_given(shifts, random), np.arange(len(segments.sizes))
-                chosen = segments.choose(rows[:, None], random.uniform(size=(len(rows), n_samples)))
-                samples.append(np.take_along_axis(observed, chosen[:, None, :], axis=0))
-            else:
-                samples.append(segments.mean(each.mean_given(shifts)))
+            samples.append(sampled_rows(each, shifts, segments, random if noise else None))
         return np.concatenate(samples)
 
     def gradient(self) -> Floats:
@@ -218,6 +193,14 @@ class NetworkNumbers(_AtRows):
                 f"large for float64. {cell}"
             )
 
+    def _require_room_to_sample(self, n_samples: int) -> None:
+        n_rows, size = len(self.cells), self.posterior.n_dimensions
+        require_memory(
+            3 * n_samples * (n_rows * self.likelihood.n_mean_outputs + size),
+            f"Drawing {n_samples:,} samples at {n_rows:,} rows",
+            "Ask for fewer samples or rows at a time.",
+        )
+
     @property
     def _new_levels(self) -> NewLevels:
         stds = self.calibration.function_scale * self.posterior.new_level_stds
@@ -230,11 +213,15 @@ class NetworkNumbers(_AtRows):
             return self.target.law(
                 self.likelihood, self.posterior.moments(inputs), self.calibration
             ).mean
-        outputs, size = self.posterior.mean(inputs), self.likelihood.n_outputs
-        # Skewed noise has a mean, which is the same at every row.
+        return self.target.scaling.undo(
+            self.posterior.mean(inputs)[:, self._own] + self._mean_of_noise()
+        )
+
+    def _mean_of_noise(self) -> Floats:
+        """Skewed noise has a mean, which is the same at every row."""
+        size = self.likelihood.n_outputs
         at_zero = np.zeros((1, size)), np.zeros((1, size, size))
-        offset = self.likelihood.predictive(*at_zero, UNCALIBRATED).mean
-        return self.target.scaling.undo(outputs[:, self._own] + offset)
+        return self.likelihood.predictive(*at_zero, UNCALIBRATED).mean
 
     def _given(self, moments: Any, segments: Segments, rows: slice = slice(None)) -> OutputLaw:
         """Return the law of y, given the outputs' moments at the completions of `rows`."""
@@ -255,6 +242,17 @@ class NetworkNumbers(_AtRows):
         return slice(self.likelihood.n_mean_outputs)
 
 
+def sampled_rows(
+    law: OutputLaw, shifts: Floats, segments: Segments, noise: np.random.RandomState | None
+) -> Floats:
+    """Return each row's mean given the `shifts` of its completions, or with `noise` a draw."""
+    if noise is None:
+        return segments.mean(law.mean_given(shifts))
+    observed, rows = law.draw_given(shifts, noise), np.arange(len(segments.sizes))
+    chosen = segments.choose(rows[:, None], noise.uniform(size=(len(rows), shifts.shape[2])))
+    return np.take_along_axis(observed, chosen[:, None, :], axis=0)
+
+
 @dataclass(frozen=True)
 class NetworkClasses(_AtRows):
     """Beyond all the training rows, a network grows ever surer on no evidence.
@@ -267,7 +265,7 @@ class NetworkClasses(_AtRows):
 
     def log_proba(self) -> Floats:
         logs = [
-            segments.log_mean(self.likelihood.log_proba(*self.posterior.moments(inputs)))
+            segments.log_mean(self._log_proba_at(inputs))
             for inputs, segments in self.pipeline.chunks(self.cells)
         ]
         log_proba, (far, share, rates) = np.concatenate(logs), self._ignorance()
@@ -307,10 +305,18 @@ class NetworkClasses(_AtRows):
         far = np.flatnonzero(shares)
         return far, shares[far, None], self.base_rates
 
+    def _log_proba_at(self, inputs: Floats) -> Floats:
+        return self.likelihood.log_proba(*self.posterior.moments(inputs))
+
+    def _proba_at_nodes(self, inputs: Floats) -> tuple[Floats, Iterator[Floats]]:
+        """Return the nodes' weights, and chunks of (rows, n_classes, n_nodes) probabilities."""
+        likelihood = self.likelihood
+        return likelihood.node_weights, likelihood.proba_at_nodes(*self.posterior.moments(inputs))
+
     def _spread_at(self, inputs: Floats) -> tuple[Floats, ...]:
         """Return the probabilities, their deviations, and the entropy due to the weights."""
-        weights, chunks = self.likelihood.node_weights, []
-        for draws in self.likelihood.proba_at_nodes(*self.posterior.moments(inputs)):
+        (weights, at_nodes), chunks = self._proba_at_nodes(inputs), []
+        for draws in at_nodes:
             proba = draws @ weights
             variance = (draws - proba[..., None]) ** 2 @ weights
             information = entr(proba).sum(axis=1) - entr(draws).sum(axis=1) @ weights

@@ -6,6 +6,7 @@ from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.validation import Seed
 from skbayesbp._inference.evidence_loop import Schedule
+from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import Pruning
 from skbayesbp._model.architectures import Architecture, FixedBasis
 from skbayesbp._parts.curvature import LAYERWISE
@@ -24,6 +25,7 @@ class Specification:
     prior_precision: Floats | None
     prior_strength_init: float
     curvature: str
+    sampler: MCMC | None
     pruning: Pruning | None
     schedule: Schedule
     reference: Array  # shows the device

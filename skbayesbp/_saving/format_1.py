@@ -164,6 +164,8 @@ def read(state: dict[str, Any]) -> dict[str, Any]:
     old = {name: _data(value) for name, value in state.items() if name != "_format"}
     if "hidden_layer_sizes" in old:
         old |= {"solver": "lbfgs", "kernel": None}
+    if "curvature" in old:
+        old["inference"] = "laplace"
     if "weighting" in old:
         old["cv"] = None
     if "noise_scale_" in old:
@@ -171,7 +173,7 @@ def read(state: dict[str, Any]) -> dict[str, Any]:
     if "best_params_" in old:
         old |= {"family_params_": None, "family_reason_": None}
     if "_posterior" in old:
-        old["group_stds_"] = {}
+        old |= {"group_stds_": {}, "r_hat_": np.nan, "effective_sample_size_": np.nan}
         old["_model"] = _network(old)
     elif "_correction" in old:
         old["_model"] = {TAG: "pool", "scores": _scores(old), "calibration": _calibration(old)}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayesbp import bases, likelihoods, priors
+from skbayesbp import bases, inference, likelihoods, priors
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
@@ -45,6 +45,7 @@ from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 from skbayesbp._posteriors.partition import Partition
+from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._targets import bounded, classes, heaped, numbers
 from skbayesbp.distributions import _densities
 
@@ -53,6 +54,7 @@ ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not 
 
 CLASSES: dict[str, type] = {
     "fitted model": fitted.FittedModel,
+    "sampled model": fitted.SampledModel,
     "scored model": fitted.ScoredModel,
     "predictor": fitted.Predictor,
     "row scores": fitted.RowScores,
@@ -101,6 +103,7 @@ CLASSES: dict[str, type] = {
     "ordinal likelihood": ordinal.Ordinal,
     "categorical likelihood": categorical.Categorical,
     "gaussian posterior": GaussianPosterior,
+    "sampled posterior": SampledPosterior,
     "kernel posterior": KernelPosterior,
     "locally scaled posterior": LocallyScaledPosterior,
     "rough kernel": RoughKernel,
@@ -127,7 +130,7 @@ CLASSES: dict[str, type] = {
     # Parameters go by their public names, which never change.
     **{
         f"{module.__name__.removeprefix('skbayesbp.')}.{name}": getattr(module, name)
-        for module in (bases, likelihoods, priors)
+        for module in (bases, inference, likelihoods, priors)
         for name in module.__all__
         if is_dataclass(getattr(module, name))
     },

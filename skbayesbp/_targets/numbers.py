@@ -22,6 +22,7 @@ from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
 from skbayesbp._parts.likelihoods.mixture import Mixture, MixtureLikelihood
 from skbayesbp._parts.likelihoods.noise import (
+    NOISE_RANGE,
     ConstantNoise,
     ContinuousNoise,
     NoiseFamily,
@@ -34,7 +35,6 @@ from skbayesbp.distributions import _transforms
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._noisy_function import NoisyFunction
 
-_NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
 # The mean of y grows as the exponential of the variance of log y, which therefore may not rise far.
 _MOST_RISE_IN_LOGS = 0.9
 
@@ -192,7 +192,7 @@ def _initial_levels(
 ) -> tuple[Floats, Floats | None]:
     """Return the noise's variance and its range, for targets of `spread`, seen in `unit`."""
     if settings.noise_std is None:
-        limits = np.outer(spread / unit, _NOISE_RANGE) ** 2
+        limits = np.outer(spread / unit, NOISE_RANGE) ** 2
         return np.clip((start / unit) ** 2, *limits.T), limits
     std = check_magnitudes(settings.noise_std, "noise_std", allow_zero=True)
     if std.shape not in ((), unit.shape):

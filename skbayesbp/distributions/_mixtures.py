@@ -75,6 +75,15 @@ class Mixture(Law):
         return draws
 
 
+class OverDraws(Mixture):
+    """The members are draws from one model's posterior."""
+
+    @property
+    def variances(self) -> Variances:
+        aleatoric, within, between = super().variances
+        return Variances(aleatoric, within + between, np.zeros_like(between))
+
+
 @dataclass(frozen=True)
 class OverCompletions(Law):
     """The law of rows, from that of their completions."""

@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
-from skbayesbp._model.fitted import FittedModel
+from skbayesbp._model.fitted import FittedModel, SampledModel
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.likelihoods.categorical import Categorical
@@ -22,7 +22,7 @@ _RARE = 0.002  # as a share of the rows
 _MOST_NAMED = 20
 _STRUCTURAL = (
     *("basis", "kernel", "solver", "activation", "input_encoding"),
-    *("prior", "noise", "target_transform", "output"),
+    *("prior", "noise", "target_transform", "output", "inference"),
 )
 
 
@@ -111,6 +111,9 @@ def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
         yield "Order of classes", " < ".join(map(str, network.class_order_))
     if isinstance(model, FittedModel):
         yield "Log evidence", f"{network.log_evidence_:.1f}"
+    if isinstance(model, SampledModel):
+        sizes = f"{len(model.constants)} draws, {network.effective_sample_size_:.0f} effective"
+        yield "Chains", f"{sizes}, R-hat {network.r_hat_:.2f}"
 
 
 def _numbers(values: Any) -> str:

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import skbayesbp as sk
-from skbayesbp import bases, inspection, likelihoods, priors
+from skbayesbp import bases, inference, inspection, likelihoods, priors
 
 from stored_models import user_parts
 
@@ -104,6 +104,7 @@ def models():
         ),
         "shares": (regressor((), noise=likelihoods.Beta()), "shares"),
         "hurdle": (regressor((), noise=likelihoods.Hurdle(at=1)), "shares"),
+        "sampled": (regressor((), inference=inference.MCMC(1, 200, 30)), "growth"),
         "grouped": (regressor(()), "growth", {"groups": np.arange(60) // 10}),
         "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
         "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),

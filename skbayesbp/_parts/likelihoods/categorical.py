@@ -131,9 +131,12 @@ class Categorical(Likelihood):
             [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
         )
         # Where a probability underflows, the mean logits still give its order of magnitude.
-        log_proba: Floats = self._log_proba_at(self._scaled(mean))
+        log_proba = self.log_proba_given(mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
+
+    def log_proba_given(self, outputs: Floats) -> Floats:
+        return np.asarray(self._log_proba_at(self._scaled(outputs)))
 
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""

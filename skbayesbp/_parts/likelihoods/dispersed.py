@@ -55,6 +55,11 @@ class DispersedLikelihood(NumericLikelihood):
     def with_constants(self, constants: Floats) -> "DispersedLikelihood":
         return replace(self, levels=constants)
 
+    def log_prior_of_drawn(self) -> float:
+        assert self.level_range is not None
+        low, high = self.level_range.T
+        return 0.0 if (abs(self.levels - self.levels.clip(low, high)) < 1e-9).all() else -np.inf
+
     def warm_up(self) -> "DispersedLikelihood | None":
         return replace(self, is_varying=False) if self.is_varying else None
 

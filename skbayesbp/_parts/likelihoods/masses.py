@@ -44,6 +44,16 @@ class MassesLikelihood(Likelihood):
     def with_constants(self, constants: Floats) -> "MassesLikelihood":
         return self._around(self.inner.with_constants(constants))
 
+    @property
+    def drawn_constants(self) -> Floats:
+        return self.inner.drawn_constants
+
+    def given(self, drawn: Floats) -> "MassesLikelihood":
+        return self._around(self.inner.given(drawn))
+
+    def log_prior_of_drawn(self) -> float:
+        return self.inner.log_prior_of_drawn()
+
     def split(self, mean: Floats, covariance: Floats) -> tuple[tuple[Floats, Floats], ...]:
         """Return the moments of `inner`'s outputs, and those of the logits."""
         own, logits = self._own, self._logits

@@ -15,6 +15,15 @@ from skbayesbp.distributions._noisy_function import NoisyFunction
 
 # One round may not cut the noise variance further: the linearisation would not hold.
 LARGEST_STEP = 10.0
+NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
+
+
+def log_prior_of_noise(log_ratios: Floats) -> Floats:
+    """Return the density of log(r), for r the noise's variance over y's, if r / (1 + r) is uniform.
+
+    With a flat one, weights that can pass through every row would leave the noise to collapse.
+    """
+    return np.asarray(log_ratios - 2 * np.logaddexp(0, log_ratios))
 
 
 class NumericLikelihood(Likelihood):
@@ -79,6 +88,20 @@ class ConstantNoise(NoiseLikelihood):
 
     def with_constants(self, constants: Floats) -> "ConstantNoise":
         return replace(self, variance=np.exp(constants))
+
+    @property
+    def drawn_constants(self) -> Floats:
+        return np.zeros(0) if self.variance_range is None else np.log(self.variance)
+
+    def given(self, drawn: Floats) -> "ConstantNoise":
+        return replace(self, variance=np.exp(drawn), mean_over_mode=None) if len(drawn) else self
+
+    def log_prior_of_drawn(self) -> float:
+        assert self.variance_range is not None
+        low, high = self.variance_range.T
+        if not ((low * (1 - 1e-9) <= self.variance) & (self.variance <= high * (1 + 1e-9))).all():
+            return -np.inf
+        return float(log_prior_of_noise(np.log(self.variance / high * NOISE_RANGE[1] ** 2)).sum())
 
     def log_hyperprior(self) -> float:
         if self.variance_range is None:

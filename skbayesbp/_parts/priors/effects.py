@@ -82,6 +82,15 @@ class PriorWithEffects(Prior):
             self.effects.updated(weights[size:], _Trailing.of(curvature, size)),
         )
 
+    @property
+    def is_gaussian(self) -> bool:
+        return self.layers.is_gaussian
+
+    def redrawn(self, weights: Floats, random: np.random.Generator) -> "PriorWithEffects":
+        size = len(weights) - len(self.effects.group)
+        layers = self.layers.redrawn(weights[:size], random)
+        return type(self)(layers, self.effects.redrawn(weights[size:], random))
+
     def sharpened(self, factor: float) -> "PriorWithEffects | None":
         layers, effects = self.layers.sharpened(factor), self.effects.sharpened(factor)
         return None if layers is None or effects is None else type(self)(layers, effects)

@@ -91,6 +91,22 @@ class GroupedGaussian(Prior):
         steps[[name in self.held for name in self.names]] = 0.0
         return self.with_precision(self.precision * np.exp(steps))
 
+    @property
+    def is_gaussian(self) -> bool:
+        return True
+
+    def redrawn(self, weights: Floats, random: np.random.Generator) -> "GroupedGaussian":
+        """Propose what a flat prior on the log precisions would give, and correct for ours."""
+        if self.hyperprior is None:
+            return self
+        squares = np.maximum(np.bincount(self.group, weights**2), 1e-100)
+        proposed = random.gamma(np.bincount(self.group) / 2, 2 / squares) + 1e-300
+        new, old = (np.log(each * self.typical_variance) for each in (proposed, self.precision))
+        gains = self.hyperprior.log_density(new) - self.hyperprior.log_density(old)
+        is_allowed = new == new.clip(*self.hyperprior.bounds)
+        is_taken = is_allowed & (gains > -random.exponential(size=len(new)))
+        return replace(self, precision=np.where(is_taken, proposed, self.precision))
+
     def sharpened(self, factor: float) -> "GroupedGaussian | None":
         prior = self.with_precision(factor * self.precision)
         return prior if np.array_equal(prior.precision, factor * self.precision) else None

@@ -1,0 +1,31 @@
+"""Read a table, and choose the kind of predictions that a fitted model makes of it."""
+
+from skbayesbp._core.backend import Array
+from skbayesbp._core.user_warnings import Warn
+from skbayesbp._inputs.tables import Table
+from skbayesbp._model.fitted import Predictor, SampledModel
+from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers
+from skbayesbp._model.sampled_predictions import SampledClasses, SampledNumbers
+from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._targets.numbers import NumericTarget
+
+
+def predictions_of(
+    model: Predictor, table: Table, reference: Array, calibration: Calibration, warn: Warn
+) -> NetworkNumbers | NetworkClasses:
+    """The posterior moves to the device of `reference`. `calibration` is a pool's."""
+    rows, target = (model.inputs, table, model.inputs.read(table, warn)), model.target
+    calibration = model.calibration.then(calibration)
+    if isinstance(target, NumericTarget):
+        rest = model.likelihood, target, calibration
+        numbers = (
+            SampledNumbers(*rows, model.draws, *rest, constants=model.constants)
+            if isinstance(model, SampledModel)
+            else NetworkNumbers(*rows, model.posterior.on(reference), *rest)
+        )
+        numbers.refuse_overflow()
+        return numbers
+    likelihood = model.likelihood.with_logits_times(calibration.logit_scale)
+    if isinstance(model, SampledModel):
+        return SampledClasses(*rows, model.draws, likelihood, target.base_rates, model.constants)
+    return NetworkClasses(*rows, model.posterior.on(reference), likelihood, target.base_rates)
