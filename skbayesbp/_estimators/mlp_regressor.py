@@ -166,7 +166,8 @@ class BayesianMLPRegressor(BaseRegressor):
         Their names, if `X` had string column names.
     noise_std_ : float or ndarray of shape (n_outputs,)
         The standard deviation of the noise, in the units of `noise_std`. If it depends on
-        the inputs, this is its root mean square over the training rows.
+        the inputs, this is its root mean square over the training rows. With few rows to
+        spare, it is also one over the level's posterior, and exceeds that in `history_`.
     dispersion_ : float or ndarray of shape (n_outputs,)
         That of a gamma, negative binomial or beta family, and else NaN. If it depends on the
         inputs, this is its geometric mean over the training rows.

@@ -11,6 +11,7 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._parts.curvature import LAYERWISE
 
 _WANTED_CHANCE = 0.75
+_DAMPING = 100.0  # on the prior, in the metric alone
 _HARMLESS = 0.01  # nats
 _MOST_AVERAGED_WEIGHTS = 3000  # beyond which more states would outgrow the memory that was checked
 
@@ -24,7 +25,9 @@ class Metric:
     @classmethod
     def of(cls, objective: Objective, states: list[Floats]) -> "Metric":
         is_small = len(states[0]) <= _MOST_AVERAGED_WEIGHTS or objective.form in LAYERWISE
-        curvature = objective.curvature(*(states if is_small else states[:1]))
+        curvature = objective.curvature(
+            *(states if is_small else states[:1]), damping=_damping(objective)
+        )
         precisions = objective.prior.precision_diagonal(states[0])
         if not objective.may_round:
             return cls(curvature, precisions, may_round=False)
@@ -34,8 +37,15 @@ class Metric:
         """Follow the prior's precisions, in each weight as far as they decide its variance."""
         if not objective.prior.is_gaussian:  # they would depend on the weights
             return np.ones(len(weights))
-        change = objective.prior.precision_diagonal(weights) - self.precisions
+        change = _damping(objective) * (
+            objective.prior.precision_diagonal(weights) - self.precisions
+        )
         return np.asarray(np.maximum(1 + change * self.curvature.inverse_diagonal, 1e-4) ** -0.5)
+
+
+def _damping(objective: Objective) -> float:
+    """Where only the prior holds a network's weights, a long step soon meets a bend."""
+    return 1.0 if objective.network.has_convex_cost else _DAMPING
 
 
 def trajectory(

@@ -84,9 +84,10 @@ class Objective:
     def outputs(self, weights: Floats) -> list[tuple[Array, Rows]]:
         return [(each.outputs, rows) for each, rows in self._passes(weights, derivatives=False)]
 
-    def curvature(self, *states: Floats) -> Curvature:
+    def curvature(self, *states: Floats, damping: float = 1.0) -> Curvature:
         """Return the Fisher information, as a mean over some weights, plus the prior precision."""
-        precision = moved_to(self.data.first_input, self.prior.precision_diagonal(states[0]))
+        precision = damping * self.prior.precision_diagonal(states[0])
+        precision = moved_to(self.data.first_input, precision)
 
         def jacobians() -> Iterator[Jacobian]:
             for weights in states:

@@ -18,6 +18,7 @@ from skbayesbp import (
 )
 from skbayesbp._parts.likelihoods.resolve import NOISES
 from skbayesbp.distributions._law import Law
+from skbayesbp.inference import MCMC
 from skbayesbp.likelihoods import Gamma, Hurdle, NegativeBinomial
 
 from stored_models.user_parts import SkewLogistic
@@ -51,6 +52,7 @@ MODELS = {name: (linear(noise=name), BOUNDED.get(name, Y)) for name in NOISES} |
     ),
     "heaped": (linear(noise="student_t"), np.where(abs(Y - 22) < 1.5, 22, Y)),
     "two amounts": (linear(noise=Gamma(varying=True)), np.column_stack([Y, Y[::-1] ** 3])),
+    "sampled": (linear(inference=MCMC(1, 80, 40), random_state=0), Y),
     "skewed": (linear(noise=SkewLogistic()), Y),
     "log": (linear(target_transform="log"), np.exp(Y / 3)),
     "log, varying": (linear(target_transform="log", noise="heteroscedastic"), np.exp(Y / 5)),
