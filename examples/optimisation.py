@@ -3,6 +3,7 @@
 import numpy as np
 
 from skbayesbp import BayesianMLPRegressor
+from skbayesbp.acquisition import suggest
 from skbayesbp.plot import PredictionBandDisplay
 
 random = np.random.default_rng(0)
@@ -20,8 +21,7 @@ X = candidates[::28]
 y = experiment(X)
 model = BayesianMLPRegressor(10, activation="tanh", noise_std=0.1, random_state=0).fit(X, y)
 for _ in range(12):
-    hope = model.predict(candidates) + 2 * model.predict_std(candidates, "epistemic")
-    chosen = candidates[[hope.argmax()]]
+    chosen = candidates[suggest(model, candidates, goal="maximize", random_state=0)]
     X, y = np.vstack([X, chosen]), np.append(y, experiment(chosen))
     model.fit(X, y)
 

@@ -1,6 +1,7 @@
 """Bayesian neural networks for tabular data, as scikit-learn estimators."""
 
 from skbayesbp import (
+    acquisition,
     bases,
     distributions,
     inference,
@@ -29,6 +30,7 @@ __all__ = [
     "ExtrapolationWarning",
     "MissingValueCompleter",
     "RestartEnsemble",
+    "acquisition",
     "bases",
     "distributions",
     "inference",

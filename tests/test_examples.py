@@ -41,6 +41,7 @@ def run(script, folder, *arguments):
         ("pruning", r"\n[1-4]\d weights, test R"),
         ("smoothness", r"layerwise: log evidence -\d\d"),
         ("optimisation", r"runs: 0\.7"),
+        ("study", r"best of these: (5[6-9]|6\d)"),
         ("dask_cluster", "(?s)Highest evidence.*ard"),
     ],
 )

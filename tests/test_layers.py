@@ -21,13 +21,13 @@ LAYERS = [
     "_saving",
     "_estimators",
     "completion _meta_estimators",
-    "metrics",
+    "acquisition metrics",
     "inspection",
     "plot",
     "__init__",
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-READERS = ("_pooling", "_meta_estimators", "metrics", "inspection", "plot")
+READERS = ("_pooling", "_meta_estimators", "acquisition", "metrics", "inspection", "plot")
 SOURCES = sorted(ROOT.rglob("*.py"))
 
 

@@ -46,3 +46,15 @@ class OneCall:
     def warn(self, warning: Warning) -> None:
         if self.is_first(str(warning)):
             warn_user(warning)
+
+
+class ExpectingFarRows(OneCall):
+    def strict(self) -> OneCall:
+        """Return a call that does warn of them, and with which this one repeats nothing."""
+        call = OneCall()
+        call._done = self._done
+        return call
+
+    def warn(self, warning: Warning) -> None:
+        if not isinstance(warning, ExtrapolationWarning):
+            super().warn(warning)

@@ -15,7 +15,7 @@ ENOUGH_ROWS = 400  # held out, to weigh and calibrate a pool on
 _ENOUGH_OF_A_CLASS = 50
 # Leave-one-out is honest with this many rows for each number that is tuned on them. With
 # fewer rows than the second in all, no fold can be spared.
-_ROWS_PER_TUNED, _FEWEST_ROWS = 50, 20
+_ROWS_PER_TUNED, _FEWEST_ROWS = 50, 8
 # Equal rows are often one record, reweighted, so they are held out together. With more copies
 # than this on average, they are independent observations of a few discrete values, and holding
 # out all of them would make a good fit look hopeless.

@@ -36,6 +36,12 @@ class Predictions(Protocol):
     def novelty(self) -> Floats:
         """Return, for each row, the share of the training rows that are less unusual."""
 
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        """Return (n, m, n_samples) draws of the mean, or of the class probabilities.
+
+        A seed gives the same functions at any rows. New levels and groups get no effect.
+        """
+
 
 class NumericPredictions(Predictions, Protocol):
     """Of m targets at n rows."""
@@ -114,6 +120,10 @@ class NetworkNumbers(_AtRows):
     target: NumericTarget
     calibration: Calibration
     exposure: Floats | None = None  # (n, 1)
+    draws_new_levels: bool = True
+
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        return replace(self, draws_new_levels=False).sample(n_samples, random, noise=False)
 
     def exposed(self, exposure: Any) -> "NetworkNumbers":
         if self.target.has_exposure and exposure is None:
@@ -203,6 +213,8 @@ class NetworkNumbers(_AtRows):
 
     @property
     def _new_levels(self) -> NewLevels:
+        if not self.draws_new_levels:
+            return NewLevels([], self.likelihood.n_mean_outputs)
         stds = self.calibration.function_scale * self.posterior.new_level_stds
         return NewLevels.of(
             self.pipeline, self.cells, self.group_codes, stds, self.likelihood.n_mean_outputs
@@ -285,6 +297,19 @@ class NetworkClasses(_AtRows):
         proba[far] += share * (rates - proba[far])
         aleatoric[far] *= 1 - share[:, 0]
         return ClassSpread(proba, variance, np.zeros_like(proba), aleatoric)
+
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        proba = self.pipeline.average(self.cells, self._sampler(n_samples, random))
+        far, share, rates = self._ignorance()
+        proba[far] += share[..., None] * (np.reshape(rates, (-1, 1)) - proba[far])
+        return proba
+
+    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Callable[[Floats], Floats]:
+        posterior, likelihood = self.posterior, self.likelihood
+        draws = random.standard_normal((n_samples, posterior.n_dimensions))
+        return lambda inputs: likelihood.proba_shifted(
+            posterior.mean(inputs), posterior.shifts(inputs, draws)
+        )
 
     def second_order_proba(self) -> Floats:
         likelihood = self.likelihood.expanded()

@@ -1,6 +1,6 @@
 """Predictions that are a mixture over the draws of Markov chains."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -113,6 +113,12 @@ class SampledClasses(NetworkClasses):
     def second_order_proba(self) -> Floats:
         """The draws need no series."""
         return np.exp(self.log_proba())
+
+    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Callable[[Floats], Floats]:
+        chosen = random.randint(len(self.constants), size=n_samples)
+        known = replace(self.posterior, level_variances=0 * self.posterior.level_variances)
+        logs = replace(self, posterior=known)._logs_of_draws
+        return lambda inputs: np.exp(np.concatenate([each[..., chosen] for each in logs(inputs)]))
 
     def _log_proba_at(self, inputs: Floats) -> Floats:
         logs = [logsumexp(each, axis=2) for each in self._logs_of_draws(inputs)]

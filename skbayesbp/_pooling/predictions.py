@@ -39,16 +39,10 @@ class PooledNumbers:
         return within + blend(self.weights, (offset[:, None] * offset for offset in offsets))
 
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
-        # All choices are made before the rows are looked at, so a seed gives the same functions.
-        sources = random.choice(len(self.weights), n_samples, p=self.weights)
-        seeds = random.randint(2**31, size=len(self.weights))
-        counts = np.bincount(sources, minlength=len(self.weights))
-        draws = [
-            member.sample(count, np.random.RandomState(seed), noise)
-            for member, count, seed in zip(self.members(), counts, seeds, strict=True)
-            if count
-        ]
-        return np.concatenate(draws, axis=-1)[..., sources.argsort(kind="stable").argsort()]
+        return _drawn(self, lambda each, *given: each.sample(*given, noise), n_samples, random)
+
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        return _drawn(self, lambda each, *given: each.functions(*given), n_samples, random)
 
     def gradient(self) -> Floats:
         return blend(self.weights, (member.gradient() for member in self.members()))
@@ -77,3 +71,24 @@ class PooledClasses:
 
     def second_order_proba(self) -> Floats:
         return blend(self.weights, (member.second_order_proba() for member in self.members()))
+
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        return _drawn(self, lambda each, *given: each.functions(*given), n_samples, random)
+
+
+def _drawn(
+    pool: PooledNumbers | PooledClasses,
+    draw: Callable[[Any, int, np.random.RandomState], Floats],
+    n_samples: int,
+    random: np.random.RandomState,
+) -> Floats:
+    # All choices are made before the rows are looked at, so a seed gives the same functions.
+    sources = random.choice(len(pool.weights), n_samples, p=pool.weights)
+    seeds = random.randint(2**31, size=len(pool.weights))
+    counts = np.bincount(sources, minlength=len(pool.weights))
+    draws = [
+        draw(member, count, np.random.RandomState(seed))
+        for member, count, seed in zip(pool.members(), counts, seeds, strict=True)
+        if count
+    ]
+    return np.concatenate(draws, axis=-1)[..., sources.argsort(kind="stable").argsort()]

@@ -6,15 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.user_warnings import ExtrapolationWarning, OneCall
+from skbayesbp._core.user_warnings import ExpectingFarRows
 from skbayesbp._estimators.base import predictions
 from skbayesbp._meta_estimators.wrappers import through_pipelines
-
-
-class _ExpectingFarRows(OneCall):
-    def warn(self, warning: Warning) -> None:
-        if not isinstance(warning, ExtrapolationWarning):
-            super().warn(warning)
 
 
 def novelty(estimator: Any, X: ArrayLike) -> Floats:
@@ -47,5 +41,5 @@ def novelty(estimator: Any, X: ArrayLike) -> Floats:
     >>> novelty(model, [[180, 80], [180, 60]]) > 0.99
     array([False,  True])
     """
-    at_rows = predictions(*through_pipelines(estimator, X), call=_ExpectingFarRows())
+    at_rows = predictions(*through_pipelines(estimator, X), call=ExpectingFarRows())
     return np.asarray(at_rows.novelty()).clip(0, 1)

@@ -1,31 +1,24 @@
 """Predictions and their error bars along one input."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 from sklearn.base import is_regressor
-from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import central_levels, check_exposure, check_real_targets
-from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import columns_of
 from skbayesbp._inputs.tables.filling import table_like
 from skbayesbp._meta_estimators.wrappers import (
-    best_network,
-    preprocessing_steps,
     through_pipelines,
-    unwrapped,
 )
-from skbayesbp.plot._axes import axis_of
+from skbayesbp.inspection._axes import axes_of, label_of, position_of
+from skbayesbp.plot._curves import draw_band, draw_curve, on_axis
 from skbayesbp.plot._display import Display
-
-_MOST_LEVEL_LABELS = 10  # that fit side by side
 
 
 @dataclass(eq=False)
@@ -95,7 +88,7 @@ class PredictionBandDisplay(Display):
         feature : int or str, default=0
             The position or the name of the column to vary.
         grid : array-like of shape (n_points,), default=None
-            Its values. By default, its range and a tenth more at each end; the times that `X`
+            Its values. By default, its range in `X`; the times that `X`
             has; or its levels, of which it takes the 64 commonest.
         output : int, default=-1
             The position of the target, or of the class, to show.
@@ -114,16 +107,8 @@ class PredictionBandDisplay(Display):
         """
         table, score = as_table(X, sparse=False), special.ndtri(central_levels(coverage))
         columns = columns_of(table)
-        names = [column.name for column in columns]
-        if isinstance(feature, str) and feature not in names:
-            raise ValueError(f"feature={feature!r} is not among the columns {names}.")
-        varied = names.index(feature) if isinstance(feature, str) else feature
-        check_scalar(varied, "feature", Integral, min_val=0, max_val=len(names) - 1)
-        final, steps = unwrapped(estimator)
-        schema = fitted_model(best_network(estimator)).inputs.encoding.schema
-        known = None if steps or preprocessing_steps(final) else schema
-        axes = [axis_of(column, j, known) for j, column in enumerate(columns)]
-        points = axes[varied].default_grid() if grid is None else list(np.asarray(grid, object))
+        varied, axes = position_of(feature, columns), axes_of(estimator, columns)
+        points = axes[varied].grid(grid)
         cells = [[axis.typical()] * len(points) for axis in axes]
         cells[varied] = points
         model, inputs = through_pipelines(estimator, table_like(table, cells))
@@ -152,31 +137,22 @@ class PredictionBandDisplay(Display):
                 f"Probability of {model.classes_[output]}",
             )
             targets = None if y is None else 1.0 * (np.ravel(y) == model.classes_[output])
-        name = names[varied] if isinstance(names[varied], str) else f"x{varied}"
         shown, observed = axes[varied].shown(points), None
         if targets is not None:
-            values, codes = columns[varied].distinct
             is_drawn = axes[varied].are_drawn(points)
-            observed = axes[varied].shown(values)[codes[is_drawn]], targets[is_drawn]
-        return cls(shown, mean, band, interval, coverage, (str(name), label), observed).plot(ax)
+            observed = axes[varied].cells()[is_drawn], targets[is_drawn]
+        labels = label_of(columns[varied]), label
+        return cls(shown, mean, band, interval, coverage, labels, observed).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        is_numeric = self.grid.dtype.kind in "fM"
         bands = [(self.interval, "A new observation", 0.18), (self.mean_band, "The mean", 0.4)]
         for band, label, alpha in bands:
-            if band is None:
-                continue
-            style = {"color": "C0", "alpha": alpha, "label": f"{label}, {self.coverage:.0%}"}
-            if is_numeric:
-                ax.fill_between(self.grid, *np.transpose(band), linewidth=0, **style)
-            else:
-                ax.bar(self.grid, np.diff(band)[:, 0], 0.5, band[:, 0], **style)
-        ax.plot(self.grid, self.mean, "-" if is_numeric else "o", color="C0")
+            if band is not None:
+                draw_band(ax, self.grid, band, f"{label}, {self.coverage:.0%}", alpha)
+        draw_curve(ax, self.grid, self.mean, self.labels)
         if self.observed is not None:
-            ax.plot(*self.observed, ".", color="0.2", markersize=3, alpha=0.6, label="Data")
-        ax.set(xlabel=self.labels[0], ylabel=self.labels[1])
-        if self.grid.dtype.kind == "M" or (not is_numeric and len(self.grid) > _MOST_LEVEL_LABELS):
-            ax.tick_params(axis="x", labelrotation=90, labelsize="small")
-        ax.use_sticky_edges = is_numeric
-        ax.margins(x=0 if is_numeric else 0.1)
+            cells, targets = self.observed
+            ax.plot(
+                on_axis(cells), targets, ".", color="0.2", markersize=3, alpha=0.6, label="Data"
+            )
         ax.legend()

@@ -39,3 +39,8 @@ class Display(ABC):
         self.ax_, self.figure_ = ax, ax.figure
         self._draw(ax)
         return self
+
+
+def plain(text: Any) -> str:
+    """Keep matplotlib from reading a user's dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")

@@ -12,7 +12,7 @@ from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import network_with_evidence, unwrapped
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
-from skbayesbp.plot._display import Display
+from skbayesbp.plot._display import Display, plain
 
 
 @dataclass(eq=False)
@@ -92,7 +92,7 @@ class EvidenceDisplay(Display):
                 va="center",
                 color="C0",
             )
-        ax.set_yticks(places, [textwrap.fill(name, 50) for name in self.names])
+        ax.set_yticks(places, [plain(textwrap.fill(name, 50)) for name in self.names])
         ax.set(xlabel="Log evidence", ylim=(len(places) - 0.5, -0.5))
         ax.grid(axis="y", color="0.93")
 

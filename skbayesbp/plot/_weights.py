@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import best_network, network_with_evidence, unwrapped
-from skbayesbp.plot._display import Display
+from skbayesbp.plot._display import Display, plain
 
 
 @dataclass(eq=False)
@@ -67,7 +67,7 @@ class RelevanceDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         places = np.arange(len(self.names))
-        ax.barh(places, self.importances, tick_label=self.names)
+        ax.barh(places, self.importances, tick_label=[*map(plain, self.names)])
         ax.set(xlabel="Share of the importance", ylim=(len(places) - 0.5, -0.5))
 
 
@@ -151,6 +151,6 @@ class HintonDisplay(Display):
             squares(outlines(self.stds), facecolors="none", edgecolors="0.15", linewidths=0.6)
         )
         height, width = self.weights.shape
-        ax.set_yticks(range(height), self.names)
+        ax.set_yticks(range(height), [*map(plain, self.names)])
         ax.set_xticks(range(0, width, 1 + width // 20))
         ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), xlabel="Unit", aspect="equal")

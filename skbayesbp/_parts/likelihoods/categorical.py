@@ -138,6 +138,10 @@ class Categorical(Likelihood):
     def log_proba_given(self, outputs: Floats) -> Floats:
         return np.asarray(self._log_proba_at(self._scaled(outputs)))
 
+    def proba_shifted(self, mean: Floats, shifts: Floats) -> Floats:
+        """Return (n, n_classes, s) probabilities, for (n, m, s) deviations of the outputs."""
+        return self._proba_of(self._scaled(mean)[..., None] + self.covariance_scale**0.5 * shifts)
+
     def proba_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[Floats]:
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
         return (self._proba_of(outputs) for _, outputs in self._outputs_at_nodes(mean, covariance))

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+from skbayesbp.acquisition import _learnt, suggest
+
+RANDOM = np.random.RandomState(0)
+X, NOISE = RANDOM.uniform(-1, 1, (60, 2)), RANDOM.randn(60)
+GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, 11)] * 2), axis=-1).reshape(-1, 2)
+
+
+@pytest.mark.parametrize(("goal", "corner"), [("maximize", [1, -1]), ("minimize", [-1, 1])])
+def test_a_plane_leads_to_its_corner(goal, corner):
+    model = RestartEnsemble(BayesianMLPRegressor(()), n_restarts=1).fit(X, X @ [1, -1] + NOISE / 5)
+    assert GRID[suggest(model, GRID, goal=goal, random_state=0)].tolist() == [corner]
+
+
+def test_a_measurement_updates_the_roots_as_kalman_says():
+    factors = RANDOM.randn(5, 1, 7)
+    before = factors[:, 0] @ factors[:, 0].T
+    after = (factors - _learnt(factors, factors[2, 0], 0.3))[:, 0]
+    assert_allclose(after @ after.T, before - np.outer(before[2], before[2]) / (before[2, 2] + 0.3))
+
+
+def test_a_batch_learns_both_unknown_directions():
+    rows = np.column_stack([X[:, 0], 0.01 * X[:, 1], 0.01 * NOISE])
+    model = BayesianMLPRegressor((), standardize=False, noise_std=0.3, prior_precision=1)
+    model.fit(rows, X[:, 0])
+    candidates = [[1, 0, 0], [0, 1, 0], [0, 0.99, 0], [0, 0.98, 0], [0, 0, 0.7]]
+    first, second = suggest(model, candidates, 2, "learn", random_state=0)
+    assert first in (1, 2, 3)
+    assert second == 4
+
+
+def test_noise_attracts_nothing():
+    x = np.linspace(-1, 1, 300)[:, None]
+    y = np.exp(2 * x[:, 0]) * np.random.RandomState(1).randn(300) / 10 - 0.3 * x[:, 0]
+    model = BayesianMLPRegressor((), noise="heteroscedastic").fit(x, y)
+    assert model.predict_quantiles(x, [0.93]).argmax() == 299
+    assert suggest(model, x, random_state=0) == [0]
+
+
+def test_classes_are_learnt_at_their_boundary():
+    model = BayesianMLPClassifier(()).fit(X, X[:, 0] + 0.1 * NOISE > 0)
+    assert (abs(GRID[suggest(model, GRID, 4, "learn", random_state=0), 0]) < 0.5).all()
+    assert GRID[suggest(model, GRID, output=0, random_state=0), 0] < 0
+
+
+def test_equal_rows_are_chosen_once():
+    table = pd.DataFrame({"dose": X[:, 0], "site": np.where(X[:, 1] > 0, "a", "b")})
+    model = BayesianMLPRegressor(()).fit(table, X[:, 0] + NOISE / 5)
+    candidates = pd.DataFrame({"dose": [1, 1, np.nan, np.nan, 1], "site": list("aabbb")})
+    assert sorted(suggest(model, candidates, 3, random_state=0)) == [0, 2, 4]
+    with pytest.raises(ValueError, match="more than the 3 distinct rows"):
+        suggest(model, candidates, 4)
+    with pytest.raises(ValueError, match="goal"):
+        suggest(model, candidates, goal="explore")
