@@ -218,6 +218,10 @@ class Prior(ABC):
         """Return the prior after a move that leaves its hyperparameters' posterior invariant."""
         return self
 
+    def rescaled(self, random: np.random.Generator) -> "tuple[Prior, Floats] | None":
+        """Propose another scale for some groups, with factors that carry the last weights along."""
+        return None
+
     def sharpened(self, factor: float) -> "Prior | None":
         """Return the prior with `factor` times the precision, or None if that is not allowed."""
         return None

@@ -142,8 +142,8 @@ class BayesianMLPRegressor(BaseRegressor):
     hidden_layer_sizes_ : tuple of int
         The units that survived pruning.
     feature_importances_ : ndarray of shape (n_features,)
-        Each input's share of the root mean square slope of the network's outputs, per
-        standard deviation of that input.
+        Each input's share of the root mean square change in the network's outputs, when a
+        training row gets that cell from another. See also `skbayesbp.inspection.importances`.
     curvature_ : str
         The curvature that was used.
     r_hat_, effective_sample_size_ : float

@@ -16,7 +16,7 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 
 _NEW_METRICS = (0.2, 0.4, 0.7)  # the shares of the warm-up after which the curvature is renewed
-_STATES_PER_METRIC = 4
+_STATES_PER_METRIC, _RESCALINGS = 4, 6
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,27 @@ class _Chain:
             prior=objective.prior.redrawn(self.weights, random),
             likelihood=_redrawn_likelihood(objective, self.weights, random),
         )
+        self._rescale_groups()
         return chance
+
+    def _rescale_groups(self) -> None:
+        """Weights that the data leave free pin their precision down, unless they move with it."""
+
+        def energy(objective: Objective, weights: Floats) -> float:
+            # The weights' prior density cancels against the Jacobian of the move.
+            of_weights = objective.prior.energy_and_gradient(weights)[0]
+            return objective.cost(weights) - of_weights - objective.prior.log_hyperprior()
+
+        present = energy(self.objective, self.weights)
+        for _ in range(_RESCALINGS):
+            if (proposal := self.objective.prior.rescaled(self.random)) is None:
+                continue
+            objective, weights = replace(self.objective, prior=proposal[0]), self.weights.copy()
+            weights[-len(proposal[1]) :] *= proposal[1]
+            with np.errstate(all="ignore"):  # a move that overflows is refused
+                proposed = energy(objective, weights)
+            if proposed < present + self.random.exponential():
+                self.objective, self.weights, present = objective, weights, proposed
 
 
 def _redrawn_likelihood(

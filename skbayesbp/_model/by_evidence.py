@@ -23,7 +23,7 @@ from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvatu
 from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.held_out import Examination
-from skbayesbp._model.importances import importances
+from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.specification import Specification
 from skbayesbp._parts.curvature import LAYERWISE
@@ -159,7 +159,7 @@ def fit_by_evidence(
         )
         figures = {
             "curvature": form,
-            "feature_importances": importances(model.posterior, data, encoding),
+            "feature_importances": importances(model, *data.sample(MOST_ROWS)),
             "group_stds": report.of_groups(model),
             **report.of_weights(model.posterior, structure),
             **report.of_training(result, targets.target, merged, log_jacobians),

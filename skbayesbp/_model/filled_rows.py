@@ -16,7 +16,7 @@ from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTa
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
 from skbayesbp._model.held_out import Examination
-from skbayesbp._model.importances import importances_by_exchange
+from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.report import of_noise
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED
 from skbayesbp._posteriors.base import Posterior
@@ -79,7 +79,7 @@ class FilledRows:
         terms = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
         report: dict[str, Any] = {
             "input_names": np.array(encoding.layout().names, dtype=object),
-            "feature_importances": importances_by_exchange(predictor, self.inputs),
+            "feature_importances": importances(predictor, self.inputs[:MOST_ROWS], remembers=True),
             "loo_log_density": scores.log_density,
             "group_stds": {},
             "log_evidence": -np.inf,

@@ -8,7 +8,7 @@ from skbayesbp.inspection._explain import explain
 from skbayesbp.inspection._generalization import estimate_generalization, second_order_proba
 from skbayesbp.inspection._novelty import novelty
 from skbayesbp.inspection._summary import summary
-from skbayesbp.inspection._weights import weight_posterior
+from skbayesbp.inspection._weights import sample_prior, weight_posterior
 
 __all__ = [
     "effect",
@@ -19,6 +19,7 @@ __all__ = [
     "information_criteria",
     "interactions",
     "novelty",
+    "sample_prior",
     "second_order_proba",
     "summary",
     "weight_posterior",

@@ -151,5 +151,5 @@ def test_ard_and_importances_find_the_junk_column():
     model = BayesianMLPRegressor(8, prior="ard", random_state=0).fit(frame, y)
     assert_array_equal(model.prior_groups_[:4], ["wave", "junk", "ramp", "intercepts[0]"])
     assert model.prior_precision_[:3].argmax() == 1
-    # The root mean square slopes are 1.04, 0 and 0.5, over equal ranges.
-    assert_allclose(model.feature_importances_, [0.675, 0, 0.325], atol=0.04)
+    # The standard deviations of the three terms are 0.723, 0 and 0.577.
+    assert_allclose(model.feature_importances_, [0.556, 0, 0.444], atol=0.04)

@@ -26,6 +26,7 @@ from skbayesbp.inspection import (
     explain,
     importances,
     interactions,
+    sample_prior,
     weight_posterior,
 )
 
@@ -88,6 +89,17 @@ def test_the_weights_are_laid_out_as_their_names_say(model):
     assert_allclose([eval(name, vars(model).copy()) for name in found.names], found.mean)
     stds = [eval(name.replace("_[", "_std_["), vars(model).copy()) for name in found.names]
     assert_allclose(np.sqrt(np.diag(found.covariance)), stds)
+
+
+def test_functions_from_the_prior(linear):
+    design = with_ones(X[:3])
+    assert_allclose(np.cov(sample_prior(linear, X[:3], 5000)), 10 * design @ design.T, atol=1.5)
+    classifier = BayesianMLPClassifier(3, random_state=0).fit(X, PLANE > 2)
+    proba = sample_prior(classifier, X[:3], 2000)
+    assert_allclose(proba.mean(axis=2), 0.5, atol=0.05)
+    assert_allclose(sample_prior(classifier, X[1:2], 2000), proba[1:2])
+    with pytest.raises(ValueError, match="not Gaussian"):
+        sample_prior(BayesianMLPRegressor((), prior="weight_elimination").fit(X, PLANE), X)
 
 
 @pytest.mark.parametrize("method", ["partial", "accumulated"])

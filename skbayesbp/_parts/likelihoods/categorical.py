@@ -117,7 +117,8 @@ class Categorical(Likelihood):
         """The posterior's mean then lies well beyond its mode, too."""
 
         def score(trial: Categorical) -> float:
-            return held_out_score(trial) + log(trial.covariance_scale / trial.logit_scale)
+            # Of two fits that predict alike, the one that keeps more of its error bar wins.
+            return held_out_score(trial) + log(trial.covariance_scale / trial.logit_scale) / 4
 
         pairs = product(*_SEPARABLE_SCALES)
         return max((replace(self, covariance_scale=c, logit_scale=s) for c, s in pairs), key=score)

@@ -91,6 +91,15 @@ class PriorWithEffects(Prior):
         layers = self.layers.redrawn(weights[:size], random)
         return type(self)(layers, self.effects.redrawn(weights[size:], random))
 
+    def rescaled(self, random: np.random.Generator) -> "tuple[PriorWithEffects, Floats] | None":
+        if random.random() < 0.5:
+            proposal = self.effects.rescaled(random)
+            return proposal and (replace(self, effects=proposal[0]), proposal[1])
+        if (of_layers := self.layers.rescaled(random)) is None:
+            return None
+        factors = np.append(of_layers[1], np.ones(len(self.effects.group)))
+        return replace(self, layers=of_layers[0]), factors
+
     def sharpened(self, factor: float) -> "PriorWithEffects | None":
         layers, effects = self.layers.sharpened(factor), self.effects.sharpened(factor)
         return None if layers is None or effects is None else type(self)(layers, effects)

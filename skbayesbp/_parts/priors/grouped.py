@@ -107,6 +107,13 @@ class GroupedGaussian(Prior):
         is_taken = is_allowed & (gains > -random.exponential(size=len(new)))
         return replace(self, precision=np.where(is_taken, proposed, self.precision))
 
+    def rescaled(self, random: np.random.Generator) -> "tuple[GroupedGaussian, Floats] | None":
+        groups = np.arange(len(self.names))
+        is_chosen = (groups == random.choice(groups)) | (random.random() < 0.25)  # or all
+        factors = np.exp(is_chosen * random.normal(0, 10 ** random.uniform(-1, 0.3)))
+        prior = self.with_precision(wanted := self.precision / factors**2)
+        return (prior, factors[self.group]) if np.array_equal(prior.precision, wanted) else None
+
     def sharpened(self, factor: float) -> "GroupedGaussian | None":
         prior = self.with_precision(factor * self.precision)
         return prior if np.array_equal(prior.precision, factor * self.precision) else None
