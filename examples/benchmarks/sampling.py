@@ -16,7 +16,8 @@ from skbayesbp.inference import MCMC
 
 ARM_NOISE = 0.05
 ARM_MODELS = {
-    name: BayesianMLPRegressor(16, activation="tanh", inference=name, random_state=0)
+    (units, name): BayesianMLPRegressor(width, activation=units, inference=name, random_state=0)
+    for width, units in [(16, "tanh"), (32, "sine")]
     for name in ("laplace", "mcmc")
 }
 VARYING = BayesianMLPRegressor(
@@ -46,6 +47,7 @@ def scores(model: BaseEstimator, X, X_new, y, y_new) -> dict[str, float]:
         "mse": np.mean((distribution.mean() - y_new) ** 2),
         "nll": -distribution.logpdf(y_new).mean(),
         "in_90": np.mean(abs(distribution.cdf(y_new) - 0.5) < 0.45),
+        "log_evidence": model.log_evidence_,
         "r_hat": getattr(model, "r_hat_", np.nan),
         "effective": getattr(model, "effective_sample_size_", np.nan),
         "cpu_s": seconds,
