@@ -7,7 +7,7 @@ release = skbayesbp.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 default_role = "literal"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 napoleon_use_ivar = True
 autodoc_typehints = "none"
 autodoc_default_options = {
@@ -17,5 +17,8 @@ autodoc_default_options = {
         "BaseEstimator,RegressorMixin,ClassifierMixin,CallbackSupportMixin,"
         "_MetadataRequester,_SetOutputMixin"
     ),
-    "exclude-members": ",".join(f"set_{m}_request" for m in ("fit", "predict", "score")),
+    "exclude-members": ",".join(
+        f"set_{method}_request"
+        for method in ("fit", "predict", "predict_proba", "predict_log_proba", "score")
+    ),
 }
