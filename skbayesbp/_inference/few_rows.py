@@ -4,14 +4,15 @@ Near a minimum, the network is a Gaussian process on its rows' kernel. That give
 closed form for any factors on the noise's variance and on the prior's, so both are integrated out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._inference.leverages import fits_kernel, prior_kernel
+from skbayesbp._inference.leverages import fits_kernel, needs_kernel, prior_kernel
 from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
+from skbayesbp._inference.row_fits import RowFits
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.noise import log_prior_of_noise
 from skbayesbp._parts.priors.hyperpriors import HalfCauchy
@@ -19,6 +20,7 @@ from skbayesbp._parts.priors.hyperpriors import HalfCauchy
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
 # Logs of variances: the noise's over that of y, and the prior's over its fitted value.
 _LOG_NOISES, _LOG_PRIORS = np.arange(-28, 4.7, 0.4), np.arange(-7, 5.1, 0.5)
+_ONE_HELD_IN = 10
 _NEGLIGIBLE = 1e-3  # a share of the posterior
 
 
@@ -31,7 +33,11 @@ def own_calibration(minimum: Minimum) -> Calibration:
     is_free = not objective.likelihood.is_integrated and fits_kernel(objective)
     if is_free and rows.n_spare < _ENOUGH_SPARE_ROWS:
         calibration = _integrated(minimum, rows)
-    return _bounded(calibration, rows) if objective.network.learns_features else calibration
+    if objective.network.learns_features:
+        calibration = _bounded(calibration, rows)
+    if needs_kernel(objective):
+        calibration = calibration.then(Calibration(_shortfall(minimum, rows)))
+    return calibration
 
 
 @dataclass(frozen=True)
@@ -160,3 +166,17 @@ def _bounded(calibration: Calibration, rows: _Rows) -> Calibration:
     if (factor := float(np.sqrt(most / typical).max())) >= 1:
         return calibration
     return calibration.then(Calibration(factor, (factor,)))
+
+
+def _shortfall(minimum: Minimum, rows: _Rows) -> float:
+    """Return the factor that widens a layerwise curvature's error bars to the exact ones.
+
+    The two are compared on rows that each has left out.
+    """
+    objective, is_held = minimum.objective, np.arange(len(rows.counts)) % _ONE_HELD_IN == 0
+    thinned = replace(objective, data=objective.data.thinned(1.0 * ~is_held))
+    posterior = replace(minimum.posterior, curvature=thinned.curvature(minimum.weights))
+    fits = (RowFits.of(posterior, objective.likelihood, block) for block in thinned.data.blocks)
+    variances = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
+    ratios = rows.variances / rows.slack / variances[:, : len(rows.noise)]
+    return float(np.sqrt(max(np.median(ratios[is_held]), 1.0)))

@@ -51,8 +51,10 @@ class FitCheck:
             laws = [law for _, law in laws_of(targets, likelihood, rows, blocks)]
             means = np.concatenate([law.mean for law in laws])
             predicted, of_y = own.weights @ means, Scaling.of_targets(own.y, own.weights)
-            spread = np.fmin(np.sqrt(np.average((own.y - means) ** 2, 0, own.weights)), of_y.scale)
+            spread = np.sqrt(np.average((own.y - means) ** 2, 0, own.weights))
             is_plain = isinstance(targets.target, Reals) and targets.target.has_identity_link
+            if not is_plain:  # an exponential that explodes must not excuse itself
+                spread = np.fmin(spread, of_y.scale)
             advice = _advice(targets.support, laws) if is_plain and targets.support else None
         has_one_sign = (own.y >= 0).all(axis=0) | (own.y <= 0).all(axis=0)
         return cls(

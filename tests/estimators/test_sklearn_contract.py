@@ -61,6 +61,7 @@ OPTIONS = [each.set_params(tol=0.05) for each in OPTIONS]  # fewer rounds, for a
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @parametrize_with_checks([each for each in ESTIMATORS if each not in POOLS] + LINEAR)
 def test_estimator_checks(estimator, check):
+    np.random.seed(0)  # noqa: NPY002, since some checks leave random_state at None
     check(estimator)
 
 

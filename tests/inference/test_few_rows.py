@@ -77,6 +77,17 @@ def test_layerwise_curvatures_have_exact_leverages_with_few_rows(form, task):
     assert_allclose(layerwise.fits[0].covariance, exact.fits[0].covariance, rtol=1e-6, atol=1e-9)
 
 
+def test_a_diagonal_curvature_errs_on_the_wide_side():
+    random = np.random.RandomState(0)
+    X = random.randn(400, 160)
+    y = X.sum(axis=1) + random.randn(400)
+    exact, diagonal = (
+        BayesianMLPRegressor((), curvature=each).fit(X[:200], y[:200]).predict_std(X[200:]).mean()
+        for each in ("gauss_newton", "diagonal")
+    )
+    assert diagonal > 0.9 * exact
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # of the peer's defaults
 def test_separable_classes_are_not_timid():
     random, y = np.random.RandomState(0), np.arange(360) % 3
