@@ -11,11 +11,12 @@ from sklearn.utils import check_random_state, check_scalar
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed, check_option
+from skbayesbp._core.validation import Seed, check_option, checked_output
 from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import columns_of
 from skbayesbp._meta_estimators.wrappers import through_pipelines
+from skbayesbp._posteriors.sampled import factors_of
 
 __all__ = ["suggest"]
 
@@ -78,7 +79,7 @@ def suggest(
         raise ValueError(f"n={n} is more than the {is_open.sum()} distinct rows in candidates.")
     mean, noise, factors = _beliefs(estimator, table, check_random_state(random_state))
     size = mean.shape[1]
-    check_scalar(output, "output", Integral, min_val=-size, max_val=size - 1)
+    output = checked_output(output, size)
     chosen: list[int] = []
     for _ in range(n):
         if goal == "learn":
@@ -108,7 +109,7 @@ def _beliefs(
     draws = at_rows.functions(_N_DRAWS, random)
     if is_classifier(model):
         noise = (draws * (1 - draws)).mean(axis=2)
-    factors = (draws - draws.mean(axis=2, keepdims=True)) / np.sqrt(_N_DRAWS)
+    factors = factors_of(draws)
     return mean, noise + 1e-12 * np.vecdot(factors, factors).mean(axis=0) + 1e-300, factors
 
 

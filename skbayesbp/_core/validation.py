@@ -202,6 +202,10 @@ def check_censoring(censored: ArrayLike | None, shape: tuple[int, ...]) -> Float
     return sides.reshape(shape[0], -1) * np.ones(shape) if sides.any() else None
 
 
+def checked_output(output: int, size: int) -> int:
+    return int(check_scalar(output, "output", Integral, min_val=-size, max_val=size - 1))
+
+
 def central_levels(coverage: float) -> list[float]:
     """Return the quantile levels at the ends of a central interval."""
     check_positive(coverage, "coverage", below=1)

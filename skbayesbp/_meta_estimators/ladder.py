@@ -249,8 +249,9 @@ class Ladder:
 
     def sample_the_best(self) -> None:
         """If the user has asked for chains, run them on the network that predicts best."""
-        scores = {each: s for each, s in self.scores().items() if each.log_evidence > -inf}
-        if self.inference != "laplace" and scores:
+        if self.inference == "laplace":
+            return
+        if scores := {each: s for each, s in self.scores().items() if each.log_evidence > -inf}:
             params = max(scores, key=lambda each: scores[each]).params
             params = params | {self.prefix + "inference": self.inference}
             self.fit([Candidate.of(self.estimator, params)], "Chains")

@@ -75,9 +75,10 @@ class Examination:
         `own` is the fit's calibration.
         """
         targets, merged = self.targets, self.targets.merged
-        log_density = log_densities(likelihood, blocks) + targets.row_log_jacobians[rows]
         if own != UNCALIBRATED and targets.rescorer is not None:
             log_density = targets.rescorer(blocks, likelihood).log_densities(own).sum(axis=1)
+        else:
+            log_density = log_densities(likelihood, blocks) + targets.row_log_jacobians[rows]
         errors, reading = np.zeros((len(rows), 0)), None
         if targets.numbers is not None:
             with np.errstate(over="ignore", invalid="ignore"):  # a pool passes over such a member

@@ -7,10 +7,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import Seed, central_levels, check_flag, check_option
+from skbayesbp._core.validation import (
+    Seed,
+    central_levels,
+    check_flag,
+    check_option,
+    checked_output,
+)
 from skbayesbp._inputs.tables.filling import table_like
 from skbayesbp.inspection._axes import LevelAxis, NumberAxis, TimeAxis, axes_of, position_of
-from skbayesbp.inspection._probe import Probe, checked_output, objects
+from skbayesbp.inspection._probe import Probe, objects
 
 _N_POINTS, _N_TIMES, _MOST_RUG = 40, 400, 500
 _ADVICE = "Use a shorter grid, or a smaller max_samples."

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.validation import Seed
+from skbayesbp._core.validation import Seed, checked_output
 from skbayesbp.inspection._axes import position_of
-from skbayesbp.inspection._probe import Attributed, Probe, checked_output
+from skbayesbp.inspection._probe import Attributed, Probe
 
 _MOST_PAIRED = 10
 _LEAST_PROBABILITY = 1e-12

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from skbayesbp._core.validation import Seed
-from skbayesbp.inspection._probe import Attributed, Probe, checked_output
+from skbayesbp._core.validation import Seed, checked_output
+from skbayesbp.inspection._probe import Attributed, Probe
 
 _DEFAULT_BACKGROUND, _FEWEST_PATHS = 32, 32
 
@@ -61,9 +61,11 @@ def explain(
     output, (n_rows, size) = checked_output(output, probe.predicted.shape[1]), probe.table.shape
     if background is None and n_rows == 1:
         raise ValueError("One row has nothing to be compared with. Pass some as background.")
-    other = probe if background is None else Probe.of(estimator, background, 0)
-    starts = probe.some_rows(_DEFAULT_BACKGROUND) if background is None else None
-    starts = np.arange(len(other.predicted)) if starts is None else starts
+    if background is None:
+        other, starts = probe, probe.some_rows(_DEFAULT_BACKGROUND)
+    else:
+        other = Probe.of(estimator, background, 0)
+        starts = np.arange(len(other.predicted))
     baseline = float(other.predicted[starts, output].mean())
     starts = np.tile(starts, -(-_FEWEST_PATHS // len(starts)))
     turns = probe.random.random_sample((len(starts), size)).argsort(axis=1)

@@ -39,10 +39,6 @@ def values_of(at_rows: Any) -> Floats:
     return np.asarray(at_rows.mean() if hasattr(at_rows, "mean") else np.exp(at_rows.log_proba()))
 
 
-def checked_output(output: int, size: int) -> int:
-    return int(check_scalar(output, "output", Integral, min_val=-size, max_val=size - 1))
-
-
 def objects(cells: list[Any]) -> NDArray[Any]:
     return np.fromiter(cells, dtype=object, count=len(cells))
 

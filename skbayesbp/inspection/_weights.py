@@ -49,7 +49,8 @@ def weight_posterior(estimator: Any) -> Bunch:
     >>> weight_posterior(model).covariance.shape
     (11, 11)
     """
-    posterior = fitted_model(network_with_evidence(estimator)).posterior
+    fitted = network_with_evidence(estimator)
+    posterior = fitted_model(fitted).posterior
     network = posterior.network
     size = network.n_weights
     require_memory(5 * size**2, f"The covariance of {size:,} weights", "Use coefs_std_.")
@@ -68,7 +69,7 @@ def weight_posterior(estimator: Any) -> Bunch:
         )
     names = [
         f"coefs_[{layer}][{i}, {j}]" if i < len(coefs) else f"intercepts_[{layer}][{j}]"
-        for layer, coefs in enumerate(network_with_evidence(estimator).coefs_)
+        for layer, coefs in enumerate(fitted.coefs_)
         for i, j in np.ndindex(len(coefs) + 1, coefs.shape[1])
     ]
     kept = slice(None) if network.kept is None else network.kept
