@@ -8,6 +8,7 @@ from scipy import stats
 from skbayesbp._core.backend import to_numpy
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._core.validation import check_skips
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
@@ -56,7 +57,7 @@ def random_objective(
     network = MLP(
         (3, *hidden, likelihood.n_outputs),
         tuple(layer_activation(activation.split(), width) for width in hidden),
-        is_direct=direct and bool(hidden),
+        tuple(sorted(check_skips(direct, len(hidden)))),
     )
     start = WeightDecay(prior)._start(network.layout(InputLayout.plain("abc")), 1.0)
     start = start.with_precision(random.uniform(0.5, 3, len(start.names)))

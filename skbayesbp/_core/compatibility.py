@@ -19,9 +19,13 @@ class Trait(Enum):
     LAPLACE_NOISE = "Laplace noise"
     LAYERWISE_CURVATURE = "a layerwise curvature"
     LOG_TARGET = "a log target"
+    MONOTONE = "monotonic_cst"
     NO_NOISE_LEVEL = "noise with no level to set"
     NO_PRIOR_PRECISION = "a prior with no precision to set"
     PRUNING = "pruning"
+    RISING_UNITS = "units that rise everywhere"
+    SAMPLING = "Markov chains"
+    SEVERAL_PARTS = "a mean that does not follow one output alone"
     SMOOTHNESS_PRIOR = "a smoothness prior"
     VARYING_ENTROPY = "a varying entropy"
 
@@ -86,6 +90,21 @@ RULES = [
         Trait.SMOOTHNESS_PRIOR,
         Trait.PRUNING,
         "It ties the weights together. Leave prune=None, or use prior='layerwise' or 'ard'.",
+    ),
+    Rule(
+        Trait.MONOTONE,
+        Trait.RISING_UNITS,
+        "Use kernel=None, solver='lbfgs', and an activation such as 'smooth_relu' or 'tanh'.",
+        needs=True,
+    ),
+    Rule(Trait.MONOTONE, Trait.PRUNING, "Leave prune=None."),
+    Rule(Trait.MONOTONE, Trait.SAMPLING, "Use inference='laplace'."),
+    Rule(Trait.MONOTONE, Trait.EXACT_HESSIAN, "It is not positive there. Use curvature='auto'."),
+    Rule(
+        Trait.MONOTONE,
+        Trait.SEVERAL_PARTS,
+        "That rules out shares, hurdles, mixtures, inflated counts, varying noise in a log "
+        "target, and output='heteroscedastic_ordinal'.",
     ),
 ]
 

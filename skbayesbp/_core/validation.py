@@ -1,7 +1,7 @@
 """Checks of parameters and arguments, with errors that name the cause and the fix."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,6 +51,25 @@ def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
             f"be () for a linear model; got {sizes!r}."
         )
     return tuple(map(int, layers))
+
+
+def check_skips(connections: Any, n_hidden: int) -> frozenset[tuple[int, int]]:
+    """Return the (from, to) layers that `direct_connections` joins, besides neighbours."""
+    n_layers = n_hidden + 2
+    possible = frozenset((a, b) for b in range(n_layers) for a in range(b - 1))
+    if isinstance(connections, bool | np.bool_):
+        return possible & {(0, n_layers - 1)} if connections else frozenset()
+    if isinstance(connections, str) and connections == "all":
+        return possible
+    with suppress(TypeError, ValueError, IndexError):
+        layers = range(n_layers)
+        if (pairs := frozenset((layers[a], layers[b]) for a, b in connections)) <= possible:
+            return pairs
+    raise ValueError(
+        "direct_connections must be True, False, 'all', or a list of (from, to) layers that each "
+        f"skip at least one, with the inputs as 0 and the outputs as {n_layers - 1} or -1; got "
+        f"{connections!r}."
+    )
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:

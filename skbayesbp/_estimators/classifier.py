@@ -16,6 +16,7 @@ from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._inputs.directions import has_directions
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
@@ -88,7 +89,11 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         if self.covariance_scale is not None:
             validation.check_positive(self.covariance_scale, "covariance_scale")
         return Classification(
-            self.output, self.class_weight, self.covariance_scale, self.standardize
+            self.output,
+            self.class_weight,
+            self.covariance_scale,
+            self.standardize,
+            has_directions(self.monotonic_cst),
         )
 
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:

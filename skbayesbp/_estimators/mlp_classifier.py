@@ -1,6 +1,6 @@
 """The Bayesian multilayer perceptron for class labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -33,18 +33,26 @@ class BayesianMLPClassifier(BaseClassifier):
         on that distance between rows. The evidence sets a length for each column. Such a model
         holds its training inputs. Like one from "adam", it has no evidence to compare
         (`log_evidence_` is -inf), and `coefs_` lists only the weights of its outputs.
-    direct_connections : bool, default=False
-        Whether the outputs also read the inputs. Those weights are the last rows of
-        ``coefs_[-1]``. A table that has dates or times always gets them.
+    direct_connections : bool, "all" or list of (int, int), default=False
+        Connections that skip layers. True lets the outputs read the inputs, as they always do in
+        a table that has dates or times. A list names (from, to) layers, with the inputs as 0 and
+        the outputs as -1. A matrix of `coefs_` reads the layer before it, and then those that
+        skip to it, from the latest to the inputs.
+    monotonic_cst : array-like of shape (n_features,) or dict, default=None
+        1 for a column that the second class's probability must rise with, -1 for one that it
+        must fall with, and 0 for any other; or a dict of those by column name. This holds at any
+        rows. With ``output="ordinal"``, it holds for the probability of exceeding each class.
     input_encoding : {"linear", "quantile", "tempered", "piecewise"}, default="linear"
         How the network reads a numeric column: as it is; as its rank, which suits skewed
         columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
         quantiles, which suits thresholds and other sharp effects of one column.
-    output : {"softmax", "normalized", "ordinal", "heteroscedastic_ordinal"}, default="softmax"
-        What turns raw outputs into probabilities. "normalized" divides their smooth ReLUs by
-        the sum of those, so that a probability falls as a power and not exponentially.
+    output : str, default="softmax"
+        What turns raw outputs into probabilities. "pinned_softmax" holds the first class's logit
+        at zero, so that the data can determine every weight. "normalized" divides the outputs'
+        smooth ReLUs by their sum, so that a probability falls as a power and not exponentially.
         "ordinal" is for classes in the order of an ordered categorical, or else in sorted order:
-        thresholds cut one latent value into them. In the last, its noise follows the inputs.
+        thresholds cut one latent value into them. In "heteroscedastic_ordinal", the noise of that
+        value follows the inputs.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights of each class. Probabilities then describe the
         reweighted population.
@@ -192,7 +200,8 @@ class BayesianMLPClassifier(BaseClassifier):
         activation: str | tuple[str, ...] = "relu",
         solver: str = "lbfgs",
         kernel: str | None = None,
-        direct_connections: bool = False,
+        direct_connections: bool | str | Sequence[tuple[int, int]] = False,
+        monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         input_encoding: str = "linear",
         output: str = "softmax",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -222,6 +231,7 @@ class BayesianMLPClassifier(BaseClassifier):
         self.solver = solver
         self.kernel = kernel
         self.direct_connections = direct_connections
+        self.monotonic_cst = monotonic_cst
         self.input_encoding = input_encoding
         self.output = output
         self.class_weight = class_weight

@@ -1,5 +1,7 @@
 """The Bayesian multilayer perceptron for real targets."""
 
+from collections.abc import Mapping, Sequence
+
 from numpy.typing import ArrayLike
 
 from skbayesbp._core.validation import Seed
@@ -31,9 +33,14 @@ class BayesianMLPRegressor(BaseRegressor):
         on that distance between rows. The evidence sets a length for each column. Such a model
         holds its training inputs. Like one from "adam", it has no evidence to compare
         (`log_evidence_` is -inf), and `coefs_` lists only the weights of its outputs.
-    direct_connections : bool, default=False
-        Whether the outputs also read the inputs. Those weights are the last rows of
-        ``coefs_[-1]``. A table that has dates or times always gets them.
+    direct_connections : bool, "all" or list of (int, int), default=False
+        Connections that skip layers. True lets the outputs read the inputs, as they always do in
+        a table that has dates or times. A list names (from, to) layers, with the inputs as 0 and
+        the outputs as -1. A matrix of `coefs_` reads the layer before it, and then those that
+        skip to it, from the latest to the inputs.
+    monotonic_cst : array-like of shape (n_features,) or dict, default=None
+        1 for a column that `predict` must rise with, -1 for one that it must fall with, and 0 for
+        any other; or a dict of those by column name. This holds at any rows, however far out.
     input_encoding : {"linear", "quantile", "tempered", "piecewise"}, default="linear"
         How the network reads a numeric column: as it is; as its rank, which suits skewed
         columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
@@ -196,7 +203,8 @@ class BayesianMLPRegressor(BaseRegressor):
         activation: str | tuple[str, ...] = "smooth_relu",
         solver: str = "lbfgs",
         kernel: str | None = None,
-        direct_connections: bool = False,
+        direct_connections: bool | str | Sequence[tuple[int, int]] = False,
+        monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         input_encoding: str = "linear",
         noise: str | NoiseFamily = "gaussian",
         noise_std: ArrayLike | None = None,
@@ -227,6 +235,7 @@ class BayesianMLPRegressor(BaseRegressor):
         self.solver = solver
         self.kernel = kernel
         self.direct_connections = direct_connections
+        self.monotonic_cst = monotonic_cst
         self.input_encoding = input_encoding
         self.noise = noise
         self.noise_std = noise_std

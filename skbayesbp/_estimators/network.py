@@ -18,6 +18,7 @@ from skbayesbp._core.validation import (
     check_magnitudes,
     check_option,
     check_positive,
+    check_skips,
 )
 from skbayesbp._estimators.base import BasePredictor, Supervision
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
@@ -81,6 +82,7 @@ class BaseNetwork(BasePredictor):
     prune_by = "weights"
     solver = "lbfgs"
     kernel: str | None = None
+    monotonic_cst: Any = None
 
     @abstractmethod
     def _task(self) -> Task:
@@ -164,6 +166,7 @@ def specification_of(network: BaseNetwork) -> Specification:
     return Specification(
         task=network._task(),
         architecture=_architecture(network),
+        monotonic_cst=network.monotonic_cst,
         input_encoding=network.input_encoding,
         missing_indicators=network.missing_indicators,
         standardize=network.standardize,
@@ -198,8 +201,8 @@ def _architecture(network: BaseNetwork) -> Architecture:
     activations = tuple(network.activation) if is_several else (network.activation,)
     for name in activations:
         check_option(name, "activation", ACTIVATIONS)
-    check_flag(network.direct_connections, "direct_connections")
     sizes = check_layer_sizes(network.hidden_layer_sizes)
+    skips = check_skips(network.direct_connections, len(sizes))
     check_option(network.solver, "solver", ("lbfgs", "adam"))
     check_option(network.kernel, "kernel", (None, *METRICS))
     if network.kernel is not None:
@@ -212,7 +215,7 @@ def _architecture(network: BaseNetwork) -> Architecture:
             )
         return InfiniteLayer(network.kernel)
     if network.solver == "lbfgs":
-        return HiddenLayers(sizes, activations, network.direct_connections)
+        return HiddenLayers(sizes, activations, skips)
     _refuse_other_settings(network, "solver='adam'", _NOT_FOR_MINIBATCHES)
     if not sizes:
         raise ValueError(

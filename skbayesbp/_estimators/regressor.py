@@ -19,6 +19,7 @@ from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import BasePredictor, fitted_model, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._inputs.directions import has_directions
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._parts.likelihoods.resolve import resolve_noise
@@ -117,7 +118,9 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             row_arguments.check_support(table, observed, regression.violation(observed), self)
             if not (regression.traits & _MEANT_FOR_LONG_TAILS):
                 row_arguments.warn_of_wild_targets(table, y, weights, supervision.warn)
-            if supervision.has_masses or self.kernel is not None:
+            if has_directions(self.monotonic_cst):  # the mean would follow the masses too
+                regression = replace(regression, has_masses=False)
+            elif supervision.has_masses or self.kernel is not None:
                 regression = replace(regression, has_masses=supervision.has_masses)
             self._fit(
                 replace(specification, task=regression), table, observed, groups, task, supervision

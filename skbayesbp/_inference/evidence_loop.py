@@ -7,6 +7,7 @@ alternate with runs that tighten the prior, each starting from the best round so
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -16,6 +17,7 @@ from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp._inference.signs import descend_within_signs
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
@@ -180,13 +182,12 @@ def _improve(
     ):
         trained = replace(objective, data=data.rounded)
 
-    weights = start.weights
+    weights, is_free = start.weights, objective.network.directions is None
+    lower = descend if is_free else partial(descend_within_signs, objective)
     for _ in range(n_descents):
         schedule.monitor.check_deadline()
         before = weights
-        weights, gain = descend(
-            trained, before, curvature, _STEPS_PER_ROUND, ftol, schedule.movable
-        )
+        weights, gain = lower(trained, before, curvature, _STEPS_PER_ROUND, ftol, schedule.movable)
         if data is not objective.data:
             gain = objective.cost(before) - objective.cost(weights)
         if gain <= least_gain:

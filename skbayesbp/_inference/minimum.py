@@ -13,6 +13,7 @@ from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._inference.leverages import exact_covariances, needs_kernel
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
+from skbayesbp._inference.signs import log_share_within_signs
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import log_equivalent_minima
@@ -74,11 +75,13 @@ class Minimum:
         volume += objective.likelihood.log_hyperparameter_volume(
             concatenate([fit.moments_for_noise(discounted=True) for fit in self.fits])
         )
-        variances = self.curvature.inverse_diagonal
+        variances, within = self.curvature.inverse_diagonal, 0.0
+        if objective.network.directions is not None:
+            within = log_share_within_signs(objective.network.signs, weights, variances)
         return {
             "likelihood": prior_energy - self.cost,
             "prior": -prior_energy,
-            "posterior_volume": self._log_posterior_volume,
+            "posterior_volume": self._log_posterior_volume + within,
             "hyperparameters": self.log_hyperprior + volume,
             "symmetry": log_equivalent_minima(objective.network, weights, variances),
         }

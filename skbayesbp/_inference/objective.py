@@ -84,9 +84,11 @@ class Objective:
     def outputs(self, weights: Floats) -> list[tuple[Array, Rows]]:
         return [(each.outputs, rows) for each, rows in self._passes(weights, derivatives=False)]
 
-    def curvature(self, *states: Floats, damping: float = 1.0) -> Curvature:
+    def curvature(
+        self, *states: Floats, damping: float = 1.0, stiffness: Floats | float = 0.0
+    ) -> Curvature:
         """Return the Fisher information, as a mean over some weights, plus the prior precision."""
-        precision = damping * self.prior.precision_diagonal(states[0])
+        precision = damping * self.prior.precision_diagonal(states[0]) + stiffness
         precision = moved_to(self.data.first_input, precision)
 
         def jacobians() -> Iterator[Jacobian]:

@@ -1,16 +1,21 @@
 """L-BFGS in coordinates where the last known curvature is the identity."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.optimize import minimize
 
 from skbayesbp._core.backend import Floats, ignoring_false_alarms
 from skbayesbp._core.interfaces import Curvature
-from skbayesbp._inference.objective import Objective
+
+
+class Cost(Protocol):
+    def cost_and_gradient(self, weights: Floats, /) -> tuple[float, Floats]: ...
 
 
 @ignoring_false_alarms()
 def descend(
-    objective: Objective,
+    objective: Cost,
     weights: Floats,
     curvature: Curvature,
     max_steps: int,

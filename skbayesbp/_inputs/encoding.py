@@ -44,6 +44,7 @@ class Encoding:
     # How many effects a column has: one for each level, and then one for each training row
     # that lacks its level. The position of a row's effect follows the inputs.
     lookups: dict[int, int]
+    directions: dict[int, int]  # 1 or -1, of the columns that predictions are monotone in
 
     @classmethod
     def learn(
@@ -56,6 +57,7 @@ class Encoding:
         indicators: bool,
         all_dummies: bool,
         squashes: bool,
+        directions: dict[int, int],
     ) -> "Encoding":
         """With `squashes`, wild cells are drawn in, and have no say in the scaling."""
         assert schema.ranges is not None
@@ -92,9 +94,10 @@ class Encoding:
         for j, sample in samples.items():
             if j in ordered:
                 ramps[j] = Ramps.of(sample, sample.knots_of_levels())
-            elif own := Cycles.of(sample.cells, schema.clocks[j]):
+            elif j not in directions and (own := Cycles.of(sample.cells, schema.clocks[j])):
                 cycles[j] = own
-        return cls(schema, column, level, scaling, "linear", {}, ramps, cycles, squashed, lookups)
+        by_column = ramps, cycles, squashed, lookups, directions
+        return cls(schema, column, level, scaling, "linear", {}, *by_column)
 
     def with_knots(self, kind: str, values: Cells, merged: MergedRows) -> "Encoding":
         """Return this linear encoding as one of `INPUT_ENCODINGS`."""
@@ -133,6 +136,15 @@ class Encoding:
     def input_columns(self) -> Integers:
         """The column that each input reads."""
         return np.concatenate([self.column, *([j] * len(own) for j, own in self._expansions)])
+
+    @property
+    def input_directions(self) -> Floats | None:
+        """Every input that reads such a column rises with it; whether it is missing does not."""
+        if not self.directions:
+            return None
+        directions = np.array([self.directions.get(j, 0.0) for j in self.input_columns.tolist()])
+        directions[np.flatnonzero(self.level == _INDICATOR)] = 0.0
+        return directions
 
     @property
     def n_inputs(self) -> int:

@@ -121,7 +121,7 @@ class InputPipeline:
             if model is None:
                 yield cells, None, Segments.single(len(cells))
             else:
-                completed, segments = model.complete(cells)
+                completed, segments = model.complete(cells, unseen=list(self.encoding.directions))
                 yield completed, segments.repeat(np.isnan(cells)), segments
 
     def evaluate(

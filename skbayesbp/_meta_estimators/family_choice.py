@@ -25,13 +25,14 @@ def choose_family(real: Ladder) -> tuple[Ladder, str]:
     support, given = reading.support, real.fitter.fit_params
     is_censored = not _records(real.candidates[0])[0].errors.shape[1]
     families = families_for(support, has_exposure="exposure" in given, is_censored=is_censored)
+    families = real.allowed(families)
     first, *challengers = (real if each is REAL else real.for_family(each) for each in families)
     contest = _Contest(first)
     for challenger in challengers:
         # Errors that a linear model leaves say little of a sharp noise, which only reals can have.
         contest.challenge(challenger, is_screened=challenger is not real)
     may_collapse = is_censored or (support is not None and support.is_tied and not support.is_whole)
-    if contest.champion is real and not may_collapse:
+    if contest.champion is real and not may_collapse and real.allowed([MODES]):
         real.probe()
         (record, *_) = _records(max(real.fitted, key=lambda each: each.combined_score))
         if record.reading and have_several_modes(record.reading.residuals, record.counts):

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._estimators.network import specification_of
+from skbayesbp._inputs.directions import has_directions
 from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
@@ -95,6 +96,17 @@ class Ladder:
     def for_family(self, family: Family) -> "Ladder":
         return Ladder(self.estimator, self.fitter, self.seed, family)
 
+    def allowed(self, families: list[Family]) -> list[Family]:
+        """Leave out the variants that the user's other settings rule out, such as constraints."""
+        kept = []
+        for family in families:
+            pairs = [
+                (a, b if self._allows(b) else a) for a, b in family.variants if self._allows(a)
+            ]
+            if pairs or not family.variants:
+                kept.append(replace(family, variants=tuple(pairs)) if pairs else family)
+        return kept
+
     @property
     def may_choose_family(self) -> bool:
         has_errors = "y_std" in self.fitter.fit_params
@@ -164,7 +176,8 @@ class Ladder:
             self.fit(self.planned([each | self.noise for each in _bases(self.network)]), "Bases")
             return
         if getattr(self.network, "output", None) == "ordinal":
-            self.family = ORDINAL
+            is_monotone = has_directions(self.network.monotonic_cst)
+            self.family = replace(ORDINAL, variants=(({}, {}),)) if is_monotone else ORDINAL
         self.probe()
         self.noise = self._real_noise() if self.family is REAL else self._variant()
         self.try_other_kinds()

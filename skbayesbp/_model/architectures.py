@@ -11,7 +11,7 @@ from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.validation import Seed
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._parts.bases.features import Basis, Design, Sample
-from skbayesbp._parts.networks import MLP, layer_activation
+from skbayesbp._parts.networks import ACTIVATIONS, MLP, layer_activation
 from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._posteriors.gaussian import expand
 
@@ -32,7 +32,7 @@ class Structure:
 class HiddenLayers:
     sizes: tuple[int, ...]
     activations: tuple[str, ...]
-    direct_connections: bool
+    skips: frozenset[tuple[int, int]]
 
     reads_every_level = False
 
@@ -40,16 +40,23 @@ class HiddenLayers:
     def squashes_far_cells(self) -> bool:
         return bool(self.sizes)
 
+    @property
+    def has_rising_units(self) -> bool:
+        """Whether every hidden layer has one; the units take the names in turn."""
+        names = self.activations[: min(self.sizes, default=None)]
+        return any(ACTIVATIONS[name].is_rising for name in names)
+
     def build(self, pipeline: InputPipeline, data: Dataset, n_outputs: int) -> Structure:
         encoding = pipeline.encoding
         # A trend and its cycles mostly add up, and straight weights carry that into the future.
-        is_direct = self.direct_connections or encoding.schema.clocks
+        direct = {(0, len(self.sizes) + 1)} if encoding.schema.clocks and self.sizes else set()
         network = MLP(
             (encoding.n_inputs, *self.sizes, n_outputs),
             tuple(layer_activation(self.activations, width) for width in self.sizes),
-            is_direct=bool(is_direct and self.sizes),
+            tuple(sorted(self.skips | direct)),
             n_levels=pipeline.n_levels,
             n_factors=pipeline.n_factors,
+            directions=encoding.input_directions,
         )
         return Structure(network, encoding.layout(), data)
 

@@ -193,7 +193,7 @@ def _start(
     """Return the layers' first weights; from a warm start, with its precisions in the objective."""
     network = objective.network
     if last is not None:
-        old, new = ((each.sizes[1:], each.is_direct) for each in (last.checkpoint.network, network))
+        old, new = ((each.sizes[1:], each.skips) for each in (last.checkpoint.network, network))
         # A target may have gained or lost a mass, and an output with it.
         is_same = targets.output_change is not None and old[0][:-1] == new[0][:-1]
         if old != new and not (is_same and old[1] == new[1]):

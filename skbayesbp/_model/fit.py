@@ -2,6 +2,7 @@
 
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inputs.directions import directions_of
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._inputs.merging import MergedRows
@@ -60,6 +61,7 @@ def _encoding(
         indicators=specification.missing_indicators,
         all_dummies=specification.architecture.reads_every_level,
         squashes=specification.architecture.squashes_far_cells,
+        directions=directions_of(specification.monotonic_cst, table.schema),
     )
     kind = specification.input_encoding
     if last is None or not last.checkpoint.is_alive:

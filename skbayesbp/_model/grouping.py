@@ -38,7 +38,8 @@ def with_groups(
         inputs = encoding.apply(pipeline.filled(cells))[:, : encoding.n_inputs]
         # All the completions of a row have to share its factors.
         has_gaps = np.isin(encoding.input_columns, columns_with(np.isnan, table.cells).nonzero())
-        offered = np.flatnonzero(encoding.is_continuous & ~has_gaps)
+        is_monotone = np.isin(encoding.input_columns, list(encoding.directions))
+        offered = np.flatnonzero(encoding.is_continuous & ~has_gaps & ~is_monotone)
         given = codes[few], _score(targets)[few], merged.counts[few]
         groups = replace(groups, slopes=slopes_for(inputs, offered, *given))
     of_rows = np.append(codes, -1)[merged.position]

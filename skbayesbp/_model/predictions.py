@@ -222,9 +222,7 @@ class NetworkNumbers(_AtRows):
 
     def _mean_at(self, inputs: Floats) -> Floats:
         if not self._is_linear:
-            return self.target.law(
-                self.likelihood, self.posterior.moments(inputs), self.calibration
-            ).mean
+            return self._law_at(self.posterior.moments(inputs)).mean
         return self.target.scaling.undo(
             self.posterior.mean(inputs)[:, self._own] + self._mean_of_noise()
         )
@@ -238,7 +236,16 @@ class NetworkNumbers(_AtRows):
     def _given(self, moments: Any, segments: Segments, rows: slice = slice(None)) -> OutputLaw:
         """Return the law of y, given the outputs' moments at the completions of `rows`."""
         exposure = None if self.exposure is None else segments.repeat(self.exposure[rows])
-        return self.target.law(self.likelihood, moments, self.calibration, exposure)
+        return self._law_at(moments, exposure)
+
+    def _law_at(self, moments: Any, exposure: Floats | None = None) -> OutputLaw:
+        mean, covariance = moments
+        if self.pipeline.encoding.directions and not self._is_linear:
+            # An exponential's mean would grow with the error bar, which is not monotone.
+            mean = mean.copy()
+            variances = np.linalg.diagonal(covariance)[:, self._own]
+            mean[:, self._own] -= self.target.log_slope * variances / 2
+        return self.target.law(self.likelihood, (mean, covariance), self.calibration, exposure)
 
     @property
     def _factors(self) -> Floats:
@@ -346,4 +353,8 @@ class NetworkClasses(_AtRows):
             variance = (draws - proba[..., None]) ** 2 @ weights
             information = entr(proba).sum(axis=1) - entr(draws).sum(axis=1) @ weights
             chunks.append((proba, np.sqrt(variance), information))
-        return tuple(map(np.concatenate, zip(*chunks, strict=True)))
+        proba, std, information = map(np.concatenate, zip(*chunks, strict=True))
+        if self.likelihood.ignores_variance:
+            proba = np.exp(self._log_proba_at(inputs))
+            information = np.minimum(information, entr(proba).sum(axis=1))
+        return proba, std, information

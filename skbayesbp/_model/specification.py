@@ -1,6 +1,7 @@
 """Everything that decides a fit apart from the data, checked and in its final form."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.compatibility import Trait, check_compatible
@@ -8,7 +9,8 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import Pruning
-from skbayesbp._model.architectures import Architecture, FixedBasis
+from skbayesbp._inputs.directions import has_directions
+from skbayesbp._model.architectures import Architecture, FixedBasis, HiddenLayers
 from skbayesbp._parts.curvature import LAYERWISE
 from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._targets.base import Task
@@ -18,6 +20,7 @@ from skbayesbp._targets.base import Task
 class Specification:
     task: Task
     architecture: Architecture
+    monotonic_cst: Any  # as the user gave it
     input_encoding: str
     missing_indicators: bool
     standardize: bool
@@ -38,6 +41,10 @@ class Specification:
             Trait.EXACT_HESSIAN: self.curvature == "exact",
             Trait.LAYERWISE_CURVATURE: self.curvature in LAYERWISE,
             Trait.PRUNING: self.pruning is not None,
+            Trait.MONOTONE: has_directions(self.monotonic_cst),
+            Trait.SAMPLING: self.sampler is not None,
+            Trait.RISING_UNITS: isinstance(self.architecture, HiddenLayers)
+            and self.architecture.has_rising_units,
             Trait.FIXED_PRECISION: fixed is not None,
             Trait.GROUP_PRECISIONS: fixed is not None and fixed.size > 1,
         }

@@ -120,11 +120,12 @@ _CACHED = {
 }
 # The fields that format 1 lacked, at the values under which its models answer as they did.
 _ADDED: dict[str, dict[str, Any]] = {
-    "encoding": {"cycles": {}, "squashes": {}, "lookups": {}},
+    "encoding": {"cycles": {}, "squashes": {}, "lookups": {}, "directions": {}},
+    "categorical likelihood": {"is_pinned": False, "ignores_variance": False},
     "heteroscedastic likelihood": {"most_rise": None},
     "input model": {"bounds": None},
     "input pipeline": {"region": None, "groups": None, "group_codes": None},
-    "network": {"n_levels": (), "n_factors": 0},
+    "network": {"n_levels": (), "n_factors": 0, "directions": None},
     "schema": {"ordered": (), "clocks": {}, "ranges": None},
 }
 
@@ -163,7 +164,7 @@ def read(state: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's attributes, given those that it had in format 1."""
     old = {name: _data(value) for name, value in state.items() if name != "_format"}
     if "hidden_layer_sizes" in old:
-        old |= {"solver": "lbfgs", "kernel": None}
+        old |= {"solver": "lbfgs", "kernel": None, "monotonic_cst": None}
     if "curvature" in old:
         old["inference"] = "laplace"
     if "weighting" in old:
@@ -186,6 +187,8 @@ def _data(value: Any) -> Any:
         cached = _CACHED.get(value.tag, ())
         found = {name: each for name, each in vars(value).items() if name not in cached}
         check_fields(value.tag, found, value.field_names)
+        if value.tag == "network":
+            found["skips"] = ((0, len(found["sizes"]) - 1),) if found.pop("is_direct") else ()
         return {TAG: value.tag} | _data(found | _ADDED.get(value.tag, {}))
     if type(value) is dict:
         return {key: _data(each) for key, each in value.items()}

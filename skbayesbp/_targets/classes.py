@@ -21,7 +21,7 @@ from skbayesbp._targets.base import EncodedTargets, Observations, Target
 from skbayesbp._targets.held_out import LabelRescorer
 
 ORDINAL = {"ordinal": False, "heteroscedastic_ordinal": True}  # whether the latent noise varies
-OUTPUTS = ("softmax", "normalized", *ORDINAL)
+OUTPUTS = ("softmax", "pinned_softmax", "normalized", *ORDINAL)
 _MOST_RANKS = 200
 
 
@@ -39,11 +39,12 @@ class Classification:
     class_weight: object
     covariance_scale: float | None
     falls_back: bool
+    is_monotone: bool = False
     declared_order: list[Any] | None = None  # of y, if it is an ordered category
 
     @property
     def traits(self) -> set[Trait]:
-        return {Trait.VARYING_ENTROPY}
+        return {Trait.VARYING_ENTROPY, *[Trait.SEVERAL_PARTS] * ORDINAL.get(self.output, False)}
 
     def encode(
         self, cells: Cells, observed: Observations, last: tuple[Classes, Checkpoint] | None
@@ -67,11 +68,16 @@ class Classification:
         merged = replace(merged, counts=merged.counts * factors[codes])
         one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
         rates = merged.counts @ one_hot / merged.counts.sum()
+        likelihood = self._likelihood(labels, merged.counts @ one_hot, last)
+        if self.is_monotone and likelihood.n_outputs > 1:
+            raise ValueError(
+                f"monotonic_cst needs two classes, or output='ordinal', but y has {len(labels)}."
+            )
         return EncodedTargets(
-            Classes(labels, rates if self.falls_back else None),
+            Classes(labels, rates if self.falls_back and not self.is_monotone else None),
             merged,
             Targets(one_hot, merged.counts[:, None]),
-            self._likelihood(labels, merged.counts @ one_hot, last),
+            replace(likelihood, ignores_variance=self.is_monotone),
             rescorer=LabelRescorer if self.covariance_scale is None else None,
         )
 

@@ -67,6 +67,11 @@ class NumericTarget(Target, ABC):
         """The values of y that have a mass of their own."""
         return ()
 
+    @property
+    def log_slope(self) -> Floats | float:
+        """How the log of the mean follows the outputs, if it is an exponential of them."""
+        return 1.0
+
     def law(
         self,
         likelihood: Any,
@@ -177,6 +182,10 @@ class Positives(Reals):
     """Targets whose logarithms are `Reals`."""
 
     has_identity_link = False
+
+    @property
+    def log_slope(self) -> Floats:
+        return self.scaling.scale
 
     def _in_users_units(self, law: OutputLaw) -> OutputLaw:
         logs = cast(NoisyFunction, law)

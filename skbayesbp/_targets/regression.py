@@ -16,6 +16,7 @@ from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeB
 from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
 from skbayesbp._parts.likelihoods.masses import MassesLikelihood
+from skbayesbp._parts.likelihoods.mixture import Mixture
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.bounded import Amounts, Counts, Shares
 from skbayesbp._targets.heaped import Heaped
@@ -53,7 +54,12 @@ class Regression:
     def traits(self) -> set[Trait]:
         own = {Trait.LOG_TARGET: self.target_transform, Trait.FIXED_NOISE: self.settings.noise_std}
         given = {trait for trait, value in own.items() if value is not None}
-        return self.settings.noise._traits | given
+        noise = self.settings.noise
+        is_skewed = Trait.LOG_TARGET in given and isinstance(noise, Heteroscedastic)
+        is_inflated = isinstance(noise, NegativeBinomial) and noise.inflated
+        if is_skewed or isinstance(noise, Beta | Hurdle | Mixture) or is_inflated:
+            given.add(Trait.SEVERAL_PARTS)
+        return noise._traits | given
 
     def violation(self, observed: Observations) -> Violation:
         y, noise = observed.y, self.settings.noise

@@ -67,7 +67,8 @@ def _log_det_fisher(model: Any) -> float:
     if shares.min() < 1e-9:
         warnings.warn(
             "mml is undefined, because the Fisher information is singular: the data do not "
-            "determine every weight. Prune the network, or use a smaller one.",
+            "determine every weight. Prune the network, or use a smaller one. For three or more "
+            "classes, use output='pinned_softmax'.",
             RuntimeWarning,
             stacklevel=3,
         )

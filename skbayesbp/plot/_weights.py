@@ -124,10 +124,12 @@ class HintonDisplay(Display):
             check_scalar(layer, "layer", Integral, min_val=-n_layers, max_val=n_layers - 1)
             % n_layers
         )
-        units = (
-            [f"unit {i}" for i in range(network.hidden_layer_sizes_[layer - 1])] if layer else []
-        )
-        names = [*units, *network.input_names_][: len(network.coefs_[layer])]
+        layers = fitted_model(network).posterior.network
+        names: list[str] = []
+        for source in layers.spans[layer]:
+            place = "" if source == layer else f" of layer {source}"
+            units = [f"unit {i}{place}" for i in range(layers.sizes[source])]
+            names += units if source else list(network.input_names_)
         return cls(
             np.vstack([network.coefs_[layer], network.intercepts_[layer]]),
             np.vstack([network.coefs_std_[layer], network.intercepts_std_[layer]]),

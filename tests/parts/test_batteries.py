@@ -45,7 +45,7 @@ ALL_NOISES = {
 CLASSES = {
     f"{n} {output}": Categorical.for_classes(n, output=output)
     for n in (2, 4)
-    for output in ("softmax", "normalized")
+    for output in ("softmax", "pinned_softmax", "normalized")
 }
 ALL_PRIORS = PRIORS | {"gamma": priors.IntegratedScale(shape=2, rate=0.25), "own": CauchyPrior()}
 GRID = np.sinh(np.linspace(-6, 6, 6000))

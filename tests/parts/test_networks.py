@@ -44,6 +44,8 @@ def test_activation_values_even_at_extremes(name):
             if name != "exponential"
         ),
         ((3,), "exponential", True),
+        ((3, 2, 3), "tanh", "all"),
+        ((2, 3, 2), "tanh sine", [(0, 2), (1, -1)]),
     ],
 )
 class TestDerivatives:
@@ -87,7 +89,7 @@ class TestDerivatives:
 
 @pytest.mark.parametrize("hidden", [(), (4, 3)])
 def test_rescaled_weights_give_the_same_function_in_new_units(hidden):
-    objective, weights = random_objective("regression", hidden=hidden, direct=True)
+    objective, weights = random_objective("regression", hidden=hidden, direct="all")
     network, inputs = objective.network, rows_of(objective).inputs
     random = np.random.RandomState(1)
     into, out = (random.randn(3, 3), random.randn(3)), (random.randn(2, 2), random.randn(2))

@@ -1,6 +1,6 @@
 """The fitted model of a table's inputs, on cells that a schema has read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -73,8 +73,17 @@ class InputModel:
         uniforms = fixed_uniforms(n_completions, 1 + values.shape[1], seed)
         return cls(embedding, clusters, uniforms, bounds)
 
-    def complete(self, values: Floats) -> tuple[Floats, Segments]:
-        """Return the completions of each row in turn; a complete row is its own."""
+    def complete(self, values: Floats, unseen: Sequence[int] = ()) -> tuple[Floats, Segments]:
+        """Return the completions of each row in turn; a complete row is its own.
+
+        They do not depend on the cells of the `unseen` columns.
+        """
+        if unseen:
+            hidden = values.copy()
+            hidden[np.ix_(np.isnan(values).sum(axis=1) > 0, unseen)] = np.nan
+            completed, segments = self.complete(hidden)
+            given = segments.repeat(values)
+            return np.where(np.isnan(given), completed, given), segments
         parts = list(self._completions(values))
         sizes = np.ones(len(values), dtype=np.intp)
         for rows, _, _, weights in parts:

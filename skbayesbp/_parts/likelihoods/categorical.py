@@ -15,6 +15,7 @@ from skbayesbp._core.quadrature import normal_rule
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
+_MODERATIONS = (1.0, 0.9, 0.8, 0.7, 0.6)
 _SEPARABLE_SCALES = tuple(4.0**-n for n in range(8)), (1.0, 2.0, 4.0)  # of covariance and mean
 
 
@@ -22,7 +23,7 @@ _SEPARABLE_SCALES = tuple(4.0**-n for n in range(8)), (1.0, 2.0, 4.0)  # of cova
 class Categorical(Likelihood):
     """Targets are one-hot rows. With two classes, the first one's output is pinned at 0.
 
-    With more, each class keeps an output, so that the prior treats them all alike.
+    With more, each class keeps an output unless `is_pinned`, so that the prior treats them alike.
     """
 
     # (n_nodes, n_outputs) points that stand for a standard normal in averages over the
@@ -35,6 +36,9 @@ class Categorical(Likelihood):
     # the softmax of their inverse hyperbolic sines.
     is_normalized: bool = False
     logit_scale: float = 1.0  # what the outputs' mean is multiplied by in those averages
+    is_pinned: bool = False
+    # Whether `log_proba` reads the mean outputs alone, and so is monotone wherever they are.
+    ignores_variance: bool = False
 
     is_categorical = True
 
@@ -46,12 +50,13 @@ class Categorical(Likelihood):
 
         A `covariance_scale` of None is set by leave-one-out.
         """
-        rule = normal_rule(1 if n_classes == 2 else n_classes, fine=False)
+        is_pinned = output == "pinned_softmax"
+        rule = normal_rule(n_classes - (is_pinned or n_classes == 2), fine=False)
         nodes, weights = (
             cast(Floats, each.astype(np.float32)) for each in rule
         )  # the rule is far coarser
         calibration = covariance_scale or 1.0, covariance_scale is None
-        return cls(nodes, weights, *calibration, is_normalized=output == "normalized")
+        return cls(nodes, weights, *calibration, output == "normalized", is_pinned=is_pinned)
 
     def refined(self) -> "Categorical":
         nodes, node_weights = normal_rule(self.n_outputs, fine=True)
@@ -73,7 +78,7 @@ class Categorical(Likelihood):
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         xp = namespace(outputs)
-        shifted, labels = _below_peak(self._logits(outputs).T), targets.values.T
+        shifted, labels = self._below_peak(outputs.T), targets.values.T
         gradient = xp.exp(shifted)
         total = xp.sum(gradient, axis=0)
         energies = xp.log(total) - xp.sum(labels * shifted, axis=0)
@@ -86,6 +91,10 @@ class Categorical(Likelihood):
         proba = xp.exp(self._log_proba_at(outputs))
         if self.n_outputs == 1:
             factor = xp.sqrt(proba[:, :1] * proba[:, 1:])[:, :, None]
+        elif self.is_pinned:
+            shrunk = proba[:, None, 1:] / (1 + xp.sqrt(proba[:, None, :1]))
+            gradients = moved_to(outputs, np.eye(self.n_outputs)) - shrunk
+            factor = xp.sqrt(proba[:, 1:, None]) * gradients
         else:  # row c is sqrt(p_c) times the gradient of log p_c
             gradients = moved_to(outputs, np.eye(self.n_outputs)) - proba[:, None, :]
             factor = xp.sqrt(proba)[:, :, None] * gradients
@@ -102,6 +111,8 @@ class Categorical(Likelihood):
         # spreads over both sides of it, and makes the probabilities underconfident.
         if not self.calibrates:
             return self
+        if self.ignores_variance:  # one factor then stands for the averaging at every row
+            return max((replace(self, logit_scale=s) for s in _MODERATIONS), key=held_out_score)
         # A uniform prior on the scale: each halving has to earn log(2) nats.
         best, best_score = self, -np.inf
         for scale in _COVARIANCE_SCALES[::-1]:  # the score has a single peak
@@ -128,6 +139,8 @@ class Categorical(Likelihood):
 
     def log_proba(self, mean: Floats, covariance: Floats) -> Floats:
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
+        if self.ignores_variance:
+            return self.log_proba_given(mean)
         proba = np.concatenate(
             [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
         )
@@ -164,35 +177,27 @@ class Categorical(Likelihood):
         return self.logit_scale * mean
 
     def _proba_of(self, outputs: Floats) -> Floats:
-        proba: Floats = _below_peak(self._logits(outputs))
+        proba: Floats = self._below_peak(outputs)
         np.exp(proba, out=proba)
         proba /= proba.sum(axis=1, keepdims=True)
         return proba
 
-    def _logits(self, outputs: Array) -> Array:
-        return namespace(outputs).asinh(outputs) if self.is_normalized else outputs
+    def _below_peak(self, outputs: Array) -> Array:
+        """Return each class's logit less the largest.
+
+        Classes are on axis -2, because reductions over a short last axis are far slower.
+        """
+        xp = namespace(outputs)
+        logits = xp.asinh(outputs) if self.is_normalized else outputs
+        if self.is_pinned or self.n_outputs == 1:
+            logits = xp.concat([xp.zeros_like(logits[..., :1, :]), logits], axis=-2)
+        return logits - xp.max(logits, axis=-2, keepdims=True)
 
     def _log_proba_at(self, outputs: Array) -> Array:
-        return _log_softmax(self._logits(outputs).T).T
+        xp, shifted = namespace(outputs), self._below_peak(outputs.T)
+        return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T
 
     def _in_outputs(self, in_logits: Array, outputs: Array) -> Array:
         """Apply the chain rule to derivatives that have a last axis of classes."""
         free = in_logits[..., -self.n_outputs :]
         return free * (1 + outputs * outputs) ** -0.5 if self.is_normalized else free
-
-
-def _below_peak(logits: Array) -> Array:
-    """Return each class's logit less the largest.
-
-    Classes are on axis -2, because reductions over a short last axis are far slower.
-    """
-    xp = namespace(logits)
-    if logits.shape[-2] == 1:
-        logits = xp.concat([xp.zeros_like(logits), logits], axis=-2)
-    return logits - xp.max(logits, axis=-2, keepdims=True)
-
-
-def _log_softmax(logits: Array) -> Array:
-    xp = namespace(logits)
-    shifted = _below_peak(logits)
-    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-2, keepdims=True))

@@ -157,6 +157,8 @@ class Ordinal(Categorical):
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         """Average over the nodes for each row's own class alone."""
+        if self.ignores_variance:
+            return super().log_predictive_density(fit)
         cuts = self.logit_scale * np.concatenate([[-np.inf], self.thresholds, [np.inf]])
         ranks, parts = self._ranks_of(fit.targets), []
         for rows, outputs in self._outputs_at_nodes(fit.mean, fit.covariance):

@@ -17,6 +17,7 @@ class Activation(ABC):
 
     # Whether negating a unit's weights can leave both the function and the prior unchanged.
     has_sign_symmetry = False
+    is_rising = True  # everywhere
     # Where the units' weights start, relative to their typical size: at most, in the first layer,
     # and in any later one.
     sharpest_start = inf
@@ -96,6 +97,7 @@ class SmoothRelu(Activation):
 
 class Gaussian(Activation):
     has_sign_symmetry = True
+    is_rising = False
 
     def value_and_slope(self, preactivation: Array) -> tuple[Array, Array]:
         value = namespace(preactivation).exp(-preactivation * preactivation)
@@ -136,6 +138,7 @@ class Exponential(Activation):
 
 class Sine(Activation):
     has_sign_symmetry = True
+    is_rising = False
 
     def value_and_slope(self, preactivation: Array) -> tuple[Array, Array]:
         xp = namespace(preactivation)

@@ -1,6 +1,5 @@
 """A network evaluated at some rows, and its derivatives there."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +15,7 @@ class ForwardPass:
     """Derivatives in the weights leave out those that are pruned."""
 
     activations: tuple[Activation, ...]
+    spans: list[dict[int, slice]]  # see `MLP`
     kept: Integers | None
     matrices: list[Array]
     values: list[Array]  # what each layer reads
@@ -32,9 +32,9 @@ class ForwardPass:
         xp = namespace(output_gradient)
         ones = xp.ones_like(output_gradient[:, 0])  # BLAS sums columns faster than `sum`
         parts: list[Array] = []
-        for value, delta in zip(self.values[::-1], self._deltas(output_gradient), strict=True):
-            parts += [ones @ delta, xp.reshape(value.T @ delta, (-1,))]
-        gradient = to_numpy(xp.concat(parts[::-1]))
+        for value, delta in zip(self.values, self._deltas(output_gradient), strict=True):
+            parts += [xp.reshape(value.T @ delta, (-1,)), ones @ delta]
+        gradient = to_numpy(xp.concat(parts))
         gradient = gradient if self.kept is None else gradient[self.kept]
         if self.lookup is None:
             return gradient
@@ -49,10 +49,8 @@ class ForwardPass:
 
     def input_jacobian(self) -> Array:
         """Return the (n, n_outputs, n_inputs) slopes of the outputs in the inputs."""
-        slopes = self._sensitivities(None)[0] @ self.matrices[0][:-1, :].T
-        if self.slopes and (width := self.slopes[-1].shape[1]) < self.values[-1].shape[1]:
-            slopes += self.matrices[-1][width:-1, :].T  # the direct connections
-        return slopes
+        layers = zip(self._sensitivities(None), self.matrices, self.spans, strict=True)
+        return sum(each @ matrix[spans[0], :].T for each, matrix, spans in layers if 0 in spans)
 
     def preactivation_jacobian(self) -> Floats:
         """Return P, the (n, hidden units, k) gradients of the hidden units' preactivations."""
@@ -64,32 +62,36 @@ class ForwardPass:
         Second derivatives arise only where a unit bends, and where its value meets a weight
         that leaves it. Each unit thus adds a term of rank two.
         """
-        deltas = list(self._deltas(output_gradient))[::-1]
-        factors = self._preactivation_gradients()
+        deltas, factors = self._deltas(output_gradient), self._preactivation_gradients()
         for layer, (factor, slope) in enumerate(zip(factors, self.slopes, strict=True)):
-            width, delta = slope.shape[1], deltas[layer + 1]
+            units = np.arange(slope.shape[1])
             bend = self.activations[layer].second_derivative(
-                self.preactivations[layer], self.values[layer + 1][:, :width]
+                self.preactivations[layer], self.values[layer + 1][:, : len(units)]
             )
-            factor[:] *= (bend * (delta @ self.matrices[layer + 1][:width].T))[..., None] / 2
-            leaving = self._start(layer + 1) + np.arange(width * delta.shape[1]).reshape(width, -1)
-            factor[:, np.arange(width)[:, None], leaving] += slope[..., None] * delta[:, None, :]
+            factor[:] *= (bend * self._in_units(layer + 1, [d.T for d in deltas]).T)[..., None] / 2
+            for reader, (spans, delta) in enumerate(zip(self.spans, deltas, strict=True)):
+                if layer + 1 in spans:
+                    leaving = self._positions(reader)[spans[layer + 1]]
+                    factor[:, units[:, None], leaving] += slope[..., None] * delta[:, None, :]
         return self._free(factors)
 
     def _preactivation_gradients(self) -> list[Floats]:
         gradients: list[Floats] = []
         for layer, slope in enumerate(self.slopes):
             n_rows, width = slope.shape
-            if layer:
-                moved = self.slopes[layer - 1][..., None] * gradients[-1]
-                gradient = self.matrices[layer][:-1].T @ moved
-            else:
-                gradient = np.zeros((n_rows, width, self._start(len(self.matrices))))
-            entering = self._start(layer) + np.arange(self.matrices[layer].size).reshape(-1, width)
+            gradient = np.zeros((n_rows, width, self._start(len(self.matrices))))
+            for source, rows in self.spans[layer].items():
+                if source:
+                    moved = self.slopes[source - 1][..., None] * gradients[source - 1]
+                    gradient += self.matrices[layer][rows].T @ moved
             read = np.column_stack([self.values[layer], np.ones(n_rows)])
-            gradient[:, np.arange(width), entering] = read[..., None]
+            gradient[:, np.arange(width), self._positions(layer)] = read[..., None]
             gradients.append(gradient)
         return gradients
+
+    def _positions(self, layer: int) -> Integers:
+        shape: tuple[int, int] = self.matrices[layer].shape
+        return np.arange(self._start(layer), self._start(layer + 1)).reshape(shape)
 
     def _start(self, layer: int) -> int:
         return sum(matrix.size for matrix in self.matrices[:layer])
@@ -99,15 +101,23 @@ class ForwardPass:
         stacked = np.concatenate([nothing, *by_layer], axis=1)
         return stacked if self.kept is None else stacked[..., self.kept]
 
-    def _deltas(self, delta: Array) -> Iterator[Array]:
-        """Yield derivatives in each layer's preactivation, last layer first; rows are axis -2."""
-        yield delta
+    def _deltas(self, delta: Array) -> list[Array]:
+        """Return the derivatives in each layer's preactivation; rows are axis -2."""
+        transposed = [delta.mT] * len(self.matrices)  # filled in from the back
         for layer in range(len(self.matrices) - 1, 0, -1):
-            slope = self.slopes[layer - 1]
-            back = self.matrices[layer][: slope.shape[1], :]
-            delta = (back * delta.mT if back.shape[1] == 1 else back @ delta.mT).mT
-            delta *= slope
-            yield delta
+            transposed[layer - 1] = self._in_units(layer, transposed)
+            transposed[layer - 1] *= self.slopes[layer - 1].T
+        return [each.mT for each in transposed]
+
+    def _in_units(self, source: int, deltas: list[Array]) -> Array:
+        """Return the derivatives in one layer's values, given the later `deltas`, rows last."""
+        total = None
+        for matrix, spans, delta in zip(self.matrices, self.spans, deltas, strict=True):
+            if source in spans:
+                back = matrix[spans[source], :]
+                part = back * delta if back.shape[1] == 1 else back @ delta
+                total = part if total is None else total + part
+        return total
 
     def _sensitivities(self, directions: Array | None) -> list[Array]:
         xp = namespace(self.outputs)
@@ -115,4 +125,4 @@ class ForwardPass:
             identity = moved_to(self.outputs, np.eye(self.outputs.shape[1]))
             directions = xp.ones_like(self.outputs)[:, :, None] * identity
         deltas = self._deltas(xp.permute_dims(directions, (1, 0, 2)))
-        return [xp.permute_dims(delta, (1, 0, 2)) for delta in deltas][::-1]
+        return [xp.permute_dims(delta, (1, 0, 2)) for delta in deltas]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ class MLP:
     """Dense layers of `sizes` units, from the inputs to the linear outputs.
 
     There is one (fan_in + 1, fan_out) matrix per layer, biases last. The weight vector holds
-    their entries in turn, or only those at `kept` once the network is pruned.
+    their entries in turn, or only those at `kept` once the network is pruned. A matrix reads the
+    layer before it, and then any that skip to it, from the latest to the inputs.
 
     Any level effects follow them. Each column that is looked up then has one more input, after
     the first `sizes[0]`, which holds the position of the row's level, or -1 for a new level.
@@ -29,18 +30,53 @@ class MLP:
 
     sizes: tuple[int, ...]
     activations: tuple[Activation, ...] = ()  # of each hidden layer
-    is_direct: bool = False  # whether the outputs also read the inputs, after the last units
+    skips: tuple[tuple[int, int], ...] = ()  # (from, to), as positions in `sizes`
     n_noise_outputs: int = 0  # the last ones
     kept: Integers | None = None
     n_levels: tuple[int, ...] = ()  # of each column that is looked up
     n_factors: int = 0
+    directions: Floats | None = None  # of each input: 1 or -1 if the mean outputs must follow it
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
-        shapes = [(fan_in + 1, fan_out) for fan_in, fan_out in pairwise(self.sizes)]
-        if self.is_direct:
-            shapes[-1] = (shapes[-1][0] + self.sizes[0], shapes[-1][1])
-        return shapes
+        return [
+            (1 + sum(self.sizes[source] for source in spans), width)
+            for spans, width in zip(self.spans, self.sizes[1:], strict=True)
+        ]
+
+    @cached_property
+    def spans(self) -> list[dict[int, slice]]:
+        """For each matrix, the rows that read each layer, by its position in `sizes`."""
+        spans = []
+        for layer in range(len(self.sizes) - 1):
+            sources = [layer, *sorted((a for a, b in self.skips if b == layer + 1), reverse=True)]
+            ends = accumulate((self.sizes[source] for source in sources), initial=0)
+            spans.append(dict(zip(sources, starmap(slice, pairwise(ends)), strict=True)))
+        return spans
+
+    @cached_property
+    def orientations(self) -> list[Floats]:
+        """For each layer: 1 if a unit rises with the `directions`, -1 if it falls, and else 0.
+
+        Convex units of both kinds are needed, since one that falls adds a concave term.
+        """
+        assert self.directions is not None
+        hidden = [np.zeros(width) for width in self.sizes[1:-1]]
+        for own, activation in zip(hidden, self.activations, strict=True):
+            for kind, units in activation.kinds(len(own)):
+                own[units] = kind.is_rising * (-1) ** np.arange(len(units))
+        return [self.directions, *hidden, np.ones(self.n_outputs)]
+
+    @cached_property
+    def signs(self) -> Floats:
+        """The sign that each weight must have: 1, -1, 0 if it must be zero, or NaN for any."""
+        signs, orientations = np.full(self.n_entries + self.n_effects, np.nan), self.orientations
+        matrices = self._cut(signs)
+        for matrix, spans, own in zip(matrices, self.spans, orientations[1:], strict=True):
+            read = np.concatenate([orientations[source] for source in spans])
+            matrix[:-1] = np.outer(np.where(read, read, np.nan), own)
+        matrices[-1][:, self.n_mean_outputs :] = np.nan
+        return signs
 
     @property
     def n_entries(self) -> int:
@@ -98,6 +134,11 @@ class MLP:
         """Return each layer's matrix; unless the network is pruned, they are views."""
         return self._cut(self._entries(per_weight, pruned))
 
+    def leaving(self, matrices: list[NDArray[Any]], layer: int) -> NDArray[Any]:
+        """Return a row for each unit of `layer`, with its entries in all that read it."""
+        pairs = zip(matrices, self.spans, strict=True)
+        return np.hstack([matrix[spans[layer]] for matrix, spans in pairs if layer in spans])
+
     def effects(self, weights: Floats) -> Floats:
         """Return a row of outputs for each level, and a last one of zeros for new levels."""
         table = weights[self.n_weights :].reshape(-1, self.n_mean_outputs)
@@ -136,11 +177,16 @@ class MLP:
         for depth, activation in enumerate(self.activations):
             sharpness = min(self._initial_sharpness, activation.sharpest_start)
             self._cut(gain)[depth][:] *= activation.gain_when_stacked if depth else sharpness
-        if self.is_direct:
-            is_usual = np.isin(inputs.block, ["coefs[0]", "missing_indicators"])
-            direct = np.where(is_usual, "direct_coefs", inputs.block + ", direct")
-            self._cut(block)[-1][self.sizes[-2] : -1] = direct[:, None]
-            self._cut(column)[-1][self.sizes[-2] : -1] = inputs.column[:, None]
+        is_usual = np.isin(inputs.block, ["coefs[0]", "missing_indicators"])
+        direct = np.where(is_usual, "direct_coefs", inputs.block + ", direct")
+        for source, target in self.skips:
+            depth, rows = target - 1, self.spans[target - 1][source]
+            if source:
+                self._cut(block)[depth][rows] = f"coefs[{depth}] from layer {source}"
+                continue
+            suffix = "" if target == len(self.shapes) else f" to layer {target}"
+            self._cut(block)[depth][rows] = direct[:, None] + suffix
+            self._cut(column)[depth][rows] = inputs.column[:, None]
         if n_noise := self.n_noise_outputs:
             self._cut(block)[-1][:-1, -n_noise:] = "noise_coefs"
             self._cut(block)[-1][-1, -n_noise:] = "noise_intercepts"
@@ -154,7 +200,10 @@ class MLP:
         weights = random.standard_normal(self.n_weights)
         weights *= np.where(layout.is_bias, 0.5, np.sqrt(layout.typical_variance))
         self._cut(weights)[-1][:] *= 0.1
-        return weights * layout.initial_gain
+        if self.directions is not None:
+            signs = self.signs[: self.n_weights]
+            weights = np.where(np.isnan(signs), weights, signs * np.abs(weights))
+        return np.asarray(weights * layout.initial_gain)
 
     def rescaled(self, weights: Floats, inputs: Affine | None, outputs: Affine) -> Floats:
         """Return weights for ``outputs(network(inputs(x)))``; either map may change a width.
@@ -169,9 +218,9 @@ class MLP:
 
         matrices = self.matrices(weights)
         if inputs is not None:
-            matrices[0] = reading_new_inputs(matrices[0], 0)
-            if self.is_direct:
-                matrices[-1] = reading_new_inputs(matrices[-1], self.sizes[-2])
+            for layer, spans in enumerate(self.spans):
+                if 0 in spans:
+                    matrices[layer] = reading_new_inputs(matrices[layer], spans[0].start)
         matrices[-1] = matrices[-1] @ outputs[0]
         matrices[-1][-1] += outputs[1]
         return np.concatenate([*map(np.ravel, matrices), weights[self.n_weights :]])
@@ -191,7 +240,7 @@ class MLP:
         lookup = self.lookup(inputs) if self.n_levels else None
         if lookup is not None:
             (*matrices, effects), inputs = matrices, inputs[:, : self.sizes[0]]
-        values = [inputs]
+        units, values = [inputs], [inputs]
         preactivations: list[Array] = []
         slopes: list[Array] = []
         for layer, matrix in enumerate(matrices):
@@ -202,8 +251,9 @@ class MLP:
                     slopes.append(slope)
                 else:
                     value = activation.value(preactivations[-1])
-                if self.is_direct and layer == len(matrices) - 1:
-                    value = namespace(value).concat([value.T, inputs.T]).T
+                units.append(value)
+                if len(sources := self.spans[layer]) > 1:
+                    value = namespace(value).concat([units[source].T for source in sources]).T
                 values.append(value)
             preactivation = (matrix[:-1, :].T @ values[-1].T).T
             preactivation += matrix[-1, :]
@@ -215,7 +265,14 @@ class MLP:
                     own * moved_to(own, factors[:, None]) if self.n_factors else own
                 )
         return ForwardPass(
-            self.activations, self.kept, matrices, values, preactivations, slopes, lookup
+            self.activations,
+            self.spans,
+            self.kept,
+            matrices,
+            values,
+            preactivations,
+            slopes,
+            lookup,
         )
 
     def _entries(self, per_weight: NDArray[Any], pruned: Any = 0) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Count the copies of a minimum that permuting and flipping hidden units make."""
 
-from itertools import pairwise
+from itertools import product
 from math import lgamma, log
 
 import numpy as np
@@ -19,14 +19,19 @@ def log_equivalent_minima(network: MLP, weights: Floats, variances: Floats) -> f
     full count would let a wide network beat a linear model on linear data.
     """
     total = 0.0
-    layers = zip(network.matrices(weights), network.matrices(variances), strict=True)
-    for activation, (entering, leaving) in zip(network.activations, pairwise(layers), strict=True):
-        units, unit_variances = (matrix.T for matrix in entering)
-        alive = _differs(units, unit_variances) & _differs(*(m[: len(units)] for m in leaving))
-        for kind, members in activation.kinds(len(units)):  # only like units can swap places
-            own = members[alive[members]]
-            n_distinct = _n_distinct(units[own], unit_variances[own], kind.has_sign_symmetry)
-            total += lgamma(n_distinct + 1) + kind.has_sign_symmetry * n_distinct * log(2)
+    both = network.matrices(weights), network.matrices(variances)
+    for layer, activation in enumerate(network.activations):
+        units, unit_variances = (matrices[layer].T for matrices in both)
+        leaving = (network.leaving(matrices, layer + 1) for matrices in both)
+        alive = _differs(units, unit_variances) & _differs(*leaving)
+        is_free = network.directions is None
+        sides = np.zeros(len(units)) if is_free else network.orientations[layer + 1]
+        # Only like units can swap places, and one whose weights have signs to keep cannot flip.
+        for (kind, members), side in product(activation.kinds(len(units)), np.unique(sides)):
+            own = members[(alive & (sides == side))[members]]
+            may_flip = kind.has_sign_symmetry and not side
+            n_distinct = _n_distinct(units[own], unit_variances[own], may_flip)
+            total += lgamma(n_distinct + 1) + may_flip * n_distinct * log(2)
     return total
 
 
