@@ -17,7 +17,7 @@ LAYERS = [
     "_inference",
     "inference _targets",
     "_model",
-    "_pooling",
+    "_partitions _pooling",
     "_saving",
     "_estimators",
     "completion _meta_estimators",

@@ -5,7 +5,8 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 Warn = Callable[[Warning], None]
 
@@ -30,6 +31,15 @@ def warn_user(warning: Warning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_THROUGH:
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def located(where: str, warn: Warn) -> Iterator[Warn]:
+    """Say in errors and warnings which part of a table their row numbers count in."""
+    try:
+        yield lambda warning: warn(type(warning)(f"{where}: {warning}"))
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from error
 
 
 class OneCall:

@@ -9,15 +9,20 @@ from scipy.special import entr
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.metaestimators import available_if
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
-from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._estimators.network import BaseNetwork, takes_batches
 from skbayesbp._inputs.directions import has_directions
+from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Predictor
+from skbayesbp._model.specification import Specification
+from skbayesbp._partitions.predictions import by_partition
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
@@ -64,25 +69,59 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         self : estimator
             The fitted estimator.
         """
-        with self._fitting(X, y) as (task, supervision):
-            specification, table = specification_of(self), self._training_table(X, y)
-            per_row = {"y": y, "sample_weight": sample_weight, "groups": groups}
-            row_arguments.check_alignment(table, per_row, supervision.warn)
-            order = row_arguments.declared_order(y) if self.output in ORDINAL else None
-            y, is_used = row_arguments.without_blank_rows(table, y)
-            with row_arguments.with_problems_of(table, self.categorical_features):
-                labels = row_arguments.check_labels(y, supervision.warn)
-            check_consistent_length(table, labels)
-            weights = validation.check_sample_weight(sample_weight, len(labels), supervision.warn)
-            weights *= is_used
-            if self.output in ORDINAL and order is None:
-                row_arguments.warn_of_alphabetical_order(labels, supervision.warn)
-            ordered = replace(cast(Classification, specification.task), declared_order=order)
-            specification = replace(specification, task=ordered)
-            self._fit(
-                specification, table, Observations(labels, weights), groups, task, supervision
-            )
+        self._fit_anew(X, {"y": y, "sample_weight": sample_weight, "groups": groups})
         return self
+
+    @available_if(takes_batches)  # type: ignore[untyped-decorator]
+    @with_callbacks
+    def partial_fit(
+        self: Fitted,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Fitted:
+        """Learn from further rows, with the last posterior standing for all the earlier ones.
+
+        The first call is a `fit`, and fixes the columns' scales and levels. Pass each row once.
+        This needs a Gaussian prior and the Gauss-Newton curvature, with no pruning or chains.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`, for the new rows alone.
+        classes : array-like of shape (n_classes,), default=None
+            All the labels. The first call needs them if its rows lack some.
+
+        Returns
+        -------
+        self : estimator
+            The updated estimator.
+        """
+        labels = (
+            None if classes is None else np.unique(row_arguments.check_labels(classes, warn_user))
+        )
+        if labels is not None and not np.array_equal(labels, getattr(self, "classes_", labels)):
+            raise ValueError(
+                f"classes is {labels.tolist()}, but the first call had {self.classes_.tolist()}."
+            )
+        self._fit_further(X, {"y": y, "sample_weight": sample_weight}, labels)
+        return self
+
+    def _read(
+        self, specification: Specification, table: Table, per_row: dict[str, Any], warn: Warn
+    ) -> tuple[Specification, Observations]:
+        row_arguments.check_alignment(table, per_row, warn)
+        order = row_arguments.declared_order(per_row["y"]) if self.output in ORDINAL else None
+        y, is_used = row_arguments.without_blank_rows(table, per_row["y"])
+        with row_arguments.with_problems_of(table, self.categorical_features):
+            labels = row_arguments.check_labels(y, warn)
+        check_consistent_length(table, labels)
+        weights = validation.check_sample_weight(per_row["sample_weight"], len(labels), warn)
+        if self.output in ORDINAL and order is None:
+            row_arguments.warn_of_alphabetical_order(labels, warn)
+        ordered = replace(cast(Classification, specification.task), declared_order=order)
+        return replace(specification, task=ordered), Observations(labels, weights * is_used)
 
     def _task(self) -> Classification:
         validation.check_option(self.output, "output", OUTPUTS)
@@ -106,6 +145,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             "thresholds_": likelihood.thresholds if is_ordinal else None,
         }
 
+    @by_partition
     def predict(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> NDArray[Any]:
         """Predict the most probable class.
 
@@ -124,6 +164,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         best = self.predict_log_proba(X, **row_arguments.given(groups=groups)).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    @by_partition
     def predict_proba(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """Predict class probabilities, averaged over the posterior.
 
@@ -141,6 +182,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         """
         return np.exp(self.predict_log_proba(X, **row_arguments.given(groups=groups)))
 
+    @by_partition
     def predict_log_proba(self, X: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that rounds to zero.
 
@@ -158,6 +200,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         """
         return np.asarray(predictions(self, X).grouped(groups).log_proba())
 
+    @by_partition
     def predict_std(
         self, X: ArrayLike, kind: str = "total", *, groups: ArrayLike | None = None
     ) -> Floats:
@@ -184,6 +227,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         variance = {"total": within + between, "within": within, "between": between}[kind]
         return np.asarray(np.sqrt(variance))
 
+    @by_partition
     def predict_entropy(
         self, X: ArrayLike, kind: str = "total", *, groups: ArrayLike | None = None
     ) -> Floats:
@@ -210,6 +254,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         entropy = {"total": total, "epistemic": total - aleatoric, "aleatoric": aleatoric}[kind]
         return np.asarray(np.maximum(entropy, 0.0))
 
+    @by_partition
     def log_predictive_density(
         self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None
     ) -> Floats:

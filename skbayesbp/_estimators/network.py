@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import utils
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp._core.devices import reference_on
-from skbayesbp._core.user_warnings import OneCall
+from skbayesbp._core.user_warnings import OneCall, Warn, located
 from skbayesbp._core.validation import (
+    all_or_nothing,
     check_flag,
     check_layer_sizes,
     check_magnitudes,
@@ -41,11 +44,16 @@ from skbayesbp._model.architectures import (
     InfiniteLayer,
     WideLayers,
 )
+from skbayesbp._model.batches import add_batch
+from skbayesbp._model.continuing import obstacle_in_model, obstacle_in_settings
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.fit import fit_model
-from skbayesbp._model.fitted import FittedModel, Predictor
+from skbayesbp._model.fitted import Fit, FittedModel, Predictor
 from skbayesbp._model.predicting import predictions_of
 from skbayesbp._model.specification import Specification
+from skbayesbp._partitions.blocks import Blocks, is_partitioned
+from skbayesbp._partitions.fit import fit_partitions
+from skbayesbp._partitions.sample import sample_of, sample_size
 from skbayesbp._parts.bases.resolve import resolve_basis
 from skbayesbp._parts.kernel import METRICS
 from skbayesbp._parts.likelihoods.calibration import Calibration
@@ -97,10 +105,17 @@ class BaseNetwork(BasePredictor):
         tags.input_tags.allow_nan = self.completer is not None
         return tags
 
-    def _training_table(self, X: ArrayLike, y: ArrayLike) -> Table:
-        table = as_table(X)
-        check_columns(self, table, y, reset=self._last_model is None)
-        return table
+    @abstractmethod
+    def _read(
+        self, specification: Specification, table: Table, per_row: dict[str, Any], warn: Warn
+    ) -> tuple[Specification, Observations]:
+        """Check y and its companions, which `per_row` holds by name, and note what they declare."""
+
+    def _checked(
+        self, specification: Specification, observed: Observations, supervision: Supervision
+    ) -> Specification:
+        """Check what only a first fit asks of its rows, and adapt to the supervision."""
+        return specification
 
     @property
     def _last_model(self) -> FittedModel | None:
@@ -108,18 +123,82 @@ class BaseNetwork(BasePredictor):
         model = getattr(self, "_model", None)
         return model if self.warm_start and isinstance(model, FittedModel) else None
 
-    def _fit(
+    def _fit_anew(self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None) -> None:
+        """`labels` are a classifier's, if y need not have them all."""
+        with self._fitting(X, per_row["y"]) as (task, supervision):
+            specification = specification_of(self)
+            if labels is not None:
+                declared = replace(cast(Any, specification.task), declared_labels=labels)
+                specification = replace(specification, task=declared)
+            if is_partitioned(X):
+                self._fit_partitions(specification, Blocks.of(X, per_row), task, supervision)
+            else:
+                self._fit(specification, X, per_row, task, supervision)
+
+    def _fit_partitions(
         self,
         specification: Specification,
-        table: Table,
-        observed: Observations,
-        groups: ArrayLike | None,
+        blocks: Blocks,
         task: CallbackTask,
         supervision: Supervision,
     ) -> None:
-        def attributes_of(model: Predictor) -> dict[str, Any]:
-            return {"_model": model, **self._target_attributes(model)}
+        """Fit a sample, and go on from there with all the rows."""
+        obstacle = obstacle_in_settings(specification)
+        if (is_large := blocks.n_rows > sample_size(blocks.n_columns)) and obstacle is None:
+            sample, at_hand = sample_of(blocks)
+            with located("In a sample of the rows", supervision.warn) as warn:
+                table, of_sample = sample.pop("X"), replace(supervision, warn=warn)
+                self._fit(specification, table, sample, task, of_sample)
+            if (obstacle := obstacle_in_model(self._model)) is None:
+                model, reader = self._model, partial(clone(self)._read, specification)
+                observed = reader(table, sample, lambda said_already: None)[1]
+                given = specification, model, self._precisions, table, observed
+                monitor = self._monitor(task, supervision)
+                fit = fit_partitions(*given, blocks, at_hand, reader, monitor, supervision.warn)
+                self._store(fit, supervision)
+                return
+        why = f"Fitting on the workers needs {obstacle}." if obstacle else "Use fewer columns."
+        whole = blocks.gathered(why)
+        if is_large:
+            supervision.warn(UserWarning(f"X is gathered in one process. {why}"))
+        self._fit(specification, whole.pop("X"), whole, task, supervision)
 
+    def _fit_further(self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None) -> None:
+        specification = specification_of(self)
+        if not hasattr(self, "_model"):
+            with all_or_nothing(self):
+                self._fit_anew(X, per_row, labels)
+                _refuse_batches(obstacle_in_model(self._model))
+            return
+        _refuse_batches(obstacle_in_model(self._model))
+        with self._fitting(X, per_row["y"]) as (task, supervision):
+            if is_partitioned(X):
+                per_row = Blocks.of(X, per_row).gathered("Pass one partition at a time.")
+                X = per_row.pop("X")
+            table = as_table(X)
+            check_columns(self, table, per_row["y"], reset=False)
+            specification, observed = self._read(specification, table, per_row, supervision.warn)
+            earlier = self._model, self._precisions, self.evidence_terms_["likelihood"]
+            monitor = self._monitor(task, supervision)
+            fit = add_batch(specification, *earlier, table, observed, monitor, supervision.warn)
+            self._store(fit, supervision)
+
+    @property
+    def _precisions(self) -> dict[str, float]:
+        return dict(zip(self.prior_groups_, self.prior_precision_, strict=True))
+
+    def _fit(
+        self,
+        specification: Specification,
+        X: ArrayLike,
+        per_row: dict[str, Any],
+        task: CallbackTask,
+        supervision: Supervision,
+    ) -> None:
+        table, groups = as_table(X), per_row.get("groups")
+        check_columns(self, table, per_row["y"], reset=self._last_model is None)
+        specification, observed = self._read(specification, table, per_row, supervision.warn)
+        specification = self._checked(specification, observed, supervision)
         settings = self.completer, self.categorical_features
         self.completer_, training = read_training_table(
             table, observed.weights, *settings, supervision.warn, supervision.completer
@@ -128,14 +207,23 @@ class BaseNetwork(BasePredictor):
             column = group_column(groups, table.shape[0])
             training = replace(training, groups=(known := Groups.of(column, observed.weights)))
             observed = replace(observed, groups=known.codes(column)[:, None])
-        listener = RoundListener(task, attributes_of)
-        monitor = Monitor(supervision.deadline, bool(self.verbose), listener)
+        monitor = self._monitor(task, supervision)
         fit = fit_model(
             specification, training, observed, monitor, self._last_model, supervision.hold_out
         )
+        self._store(fit, supervision)
+
+    def _monitor(self, task: CallbackTask, supervision: Supervision) -> Monitor:
+        listener = RoundListener(task, self._attributes_of)
+        return Monitor(supervision.deadline, bool(self.verbose), listener)
+
+    def _attributes_of(self, model: Predictor) -> dict[str, Any]:
+        return {"_model": model, **self._target_attributes(model)}
+
+    def _store(self, fit: Fit, supervision: Supervision) -> None:
         self.r_hat_ = self.effective_sample_size_ = np.nan
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
-        self.__dict__.update(attributes_of(fit.model))
+        self.__dict__.update(self._attributes_of(fit.model))
         supervision.held_out = fit.held_out
         for message in fit.warnings:
             supervision.warn(ConvergenceWarning(message))
@@ -146,6 +234,22 @@ class BaseNetwork(BasePredictor):
         if call.is_first((fitted_to, tuple(names_of(table)))):
             check_columns(self, table, reset=False)
         return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
+
+
+def takes_batches(network: BaseNetwork) -> bool:
+    """Tell `available_if` why not. Invalid parameters are left for `partial_fit` to report."""
+    try:
+        obstacle = obstacle_in_settings(specification_of(network))
+    except (TypeError, ValueError):
+        return True
+    if obstacle is not None:
+        raise AttributeError(f"partial_fit needs {obstacle}.")
+    return True
+
+
+def _refuse_batches(obstacle: str | None) -> None:
+    if obstacle is not None:
+        raise ValueError(f"partial_fit needs {obstacle}. Otherwise, call fit on all the rows.")
 
 
 def specification_of(network: BaseNetwork) -> Specification:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
+from sklearn.utils.metaestimators import available_if
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
@@ -16,13 +17,17 @@ from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import Seed
 from skbayesbp._estimators import row_arguments
-from skbayesbp._estimators.base import BasePredictor, fitted_model, predictions
+from skbayesbp._estimators.base import BasePredictor, Supervision, fitted_model, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
-from skbayesbp._estimators.network import BaseNetwork, specification_of
+from skbayesbp._estimators.network import BaseNetwork, takes_batches
 from skbayesbp._inputs.directions import has_directions
-from skbayesbp._model.fitted import Predictor
+from skbayesbp._inputs.tables import Table
+from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.predictions import NumericPredictions
+from skbayesbp._model.specification import Specification
+from skbayesbp._partitions.predictions import by_partition
 from skbayesbp._parts.likelihoods.resolve import resolve_noise
+from skbayesbp._targets.base import Observations
 from skbayesbp._targets.numbers import NumericSettings
 from skbayesbp._targets.regression import Regression
 from skbayesbp.distributions import Distribution
@@ -98,36 +103,75 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         self : estimator
             The fitted estimator.
         """
-        with self._fitting(X, y) as (task, supervision):
-            specification, table = specification_of(self), self._training_table(X, y)
-            per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
-            row_arguments.check_alignment(table, per_row, supervision.warn)
-            y, is_used = row_arguments.without_blank_rows(table, y)
-            with row_arguments.with_problems_of(table, self.categorical_features):
-                y = row_arguments.check_numbers(y, supervision.warn)
-            check_consistent_length(table, y)
-            if len(y) == 1 and self.noise_std is None:
-                raise ValueError(
-                    "1 sample cannot show the noise level. Add rows, or set noise_std."
-                )
-            weights = validation.check_sample_weight(sample_weight, len(y), supervision.warn)
-            weights *= is_used
-            observed = row_arguments.observations(y, weights, y_std, censored, exposure, is_used)
-            regression = cast(Regression, specification.task)
-            row_arguments.check_support(table, observed, regression.violation(observed), self)
-            if not (regression.traits & _MEANT_FOR_LONG_TAILS):
-                row_arguments.warn_of_wild_targets(table, y, weights, supervision.warn)
-            if has_directions(self.monotonic_cst):  # the mean would follow the masses too
-                regression = replace(regression, has_masses=False)
-            elif supervision.has_masses or self.kernel is not None:
-                regression = replace(regression, has_masses=supervision.has_masses)
-            self._fit(
-                replace(specification, task=regression), table, observed, groups, task, supervision
-            )
-            if not supervision.is_member:
-                warn_of_wrong_mean(self, self, supervision.warn)
+        per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
+        self._fit_anew(X, per_row | {"exposure": exposure, "censored": censored, "groups": groups})
         return self
+
+    @available_if(takes_batches)  # type: ignore[untyped-decorator]
+    @with_callbacks
+    def partial_fit(
+        self: Fitted,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+    ) -> Fitted:
+        """Learn from further rows, with the last posterior standing for all the earlier ones.
+
+        The first call is a `fit`, and fixes the columns' scales and levels. Pass each row once.
+        This needs a Gaussian prior and the Gauss-Newton curvature, with no pruning or chains.
+
+        Parameters
+        ----------
+        X, y, sample_weight, y_std, exposure, censored
+            As in `fit`, for the new rows alone.
+
+        Returns
+        -------
+        self : estimator
+            The updated estimator.
+        """
+        per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
+        self._fit_further(X, per_row | {"exposure": exposure, "censored": censored})
+        return self
+
+    def _read(
+        self, specification: Specification, table: Table, per_row: dict[str, Any], warn: Warn
+    ) -> tuple[Specification, Observations]:
+        row_arguments.check_alignment(table, per_row, warn)
+        y, is_used = row_arguments.without_blank_rows(table, per_row["y"])
+        with row_arguments.with_problems_of(table, self.categorical_features):
+            y = row_arguments.check_numbers(y, warn)
+        check_consistent_length(table, y)
+        weights = validation.check_sample_weight(per_row["sample_weight"], len(y), warn) * is_used
+        others = per_row["y_std"], per_row["censored"], per_row["exposure"]
+        observed = row_arguments.observations(y, weights, *others, is_used=is_used)
+        regression = cast(Regression, specification.task)
+        row_arguments.check_support(table, observed, regression.violation(observed), self)
+        if not (regression.traits & _MEANT_FOR_LONG_TAILS):
+            row_arguments.warn_of_wild_targets(table, y, weights, warn)
+        return specification, observed
+
+    def _checked(
+        self, specification: Specification, observed: Observations, supervision: Supervision
+    ) -> Specification:
+        if len(observed.y) == 1 and self.noise_std is None:
+            raise ValueError("1 sample cannot show the noise level. Add rows, or set noise_std.")
+        row_arguments.check_some_observed(observed)
+        regression = cast(Regression, specification.task)
+        if has_directions(self.monotonic_cst):  # the mean would follow the masses too
+            regression = replace(regression, has_masses=False)
+        elif supervision.has_masses or self.kernel is not None:
+            regression = replace(regression, has_masses=supervision.has_masses)
+        return replace(specification, task=regression)
+
+    def _store(self, fit: Fit, supervision: Supervision) -> None:
+        super()._store(fit, supervision)
+        if not supervision.is_member:
+            warn_of_wrong_mean(self, self, supervision.warn)
 
     def _task(self) -> Regression:
         validation.check_option(self.target_transform, "target_transform", (None, "log"))
@@ -160,6 +204,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         """
         return Distribution(_at(self, X, exposure).grouped(groups).law())
 
+    @by_partition
     def predict(
         self,
         X: ArrayLike,
@@ -208,6 +253,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         mean = _squeeze(at_rows.mean())
         return (mean, _squeeze(at_rows.covariance(), axis=2)) if return_cov else mean
 
+    @by_partition
     def predict_std(
         self,
         X: ArrayLike,
@@ -243,6 +289,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         validation.check_option(kind, "kind", _VARIANCE_PARTS)
         return _std(_at(self, X, exposure).grouped(groups).law(_check_order(order)), kind)
 
+    @by_partition
     def predict_quantiles(
         self,
         X: ArrayLike,
@@ -276,6 +323,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         by_level = distribution.ppf(levels.reshape(-1, *[1] * len(distribution.shape)))
         return np.ascontiguousarray(np.moveaxis(by_level, 0, -1))
 
+    @by_partition
     def predict_interval(
         self,
         X: ArrayLike,
@@ -306,6 +354,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             X, validation.central_levels(coverage), exposure=exposure, groups=groups
         )
 
+    @by_partition
     def log_predictive_density(
         self,
         X: ArrayLike,
@@ -415,6 +464,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         given = row_arguments.given(exposure=exposure, groups=groups)
         return float(r2_score(y, self.predict(X, **given), sample_weight=sample_weight))
 
+    @by_partition
     def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Floats:
         """Return the slopes of `predict` in the inputs; with groups, those of a new group.
 

@@ -120,7 +120,13 @@ def check_numbers(y: Any, warn: Warn) -> Floats:
 
 
 def observations(
-    y: Floats, weights: Floats, y_std: Any, censored: Any, exposure: Any, is_used: NDArray[np.bool_]
+    y: Floats,
+    weights: Floats,
+    y_std: Any,
+    censored: Any,
+    exposure: Any,
+    *,
+    is_used: NDArray[np.bool_],
 ) -> Observations:
     """Rows that are blank throughout need no exposure, and no word on censoring."""
 
@@ -132,13 +138,16 @@ def observations(
     sides = check_censoring(filled(censored, 0.0), y.shape)
     errors = check_y_std(y_std, y.shape)
     if sides is not None:
-        if sides[weights > 0].all(axis=0).any():
-            raise ValueError(
-                "Every value of y is censored, so nothing shows its scale. If censored holds a "
-                "status in which 1 means an event, pass censored=(status == 0)."
-            )
         errors = errors * (sides == 0)
     return Observations(y, weights, errors, sides, check_exposure(filled(exposure, 1.0), len(y)))
+
+
+def check_some_observed(observed: Observations) -> None:
+    if observed.censoring is not None and observed.censoring[observed.weights > 0].all(0).any():
+        raise ValueError(
+            "Every value of y is censored, so nothing shows its scale. If censored holds a "
+            "status in which 1 means an event, pass censored=(status == 0)."
+        )
 
 
 def check_support(table: Table, observed: Observations, violation: Violation, model: Any) -> None:

@@ -175,7 +175,7 @@ def _improve(
     is_convex = objective.network.has_convex_cost  # then it is cheap to use all the completions
     data = start.data_to_descend_on(redraw=schedule.redraw and not is_convex)
     trained, curvature = replace(objective, data=data), start.quick_curvature
-    least_gain = schedule.tol * data.total_count
+    least_gain = schedule.tol * objective.total_count
     if (
         objective.may_round
         and trained.rounding_error(start.weights) < _HARMLESS_ROUNDING * least_gain
@@ -212,7 +212,7 @@ def _improve(
 
 def score_of(minimum: Minimum) -> float:
     """Return what rounds are chosen by, in nats per row."""
-    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.data.total_count
+    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.total_count
     # On fixed features, the evidence needs no second opinion.
     loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
     score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
@@ -239,6 +239,6 @@ def finish(minimum: Minimum, schedule: Schedule) -> tuple[Minimum, Outcome]:
             minimum, gain = _improve(minimum, minimum.objective, schedule, 1e-9, _FINAL_DESCENTS)
         except NUMERICAL_FAILURES:
             return minimum, Outcome.LOST_PRECISION
-        if gain <= schedule.tol * minimum.objective.data.total_count:
+        if gain <= schedule.tol * minimum.objective.total_count:
             return minimum, Outcome.SETTLED
     return minimum, Outcome.STILL_IMPROVING

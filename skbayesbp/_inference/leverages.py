@@ -24,7 +24,8 @@ def needs_kernel(objective: Objective) -> bool:
 
 def fits_kernel(objective: Objective) -> bool:
     network = objective.network
-    return not network.n_levels and len(objective.data) * network.n_outputs <= _MOST_VALUES
+    is_whole = objective.others is None and not network.n_levels
+    return is_whole and len(objective.data) * network.n_outputs <= _MOST_VALUES
 
 
 def exact_covariances(objective: Objective, weights: Floats) -> Floats:

@@ -72,9 +72,12 @@ class Minimum:
         objective, weights = self.objective, self.weights
         prior_energy = objective.prior_energy(weights)
         volume = objective.prior.log_hyperparameter_volume(weights, self.curvature)
-        volume += objective.likelihood.log_hyperparameter_volume(
-            concatenate([fit.moments_for_noise(discounted=True) for fit in self.fits])
-        )
+        moments = concatenate([fit.moments_for_noise(discounted=True) for fit in self.fits])
+        if objective.others is not None:  # for which the rows at hand stand
+            factor = 1 + objective.others.total_count / objective.data.total_count
+            counted = replace(moments.targets, counts=factor * moments.targets.counts)
+            moments = moments._replace(targets=counted)
+        volume += objective.likelihood.log_hyperparameter_volume(moments)
         variances, within = self.curvature.inverse_diagonal, 0.0
         if objective.network.directions is not None:
             within = log_share_within_signs(objective.network.signs, weights, variances)
@@ -92,6 +95,8 @@ class Minimum:
         return replace(self.objective, likelihood=self.next_likelihood(), prior=prior)
 
     def next_likelihood(self) -> Likelihood:
+        if self.objective.others is not None:
+            return self.objective.others.next_likelihood(self)
         return self.objective.likelihood.updated(self.output_moments())
 
     def data_to_descend_on(self, *, redraw: bool) -> Dataset:

@@ -3,22 +3,51 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from skbayesbp._core.backend import Array, Floats, ignoring_false_alarms, moved_to, weighted_sum
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    add_diagonal,
+    ignoring_false_alarms,
+    moved_to,
+    weighted_sum,
+)
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._parts import curvature as forms
+from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature, gauss_newton_matrix
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**16
 _PROBE = 2**-6
+
+
+class OtherRows(Protocol):
+    """Rows that count in the cost, and are not at hand: earlier batches, or those on a cluster."""
+
+    @property
+    def total_count(self) -> float: ...
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether they are gone, so that their cost stays that of an earlier likelihood."""
+
+    def cost_and_gradient(
+        self, objective: "Objective", weights: Floats
+    ) -> tuple[float, Floats]: ...
+
+    def information(self, objective: "Objective", weights: Floats, at_hand: Array) -> Array:
+        """Return the upper triangle of their Fisher information, given that of the rest."""
+
+    def next_likelihood(self, minimum: Any) -> Likelihood: ...
 
 
 @dataclass(frozen=True)
@@ -32,20 +61,41 @@ class Objective:
     form: str = "gauss_newton"  # of the curvature
     may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
     couples_effects: bool = True  # whether the curvature correlates level effects with the layers
+    others: OtherRows | None = None
+
+    @property
+    def total_count(self) -> float:
+        """The rows that gains are measured over."""
+        is_live = self.others is not None and not self.others.is_summary
+        return self.data.total_count + (self.others.total_count if self.others and is_live else 0)
 
     @property
     def is_separable(self) -> bool:
         """Whether a plane can separate almost any labels (Cover, 1965), and we may adjust."""
         is_adjustable = isinstance(self.likelihood, Categorical) and self.likelihood.calibrates
-        return is_adjustable and int(np.count_nonzero(self.data.counts)) < 2 * self.network.sizes[0]
+        is_few = int(np.count_nonzero(self.data.counts)) < 2 * self.network.sizes[0]
+        return is_adjustable and is_few and self.others is None
 
     def cost(self, weights: Floats) -> float:
         passes = self._passes(weights, derivatives=False)
         costs = (self.output_cost(forward.outputs, rows)[0] for forward, rows in passes)
-        return self.prior.energy_and_gradient(weights)[0] + sum(costs)
+        return self._rest(weights)[0] + sum(costs)
+
+    def _rest(self, weights: Floats) -> tuple[float, Floats]:
+        """Return the cost of the prior and of any other rows, and its gradient."""
+        cost, gradient = self.prior.energy_and_gradient(weights)
+        if self.others is None:
+            return cost, gradient
+        other_cost, other_gradient = self.others.cost_and_gradient(self, weights)
+        return cost + other_cost, gradient + other_gradient
 
     def cost_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
-        cost, gradient = self.prior.energy_and_gradient(weights)
+        return self.with_rows_at_hand(weights, *self._rest(weights))
+
+    def with_rows_at_hand(
+        self, weights: Floats, cost: float, gradient: Floats
+    ) -> tuple[float, Floats]:
+        """Add theirs to a cost and its gradient, which is overwritten."""
         for forward, chunk in self._passes(weights):
             own_cost, output_gradient = self.output_cost(forward.outputs, chunk)
             cost += own_cost
@@ -97,6 +147,10 @@ class Objective:
 
         network = self.network
         rank, size = len(states) * len(self.data) * network.n_outputs, network.n_weights
+        if self.others is not None:
+            matrix = gauss_newton_matrix(jacobians(), 0 * precision)
+            matrix += moved_to(matrix, self.others.information(self, states[0], matrix))
+            return WeightSpaceCurvature.of_matrix(add_diagonal(matrix, precision))
         if not network.n_levels:
             return forms.build(self.form, jacobians, precision, network.shapes, rank)
         return forms.build_with_effects(
@@ -129,7 +183,7 @@ class Objective:
         """Multiply all precisions by `factor`, or return `self` if one of them may not move."""
         likelihood = self.likelihood.sharpened(factor, self.data.blocks[0].targets)
         prior = self.prior.sharpened(factor)
-        if likelihood is None or prior is None:
+        if likelihood is None or prior is None or self.others is not None:
             return self
         return replace(self, likelihood=likelihood, prior=prior)
 
@@ -138,7 +192,7 @@ class Objective:
 
         Trained in turn, each would hold the other back.
         """
-        if self.likelihood.stretched(1.0) is None:
+        if self.likelihood.stretched(1.0) is None or self.others is not None:
             return self, weights
         scaled = self.network.prediction_weights()
 

@@ -33,6 +33,8 @@ from skbayesbp._meta_estimators.wrappers import (
     preprocessing_steps,
     through_pipelines,
 )
+from skbayesbp._partitions.blocks import Blocks, is_partitioned
+from skbayesbp._partitions.predictions import by_partition
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
@@ -75,6 +77,10 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
         check_option(self.weighting, "weighting", WEIGHTINGS)
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
+        if is_partitioned(X):
+            why = "A pool needs all its rows. Fit it to a sample, or fit one network to them all."
+            per_row = Blocks.of(X, per_row | {"y": y}).gathered(why)
+            X, y = per_row.pop("X"), per_row.pop("y")
         fit_params = given(**per_row)
         if is_classifier(self) and (
             names := sorted(fit_params.keys() - {"sample_weight", "groups"})
@@ -260,6 +266,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         return self._methods.predict_gradient(self, X, exposure=exposure)
 
     @available_if(is_classifier)  # type: ignore[untyped-decorator]
+    @by_partition
     def predict_set(
         self,
         X: ArrayLike,

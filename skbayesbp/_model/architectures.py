@@ -90,16 +90,19 @@ class FixedBasis:
         penalty = self.prior._penalty_matrix(roughness)
         design = Design.of(features, penalty, inputs[:: max(len(inputs) // 1000, 1)])
 
-        def expanded(rows: Rows) -> Rows:
-            lazy = LazyInputs(lambda part: expand(design, rows.inputs[part, :], n_trailing))
-            shape = len(rows) * rows.n_completions, n_terms + n_trailing
-            return replace(rows, inputs=lazy.held_if_within(shape, working_memory() / 2))
-
-        blocks = tuple(map(expanded, data.blocks))
         network = MLP(
             (n_terms, n_outputs), n_levels=pipeline.n_levels, n_factors=pipeline.n_factors
         )
-        return Structure(network, design.layout, Dataset(blocks), design)
+        return Structure(network, design.layout, expanded(data, design, n_trailing), design)
+
+
+def expanded(data: Dataset, design: Design, n_trailing: int) -> Dataset:
+    def of_block(rows: Rows) -> Rows:
+        lazy = LazyInputs(lambda part: expand(design, rows.inputs[part, :], n_trailing))
+        shape = len(rows) * rows.n_completions, len(design.layout.names) + n_trailing
+        return replace(rows, inputs=lazy.held_if_within(shape, working_memory() / 2))
+
+    return Dataset(tuple(map(of_block, data.blocks)))
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,11 @@ class FittedModel(ScoredModel):
     checkpoint: Checkpoint
     prior_precision: Floats  # of each weight
     n_rounds: int  # over all the stages
+    other_count: float  # of the rows that `scores` lack: earlier batches, or those on a cluster
+
+    @property
+    def total_count(self) -> float:
+        return float(self.scores.counts.sum()) + self.other_count
 
     @property
     def n_determined_in_layers(self) -> float:

@@ -226,6 +226,7 @@ def _network(old: dict[str, Any]) -> dict[str, Any]:
         "prior_precision": old.pop("_prior_diagonal"),
         "n_distinct_rows": old.pop("_n_distinct_rows"),
         "n_rounds": old.pop("_n_rounds_played"),
+        "other_count": 0.0,
         "concerns": old.pop("_concerns"),
     }
 

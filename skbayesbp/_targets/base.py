@@ -82,3 +82,8 @@ class Task(Protocol):
         self, cells: Cells, observed: Observations, last: tuple[Any, Checkpoint] | None
     ) -> EncodedTargets:
         """Merge equal rows, and encode y. `last` is the target and checkpoint of a warm start."""
+
+    def encode_like(
+        self, cells: Cells, observed: Observations, target: Any, likelihood: Any
+    ) -> EncodedTargets:
+        """Do the same for further rows, under the target and the likelihood of a fitted model."""

@@ -48,14 +48,13 @@ class Counts(PlainTarget):
         if not isinstance(settings.noise, Poisson):
             density = _densities.NegativeBinomialDensity()
             likelihood = _dispersed(density, settings, scaling.offset, np.ones(1), last)
-        log_exposure = None if rows.exposure is None else np.log(rows.exposure)
-        return EncodedTargets(
-            cls(scaling, rows.exposure is not None),
-            merged,
-            Targets(rows.y, merged.counts[:, None], log_exposure=log_exposure),
-            likelihood,
-            output_change=None if last is None else last[0].scaling.map_to(scaling),
-        )
+        target = cls(scaling, rows.exposure is not None)
+        change = None if last is None else last[0].scaling.map_to(scaling)
+        return EncodedTargets(target, merged, target.encoded(rows)[0], likelihood, 0.0, change)
+
+    def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
+        logs = None if rows.exposure is None else np.log(rows.exposure)
+        return Targets(rows.y, rows.weights[:, None], log_exposure=logs), np.zeros(len(rows.y))
 
     def law(
         self,
@@ -89,6 +88,14 @@ class Counts(PlainTarget):
 class _Rescaled(PlainTarget):
     """The likelihood explains y after `scaling`."""
 
+    largest = np.inf  # of those values
+
+    def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
+        y, slopes = per_exposure(rows)
+        values = ((y - self.scaling.offset) / self.scaling.scale).clip(0, self.largest)
+        targets = Targets(values, rows.weights[:, None], censoring=rows.censoring)
+        return targets, log_jacobians_of(slopes / self.scaling.scale, rows)
+
     def _in_users_units(self, law: OutputLaw) -> OutputLaw:
         return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
 
@@ -100,26 +107,25 @@ class Amounts(_Rescaled):
     def encode(
         cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
     ) -> EncodedTargets:
-        y, slopes = per_exposure(rows)
-        natural = natural_scaling(y, rows.weights)
+        natural = natural_scaling(per_exposure(rows)[0], rows.weights)
         unit = natural.offset
         base = np.log(unit) * (settings.standardize - 1)
         change = None
         if last is not None:
             old = cast(Any, last[1].likelihood).base + np.log(last[0].scaling.scale)
             change = np.eye(len(unit)), old - base - np.log(unit)
-        return EncodedTargets(
-            cls(Scaling(0 * unit, unit), rows.exposure is not None),
-            merged,
-            Targets(y / unit, merged.counts[:, None], censoring=rows.censoring),
-            _dispersed(_densities.GammaDensity(), settings, base, natural.scale / unit, last),
-            log_jacobians_of(slopes / unit, rows),
-            change,
+        target = cls(Scaling(0 * unit, unit), rows.exposure is not None)
+        values, log_jacobians = target.encoded(rows)
+        likelihood = _dispersed(
+            _densities.GammaDensity(), settings, base, natural.scale / unit, last
         )
+        return EncodedTargets(target, merged, values, likelihood, log_jacobians, change)
 
 
 class Shares(_Rescaled):
     """Targets between two bounds, which `scaling` takes to 0 and 1."""
+
+    largest = np.nextafter(1, 0)
 
     @classmethod
     def encode(
@@ -127,17 +133,18 @@ class Shares(_Rescaled):
     ) -> EncodedTargets:
         family, ones = cast(Beta, settings.noise), np.ones(rows.y.shape[1])
         scaling = Scaling(family.low * ones, (family.high - family.low) * ones)
-        y, density = scaling.apply(rows.y).clip(0, np.nextafter(1, 0)), _densities.BetaDensity()
-        natural = Scaling.of_targets(y, rows.weights)
+        target, density = cls(scaling, has_exposure=False), _densities.BetaDensity()
+        values, log_jacobians = target.encoded(rows)
+        natural = Scaling.of_targets(values.values, rows.weights)
         base = density.link(natural.offset) * settings.standardize
         spread = natural.scale / np.sqrt(natural.offset * (1 - natural.offset))
         shift = None if last is None else cast(Any, last[1].likelihood).base - base
         return EncodedTargets(
-            cls(scaling, has_exposure=False),
+            target,
             merged,
-            Targets(y, merged.counts[:, None], censoring=rows.censoring),
+            values,
             _dispersed(density, settings, base, spread, last),
-            log_jacobians_of(np.ones_like(y) / scaling.scale, rows),
+            log_jacobians,
             None if shift is None else (np.diag(ones), shift),
         )
 

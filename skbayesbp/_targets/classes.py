@@ -13,7 +13,7 @@ from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs.merging import merge_rows
+from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
@@ -41,6 +41,7 @@ class Classification:
     falls_back: bool
     is_monotone: bool = False
     declared_order: list[Any] | None = None  # of y, if it is an ordered category
+    declared_labels: NDArray[Any] | None = None  # sorted, if y need not have them all
 
     @property
     def traits(self) -> set[Trait]:
@@ -49,26 +50,25 @@ class Classification:
     def encode(
         self, cells: Cells, observed: Observations, last: tuple[Classes, Checkpoint] | None
     ) -> EncodedTargets:
-        labels, codes = np.unique(observed.y, return_inverse=True)
+        if (labels := self.declared_labels) is None:
+            labels, codes = np.unique(observed.y, return_inverse=True)
+        else:
+            codes = label_codes(observed.y, labels)
         if last is not None and not np.array_equal(labels, last[0].labels):
             raise ValueError(
                 f"warm_start=True needs the classes of the last fit, {last[0].labels.tolist()}, "
                 f"but y has {labels.tolist()}. Set warm_start=False."
             )
         factors = self._class_factors(labels.tolist(), codes, observed.weights)
-        if (n_classes := np.count_nonzero(factors * np.bincount(codes, observed.weights))) < 2:
+        n_classes = np.count_nonzero(factors * np.bincount(codes, observed.weights, len(labels)))
+        if (n_classes if self.declared_labels is None else len(labels)) < 2:
             raise ValueError(
                 f"At least 2 classes of positive weight are needed, but y has {n_classes} class."
             )
-        groups = [] if observed.groups is None else [observed.groups]
-        merged = merge_rows(
-            [cells, codes[:, None], *groups], observed.weights * (factors[codes] > 0)
-        )
-        codes = codes[merged.index]
-        merged = replace(merged, counts=merged.counts * factors[codes])
-        one_hot = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
-        rates = merged.counts @ one_hot / merged.counts.sum()
-        likelihood = self._likelihood(labels, merged.counts @ one_hot, last)
+        merged, targets = _one_hot(cells, observed, codes, factors)
+        totals = merged.counts @ targets.values
+        rates = totals / merged.counts.sum()
+        likelihood = self._likelihood(labels, totals, last)
         if self.is_monotone and likelihood.n_outputs > 1:
             raise ValueError(
                 f"monotonic_cst needs two classes, or output='ordinal', but y has {len(labels)}."
@@ -76,10 +76,18 @@ class Classification:
         return EncodedTargets(
             Classes(labels, rates if self.falls_back and not self.is_monotone else None),
             merged,
-            Targets(one_hot, merged.counts[:, None]),
+            targets,
             replace(likelihood, ignores_variance=self.is_monotone),
             rescorer=LabelRescorer if self.covariance_scale is None else None,
         )
+
+    def encode_like(
+        self, cells: Cells, observed: Observations, target: Classes, likelihood: Categorical
+    ) -> EncodedTargets:
+        codes = label_codes(observed.y, target.labels)
+        factors = self._class_factors(target.labels.tolist(), codes, observed.weights)
+        merged, values = _one_hot(cells, observed, codes, factors)
+        return EncodedTargets(target, merged, values, replace(likelihood, logit_scale=1.0))
 
     def _likelihood(
         self, labels: NDArray[Any], counts: Floats, last: tuple[Classes, Checkpoint] | None
@@ -121,6 +129,18 @@ class Classification:
             asked, classes=seen, y=codes[used], sample_weight=weights[used]
         )
         return factors
+
+
+def _one_hot(
+    cells: Cells, observed: Observations, codes: Integers, factors: Floats
+) -> tuple[MergedRows, Targets]:
+    """`factors` are the weights of the classes."""
+    groups = [] if observed.groups is None else [observed.groups]
+    merged = merge_rows([cells, codes[:, None], *groups], observed.weights * (factors[codes] > 0))
+    codes = codes[merged.index]
+    merged = replace(merged, counts=merged.counts * factors[codes])
+    one_hot = (codes[:, None] == np.arange(len(factors))).astype(np.float64)
+    return merged, Targets(one_hot, merged.counts[:, None])
 
 
 def label_codes(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:

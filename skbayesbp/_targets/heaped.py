@@ -5,8 +5,10 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.data import Targets
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
@@ -39,33 +41,34 @@ class Heaped(NumericTarget):
         last: tuple[NumericTarget, Checkpoint] | None,
     ) -> EncodedTargets:
         """`last` is for the inner kind. That models the distance from any `origin`."""
-        sides = np.zeros_like(rows.y) if rows.censoring is None else rows.censoring
-        could_be = np.sign(np.array(values) - rows.y) == sides
-        is_inner = (sides[:, 0] != 0) | ~could_be.any(axis=1) | kind.is_discrete
-        if not is_inner.any():
+        sources = _sources(rows, values, is_discrete=kind.is_discrete)
+        if not (is_inner := sources[:, 0] > 0).any():
             raise ValueError(
                 f"y holds nothing but {list(values)}, which leaves no values to fit "
                 f"noise={settings.noise!r} to. For two outcomes, use a classifier."
             )
         sign = -1 if origin is not None and (rows.y < origin).any() else 1
-        # Any other row stands in for one that lies on a mass, with no weight.
-        own = rows.at(np.where(is_inner, np.arange(len(is_inner)), is_inner.argmax()), rows.weights)
-        own = replace(own, y=sign * (own.y - (origin or 0.0)), weights=rows.weights * is_inner)
-        own = replace(own, censoring=None if own.censoring is None else sign * own.censoring)
-        inner = kind.encode(settings, merged, own, last)
+        own = _inner_rows(rows, is_inner, origin or 0.0, sign)
+        inner = kind.encode(settings, merged, replace(own, weights=rows.weights * is_inner), last)
 
-        sources = np.column_stack([is_inner, could_be]).astype(np.float64)
         totals = rows.weights @ (sources / sources.sum(axis=1, keepdims=True)) + 0.5
         base = np.log(totals[1:] / totals[0]) * settings.standardize
         plain = cast(NumericTarget, inner.target)
-        return replace(
-            inner,
-            target=cls(plain.scaling, plain.has_exposure, plain, values, origin or 0.0, sign),
-            values=replace(inner.values, sources=sources),
-            likelihood=MassesLikelihood(cast(Any, inner.likelihood), base),
-            log_jacobians=inner.log_jacobians * is_inner,
-            rescorer=None,
+        target = cls(plain.scaling, plain.has_exposure, plain, values, origin or 0.0, sign)
+        encoded, log_jacobians = target.encoded(rows)
+        likelihood = MassesLikelihood(cast(Any, inner.likelihood), base)
+        return EncodedTargets(
+            target, merged, encoded, likelihood, log_jacobians, inner.output_change
         )
+
+    def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
+        sources = _sources(rows, self.values, is_discrete=self.is_discrete)
+        is_inner = sources[:, 0] > 0
+        own = _inner_rows(rows, is_inner, self.origin, self.sign)
+        if not is_inner.any():  # any possible value will do
+            own = replace(own, y=self.scaling.undo(np.full_like(own.y, 0.5)).clip(1e-100))
+        targets, log_jacobians = self.inner.encoded(own)
+        return replace(targets, sources=sources), log_jacobians * is_inner
 
     @property
     def atoms(self) -> tuple[float, ...]:
@@ -88,3 +91,20 @@ class Heaped(NumericTarget):
             moved = partial(RowScaled, origin=self.origin, sign=self.sign)
             law = moved(law, np.ones((n_rows, 1)))
         return Switched([law, *(PointMass(value, n_rows) for value in self.values)], *logits)
+
+
+def _sources(rows: Observations, values: tuple[float, ...], *, is_discrete: bool) -> Floats:
+    """Return 1 where the inner kind, and then each mass, could have given a row."""
+    sides = np.zeros_like(rows.y) if rows.censoring is None else rows.censoring
+    could_be = np.sign(np.array(values) - rows.y) == sides
+    is_inner = (sides[:, 0] != 0) | ~could_be.any(axis=1) | is_discrete
+    return np.column_stack([is_inner, could_be]).astype(np.float64)
+
+
+def _inner_rows(
+    rows: Observations, is_inner: NDArray[np.bool_], origin: float, sign: int
+) -> Observations:
+    """Any other row stands in for one that lies on a mass."""
+    own = rows.at(np.where(is_inner, np.arange(len(is_inner)), is_inner.argmax()), rows.weights)
+    censoring = None if own.censoring is None else sign * own.censoring
+    return replace(own, y=sign * (own.y - origin), censoring=censoring)

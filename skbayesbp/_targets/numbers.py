@@ -72,6 +72,10 @@ class NumericTarget(Target, ABC):
         """How the log of the mean follows the outputs, if it is an exponential of them."""
         return 1.0
 
+    @abstractmethod
+    def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
+        """Return y as the likelihood reads it, and the log Jacobians of that map."""
+
     def law(
         self,
         likelihood: Any,
@@ -137,17 +141,11 @@ class Reals(PlainTarget):
         rows: Observations,
         last: tuple[NumericTarget, Checkpoint] | None,
     ) -> EncodedTargets:
-        values, slopes = cls._warp(*per_exposure(rows))
+        values, _ = cls._warp(*per_exposure(rows))
         natural = natural_scaling(values, rows.weights)
         scaling = natural if settings.standardize else Scaling.identity(values.shape[1])
-        slopes /= scaling.scale
-        known = (slopes * (0.0 if rows.y_std is None else rows.y_std)) ** 2
-        scaled = Targets(
-            scaling.apply(values),
-            merged.counts[:, None],
-            known if known.any() else None,
-            censoring=rows.censoring,
-        )
+        target = cls(scaling, rows.exposure is not None)
+        scaled, log_jacobians = target.encoded(rows)
         start = settings.noise_init * natural.scale
         if last is not None and isinstance(noise := last[1].likelihood, ConstantNoise):
             start = np.sqrt(noise.variance) * last[0].scaling.scale
@@ -160,14 +158,26 @@ class Reals(PlainTarget):
         may_calibrate = settings.noise_std is None and cls.has_identity_link
         may_calibrate &= isinstance(likelihood, NoiseLikelihood) and rows.exposure is None
         return EncodedTargets(
-            cls(scaling, rows.exposure is not None),
+            target,
             merged,
             scaled,
             likelihood,
-            log_jacobians_of(slopes, rows),
+            log_jacobians,
             None if last is None else last[0].scaling.map_to(scaling),
             partial(NumberRescorer, target_scale=scaling.scale) if may_calibrate else None,
         )
+
+    def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
+        values, slopes = self._warp(*per_exposure(rows))
+        slopes /= self.scaling.scale
+        known = (slopes * (0.0 if rows.y_std is None else rows.y_std)) ** 2
+        scaled = Targets(
+            self.scaling.apply(values),
+            rows.weights[:, None],
+            known if known.any() else None,
+            censoring=rows.censoring,
+        )
+        return scaled, log_jacobians_of(slopes, rows)
 
     def _in_users_units(self, law: OutputLaw) -> OutputLaw:
         return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)

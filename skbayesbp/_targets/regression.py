@@ -10,8 +10,9 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.layouts import Affine
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs.merging import merge_rows
+from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
+from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
 from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
 from skbayesbp._parts.likelihoods.gaussian import Gaussian
 from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
@@ -89,11 +90,7 @@ class Regression:
     def encode(self, cells: Cells, observed: Observations, last: Last) -> EncodedTargets:
         self._check_arguments(observed)
         y, noise = observed.y, self.settings.noise
-        errors = np.zeros_like(y) if observed.y_std is None else observed.y_std
-        per_row = observed.censoring, observed.exposure, observed.groups
-        others = [each for each in per_row if each is not None]
-        merged = merge_rows([cells, y, errors, *others], observed.weights)
-        rows = observed.at(merged.index, merged.counts)
+        merged, rows = _merged(cells, observed)
         support = _support_of(rows)
         settings, kind = self.settings, self._kind
         if isinstance(noise, Hurdle) and kind is Positives:
@@ -106,6 +103,33 @@ class Regression:
             encoded = kind.encode(*given)
         change = None if last is None else _output_change(encoded, *last)
         return replace(encoded, output_change=change, numbers=rows, support=support)
+
+    def encode_like(
+        self, cells: Cells, observed: Observations, target: NumericTarget, likelihood: Any
+    ) -> EncodedTargets:
+        self._check_arguments(observed)
+        merged, rows = _merged(cells, observed)
+        inner = getattr(likelihood, "inner", likelihood)
+        if rows.y.shape[1] != target.n_targets:
+            raise ValueError(f"y has {rows.y.shape[1]} columns, but had {target.n_targets} before.")
+        if (rows.exposure is not None) != target.has_exposure:
+            raise ValueError("Pass an exposure with all the rows, or with none of them.")
+        if rows.censoring is not None and not isinstance(inner, DispersedLikelihood):
+            raise ValueError(
+                "These rows are the first to be censored. Have some in the first batch."
+            )
+        if isinstance(noise := self.settings.noise, Beta):
+            if bounds := {noise.low, noise.high}.intersection(rows.y.flat) - {*target.atoms}:
+                raise ValueError(
+                    f"These rows are the first at {bounds}. Have some in the first batch."
+                )
+        elif (
+            isinstance(noise, Hurdle)
+            and (cast(Heaped, target).sign * (rows.y - noise.at) < 0).any()
+        ):
+            raise ValueError(f"y lies on the other side of {noise.at:g} than it did before.")
+        values, log_jacobians = target.encoded(rows)
+        return EncodedTargets(target, merged, values, likelihood, log_jacobians, numbers=rows)
 
     @property
     def _kind(self) -> type[PlainTarget]:
@@ -160,6 +184,14 @@ class Regression:
                 f"An exposure would carry the mean beyond the bounds of noise={noise!r}. For "
                 "successes among trials, use a classifier, with their counts as sample_weight."
             )
+
+
+def _merged(cells: Cells, observed: Observations) -> tuple[MergedRows, Observations]:
+    errors = np.zeros_like(observed.y) if observed.y_std is None else observed.y_std
+    per_row = observed.censoring, observed.exposure, observed.groups
+    others = [each for each in per_row if each is not None]
+    merged = merge_rows([cells, observed.y, errors, *others], observed.weights)
+    return merged, observed.at(merged.index, merged.counts)
 
 
 def _support_of(rows: Observations) -> Support | None:

@@ -48,7 +48,7 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
     model = fitted_model(network)
     misfit, prior = (-network.evidence_terms_[name] for name in ("likelihood", "prior"))
     k = len(model.posterior.weights)
-    bic = misfit + k * np.log(model.scores.counts.sum()) / 2
+    bic = misfit + k * np.log(model.total_count) / 2
     coding = (_log_det_fisher(model) - k * np.log(2 * np.pi)) / 2 - np.log(precision)
     return Bunch(
         neg_log_evidence=-network.log_evidence_,

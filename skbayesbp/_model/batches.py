@@ -1,0 +1,101 @@
+"""Add a batch of rows to a fitted model, whose posterior stands for all the earlier ones."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.user_warnings import Warn
+from skbayesbp._inference.earlier_rows import EarlierRows
+from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._inputs.pipeline import InputPipeline
+from skbayesbp._inputs.tables import Table
+from skbayesbp._inputs.tables.cells import Cells, chunks_of, columns_with
+from skbayesbp._inputs.tables.columns import columns_of
+from skbayesbp._model.continuing import continue_fit, require_room, setting_like
+from skbayesbp._model.fitted import Fit, FittedModel
+from skbayesbp._model.importances import MOST_ROWS
+from skbayesbp._model.setting import Setting
+from skbayesbp._model.specification import Specification
+from skbayesbp._targets.base import Observations
+from skbayesbp._targets.classes import Classes
+
+
+def add_batch(
+    specification: Specification,
+    model: FittedModel,
+    precisions: dict[str, float],
+    log_likelihood: float,
+    table: Table,
+    observed: Observations,
+    monitor: Monitor,
+    warn: Warn,
+) -> Fit:
+    """`precisions` and `log_likelihood` are those that the last fit reported."""
+    require_room(model)
+    cells = model.inputs.read(table, warn)
+    _warn_of_ignored_columns(model.inputs.encoding, table, cells, warn)
+    setting = setting_like(specification, model, cells, observed)
+    targets, merged = setting.targets, setting.targets.merged
+    given = model.posterior, model.prior_precision, targets.likelihood
+    earlier = EarlierRows.of(*given, model.total_count, -log_likelihood, _examples(setting))
+    if isinstance(target := targets.target, Classes) and target.base_rates is not None:
+        totals = model.total_count * target.base_rates + merged.counts @ targets.values.values
+        targets = replace(targets, target=replace(target, base_rates=totals / totals.sum()))
+    inputs = _widened(model.inputs, cells, observed)
+    setting = replace(setting, inputs=inputs, targets=targets)
+    return continue_fit(setting, model.posterior.weights, precisions, earlier, monitor)
+
+
+def _examples(setting: Setting) -> Floats:
+    """Return some of the new rows' inputs and, since those may be few, draws like the first."""
+    inputs, examples = setting.inputs, setting.data.sample(MOST_ROWS)[0]
+    if inputs.model is None:
+        return examples
+    drawn, _ = inputs.model.complete(np.full((1, len(inputs.encoding.schema.names)), np.nan))
+    return np.vstack([inputs.encoding.apply(drawn), np.random.default_rng(0).permutation(examples)])
+
+
+def _warn_of_ignored_columns(encoding: Encoding, table: Table, cells: Cells, warn: Warn) -> None:
+    scaling, schema = encoding.scaling, encoding.schema
+    constant = np.flatnonzero(np.isinf(scaling.scale))
+    own, usual = encoding.column[constant], scaling.offset[constant]
+    moved = {*own[columns_with(lambda chunk: _differs(chunk, own, usual), cells)[own]].tolist()}
+    if schema.empty and not issparse(table):
+        columns = columns_of(table)
+        moved |= {j for j in schema.empty if len(columns[j].distinct[0]) > 1}
+    if moved:
+        warn(
+            UserWarning(
+                f"The columns {[schema.names[j] for j in sorted(moved)]} did not vary in the first "
+                "batch, and are ignored though they vary now. Start with a larger batch, or with "
+                "rows in random order."
+            )
+        )
+
+
+def _differs(cells: Floats, columns: Integers, usual: Floats) -> NDArray[np.bool_]:
+    found = np.zeros(cells.shape, bool)
+    found[:, columns] = np.abs(cells[:, columns] - usual) > 1e-12 * np.abs(usual)
+    return found
+
+
+def _widened(inputs: InputPipeline, cells: Cells, observed: Observations) -> InputPipeline:
+    """Return the pipeline to which the new rows are no longer far. Their encoding stays."""
+    encoding, region, schema = inputs.encoding, inputs.region, inputs.encoding.schema
+    if schema.ranges is None or region is None:
+        return inputs
+    radius, (low, high) = region.radius, schema.ranges.ordinary
+    for chunk, _ in chunks_of(cells, np.flatnonzero(observed.weights)):
+        radius = max(radius, region.distances(inputs.filled(chunk)).max())
+        low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
+    ordinary = np.array([low, high])
+    limits = schema.ranges.limits + np.where(np.isfinite(ordinary), ordinary, 0)
+    limits -= np.where(np.isfinite(ordinary), schema.ranges.ordinary, 0)
+    schema = replace(schema, ranges=replace(schema.ranges, ordinary=ordinary, limits=limits))
+    return replace(
+        inputs, encoding=replace(encoding, schema=schema), region=replace(region, radius=radius)
+    )

@@ -1,0 +1,1 @@
+"""Tables that Dask holds in partitions. Dask is imported only when one is passed."""
