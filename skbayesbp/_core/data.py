@@ -168,6 +168,8 @@ class Dataset:
 
     def head(self, share: float) -> "Dataset":
         """Return that share of each block, whose order is as good as random."""
+        if share >= 1:
+            return self
 
         def first_rows(rows: Rows) -> Rows:
             n_rows = ceil(share * len(rows))

@@ -20,14 +20,19 @@ def working_memory() -> float:
 
 def require_memory(n_floats: float, what: str, advice: str, reference: Array = None) -> None:
     """Raise MemoryError unless that many float64s fit, on the device of `reference`."""
-    if (needed := 8 * n_floats) > _SMALL and needed > (available := _available(reference)):
+    if not has_room(n_floats, reference):
         raise MemoryError(
-            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, but "
-            f"{available / 2**30:,.1f} GiB are available. {advice}"
+            f"{what} needs about {8 * n_floats / 2**30:,.1f} GiB of memory, but "
+            f"{_available(reference) / 2**30:,.1f} GiB are available. {advice}"
         )
 
 
+def has_room(n_floats: float, reference: Array = None) -> bool:
+    return 8 * n_floats <= _SMALL or 8 * n_floats <= _available(reference)
+
+
 def _available(reference: Array) -> float:
+    """Return the bytes that are free, within any limits on the container and the process."""
     if getattr(reference, "is_cuda", False):
         cuda, device = sys.modules["torch"].cuda, reference.device
         cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
@@ -35,5 +40,10 @@ def _available(reference: Array) -> float:
     limits = [psutil.virtual_memory().available]  # which is the host's, in a container
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+            limits.append(int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+    if hasattr(process := psutil.Process(), "rlimit"):
+        used = process.memory_info()
+        for kind, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits.append(limit - size)
     return float(min(limits))

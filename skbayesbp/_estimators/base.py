@@ -30,6 +30,7 @@ class Supervision:
     hold_out: HoldOut | None = None
     has_masses: bool = False  # whether even Gaussian noise has them, to be comparable
     is_member: bool = False
+    finishes: bool = False  # whether the member must give a model, however short the time
     held_out: HeldOutRows | None = None  # the member's reply
 
 

@@ -25,6 +25,8 @@ from skbayesbp._inputs.tables.learning import with_ranges
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 from skbayesbp._inputs.tables.names import check_columns
 
+_MOST_COMPLETIONS = 2**20
+
 
 class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):  # type: ignore[misc]
     """A model of the inputs, which fills the gaps in a table of numbers and categories.
@@ -128,6 +130,11 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
             check_option(self.method, "method", METHODS)
             if self.n_completions is not None:
                 check_scalar(self.n_completions, "n_completions", Integral, min_val=1)
+                if self.n_completions > _MOST_COMPLETIONS:
+                    raise ValueError(
+                        f"n_completions={self.n_completions:,} is over the limit of "
+                        f"{_MOST_COMPLETIONS:,}. Leave it at None: 64 are usually enough."
+                    )
             check_columns(self, table, reset=True)
             findings = Findings()
             schema, values = learn_schema(table, self.categorical_features, weights, findings)

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp._core.devices import reference_on
+from skbayesbp._core.progress import Progress
 from skbayesbp._core.user_warnings import OneCall, Warn, located
 from skbayesbp._core.validation import (
     all_or_nothing,
@@ -215,7 +216,10 @@ class BaseNetwork(BasePredictor):
 
     def _monitor(self, task: CallbackTask, supervision: Supervision) -> Monitor:
         listener = RoundListener(task, self._attributes_of)
-        return Monitor(supervision.deadline, bool(self.verbose), listener)
+        progress = None if supervision.is_member else Progress(type(self).__name__)
+        return Monitor(
+            supervision.deadline, bool(self.verbose), listener, supervision.finishes, progress
+        )
 
     def _attributes_of(self, model: Predictor) -> dict[str, Any]:
         return {"_model": model, **self._target_attributes(model)}

@@ -20,6 +20,12 @@ def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> t
     return weighted_sum(counts, energies), shares * gradient
 
 
+def responsibilities_at(likelihood: Likelihood, outputs: Array, rows: Rows) -> Array:
+    """Return the (n, c) probabilities of the completions, given y."""
+    energies, _ = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
+    return _mix(energies, rows.log_weights)[1]
+
+
 def _mix(energies: Array, log_weights: Array) -> tuple[Array, Array]:
     """Return the (n, 1) energies of the rows, and their completions' (n, c) responsibilities."""
     logs = log_weights - namespace(energies).reshape(energies, log_weights.shape)

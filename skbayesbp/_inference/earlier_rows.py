@@ -114,7 +114,8 @@ class EarlierRows:
 
     def next_likelihood(self, minimum: Minimum) -> Likelihood:
         """Weigh how well constants predict the new rows, each left out, against the last ones."""
-        likelihood, counts = minimum.objective.likelihood, minimum.objective.data.counts
+        likelihood = minimum.objective.likelihood
+        counts = np.concatenate([fit.targets.counts[:, 0] for fit in minimum.fits])
         if not len(self.constants):
             return likelihood
         blocks, precision = (

@@ -43,6 +43,7 @@ class Outcome(Enum):
     STILL_IMPROVING = auto()
     LOST_PRECISION = auto()
     STOPPED = auto()  # by a callback
+    OUT_OF_TIME = auto()
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,8 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
         coarse = train(
             replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule
         )
-        objective, weights = (
-            replace(coarse.minimum.objective, data=objective.data),
-            coarse.minimum.weights,
-        )
+        objective = replace(coarse.minimum.objective, data=objective.data)
+        weights = coarse.minimum.weights
         del coarse
     search = _Search(Minimum(objective, weights), schedule)
     try:
@@ -108,7 +107,7 @@ def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training
             raise
         outcome = Outcome.LOST_PRECISION
     minimum, final_outcome = finish(search.best, schedule)
-    if outcome is Outcome.SETTLED:
+    if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
         outcome = final_outcome
     return Training(minimum, search.rounds, search.chosen, outcome)
 
@@ -185,9 +184,16 @@ def _improve(
     weights, is_free = start.weights, objective.network.directions is None
     lower = descend if is_free else partial(descend_within_signs, objective)
     for _ in range(n_descents):
-        schedule.monitor.check_deadline()
         before = weights
-        weights, gain = lower(trained, before, curvature, _STEPS_PER_ROUND, ftol, schedule.movable)
+        weights, gain = lower(
+            trained,
+            before,
+            curvature,
+            _STEPS_PER_ROUND,
+            ftol,
+            schedule.movable,
+            schedule.monitor.is_late,
+        )
         if data is not objective.data:
             gain = objective.cost(before) - objective.cost(weights)
         if gain <= least_gain:
@@ -235,6 +241,8 @@ def _record(minimum: Minimum) -> Round:
 def finish(minimum: Minimum, schedule: Schedule) -> tuple[Minimum, Outcome]:
     """Train on with the hyperparameters fixed, until a pass gains less than the tolerance."""
     for _ in range(schedule.max_rounds):
+        if schedule.monitor.is_late():
+            return minimum, Outcome.OUT_OF_TIME
         try:
             minimum, gain = _improve(minimum, minimum.objective, schedule, 1e-9, _FINAL_DESCENTS)
         except NUMERICAL_FAILURES:

@@ -57,7 +57,8 @@ class _Rows:
         fits, likelihood = minimum.fits, minimum.objective.likelihood
         if fits[0].targets.known_variance is not None:
             return None
-        own, counts = slice(likelihood.n_mean_outputs), minimum.objective.data.counts
+        own = slice(likelihood.n_mean_outputs)
+        counts = np.concatenate([fit.targets.counts[:, 0] for fit in fits])
         parts = [
             (
                 (fit.factor**2).sum(axis=1)[:, own],

@@ -1,5 +1,6 @@
 """Gather rows that have the same inputs into sites, and condition a kernel on those."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +71,14 @@ class Conditioned:
     inverse_diagonal: Floats
 
     @classmethod
-    def of(cls, kernel: RoughKernel, sites: Sites, noise: float, variance: float) -> "Conditioned":
+    def of(
+        cls,
+        kernel: RoughKernel,
+        sites: Sites,
+        noise: float,
+        variance: float,
+        check_deadline: Callable[[], object] = bool,
+    ) -> "Conditioned":
         site_variance, scatter = sites.split_noise(noise, variance)
         nuggets = site_variance + scatter / sites.precisions
         scales = np.sqrt(kernel.rates)
@@ -80,6 +88,7 @@ class Conditioned:
         regions = partition.regions_of(sites.inputs)
         coefficients, diagonal = np.empty_like(sites.means), np.empty(len(nuggets))
         for region in np.unique(regions):
+            check_deadline()
             own = regions == region
             inverse = inverse_of(covariance_root(kernel, sites.inputs[own], nuggets[own]))
             coefficients[own], diagonal[own] = inverse @ sites.means[own], inverse.diagonal()

@@ -55,6 +55,7 @@ class LaplaceInference:
     ) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet."""
         all_rows = objective.data
+        objective = replace(objective, is_rough=True, check_deadline=monitor.check_deadline)
         if trial is not None:
             objective = replace(objective, data=all_rows.thinned(trial.trained))
         schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
@@ -74,13 +75,14 @@ class LaplaceInference:
                 collapsed = error.args[0]
         del minimum
         if self.pruning is not None:
-            training = self.pruning.apply(training, schedule)
+            training = self.pruning.apply(_exact(training, monitor), schedule)
         if trial is not None:
-            trial.judge(loosened(training, schedule).minimum)
+            trial.judge(loosened(_exact(training, monitor), schedule).minimum)
             objective, weights = training.minimum.objective, training.minimum.weights
             onward = replace(schedule, tightens=False, starts_coarse=False)
             training = train(replace(objective, data=all_rows), weights, onward)
-        if monitor.is_stopped:
+        training = _exact(training, monitor)
+        if monitor.is_stopped and training.outcome is not Outcome.OUT_OF_TIME:
             training = replace(training, outcome=Outcome.STOPPED)
         terms = (
             training.minimum.evidence_terms() if training.minimum.objective.is_separable else None
@@ -94,3 +96,8 @@ class LaplaceInference:
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
         training = replace(training, minimum=minimum)
         return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)
+
+
+def _exact(training: Training, monitor: Monitor) -> Training:
+    """A fit that is out of time keeps its rough curvature."""
+    return training if monitor.is_late() else replace(training, minimum=training.minimum.exact())

@@ -1,6 +1,6 @@
 """Train wide networks side by side, by Adam, each on its own rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -69,11 +69,14 @@ class MinibatchDescent:
         arrays = {name: part.reshape(array.shape) for (name, array), part in parts}
         return replace(self.start, arrays=arrays)
 
-    def play_round(self, of_means: Likelihood, whole: Likelihood) -> None:
+    def play_round(
+        self, of_means: Likelihood, whole: Likelihood, check_deadline: Callable[[], object] = bool
+    ) -> None:
         """Outputs for the noise follow `whole`, and leave the features to the means."""
         networks, gradients = self.networks_at(self.weights), self.networks_at(self.gradient).arrays
         n_means = of_means.n_outputs
         for rows in self._batches():
+            check_deadline()
             batch = self.inputs[rows]
             if networks.n_levels:
                 is_hidden = self.random.random(self.hiding[rows].shape) < self.hiding[rows]

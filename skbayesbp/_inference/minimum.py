@@ -1,18 +1,21 @@
 """Score trained weights: the Laplace evidence, and leave-one-out densities."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from math import ceil
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.data import Dataset
+from skbayesbp._core.backend import Floats, Integers, to_numpy
+from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
-from skbayesbp._inference.leverages import exact_covariances, needs_kernel
+from skbayesbp._inference.completed import responsibilities_at
+from skbayesbp._inference.leverages import exact_covariances, fits_kernel, needs_kernel
 from skbayesbp._inference.objective import Objective
-from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities
+from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows
 from skbayesbp._inference.signs import log_share_within_signs
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._parts.likelihoods.categorical import Categorical
@@ -20,6 +23,7 @@ from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
 _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
+_MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
@@ -40,7 +44,13 @@ class Minimum:
         network, reference = self.objective.network, self.objective.data.first_input
         return GaussianPosterior(network, self.weights, self.curvature, reference=reference)
 
-    @property
+    def exact(self) -> "Minimum":
+        """Return the minimum whose curvature is that of all the rows."""
+        if self.objective.informing is self.objective.data:
+            return self
+        return Minimum(replace(self.objective, is_rough=False), self.weights)
+
+    @cached_property
     def quick_curvature(self) -> Curvature:
         """Good enough to precondition a descent, and for leverages."""
         return self.curvature.rounded() if self.objective.may_round else self.curvature
@@ -73,10 +83,10 @@ class Minimum:
         prior_energy = objective.prior_energy(weights)
         volume = objective.prior.log_hyperparameter_volume(weights, self.curvature)
         moments = concatenate([fit.moments_for_noise(discounted=True) for fit in self.fits])
-        if objective.others is not None:  # for which the rows at hand stand
-            factor = 1 + objective.others.total_count / objective.data.total_count
-            counted = replace(moments.targets, counts=factor * moments.targets.counts)
-            moments = moments._replace(targets=counted)
+        others = objective.others.total_count if objective.others else 0.0
+        factor = (others + objective.data.total_count) / self._examined.total_count
+        counted = replace(moments.targets, counts=factor * moments.targets.counts)
+        moments = moments._replace(targets=counted)
         volume += objective.likelihood.log_hyperparameter_volume(moments)
         variances, within = self.curvature.inverse_diagonal, 0.0
         if objective.network.directions is not None:
@@ -105,24 +115,41 @@ class Minimum:
         With `redraw`, each keeps a few completions, drawn by how well they explain y. If the
         network predicts the noise, the rows carry their outputs' variance.
         """
-        data = self.objective.data
+        data, network = self.objective.data, self.objective.network
         if redraw and (n_incomplete := sum(len(b) for b in data.blocks if b.n_completions > 1)):
             n_kept = _REDRAWS_PER_ROW * len(data) // n_incomplete
             pairs = zip(self.fits, data.blocks, strict=True)
-            data = Dataset(tuple(fit.redrawn_rows(rows, n_kept) for fit, rows in pairs))
+            data = Dataset(tuple(self._redrawn(fit, rows, n_kept) for fit, rows in pairs))
         if self.objective.likelihood.n_noise_outputs:
             pairs = zip(self.fits, data.blocks, strict=True)
-            factor = HIDDEN_LEVERAGE if self.objective.network.learns_features else 1.0
+            factor = HIDDEN_LEVERAGE if network.learns_features else 1.0
             data = Dataset(tuple(fit.with_output_variance(rows, factor) for fit, rows in pairs))
         return data
+
+    def _redrawn(self, fit: RowFits, rows: Rows, n_kept: int) -> Rows:
+        if rows.n_completions <= n_kept:
+            return rows
+        if len(fit.outputs) == len(rows):
+            return redrawn_rows(rows, fit.outputs, fit.responsibilities, n_kept)
+        objective = replace(self.objective, data=Dataset((rows,)))
+        parts = [
+            (to_numpy(outputs), to_numpy(responsibilities_at(objective.likelihood, outputs, chunk)))
+            for outputs, chunk in objective.outputs(self.weights)
+        ]
+        outputs, responsibilities = map(np.concatenate, zip(*parts, strict=True))
+        return redrawn_rows(
+            rows, outputs.reshape(*responsibilities.shape, -1), responsibilities, n_kept
+        )
 
     def mean_noise_variance(self) -> Floats:
         return self.objective.likelihood.mean_noise_variance(self.output_moments())
 
     def gain_of_varying_noise(self) -> float:
-        return self.objective.likelihood.gain_over_constant(self.output_moments())
+        gain = self.objective.likelihood.gain_over_constant(self.output_moments())
+        return gain * self.objective.data.total_count / self._examined.total_count
 
     def output_moments(self) -> OutputMoments:
+        """Of the rows of `fits`."""
         return concatenate([fit.moments_for_noise() for fit in self.fits])
 
     @cached_property
@@ -131,14 +158,19 @@ class Minimum:
         if not (self.objective.network.learns_features or is_separable):
             return likelihood
 
-        data = self.objective.data
+        data = self._examined
         share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
         few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
         blocks = [fit.redrawn(_REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
         counts = np.concatenate([fit.targets.counts[:, 0] for fit in few])
 
         def score(trial: Likelihood) -> float:
-            return float(counts @ log_densities(trial, blocks)) / share
+            return (
+                float(counts @ log_densities(trial, blocks))
+                / share
+                * len(self.objective.data)
+                / len(data)
+            )
 
         if is_separable:
             return cast(Categorical, likelihood).calibrated_if_separable(score)
@@ -149,24 +181,29 @@ class Minimum:
 
         `thinned` keeps a few completions of each.
         """
-        blocks, start = [], 0
-        for fit in self.fits:
+        blocks = []
+        for start, fit in self._fits_holding(rows):
             own = (start <= rows) & (rows < start + len(fit.outputs))
-            if own.any():
-                chosen = fit[rows[own] - start]
-                chosen = chosen.redrawn(_REDRAWS_PER_ROW) if thinned else chosen
-                blocks.append(chosen.without(shares[own, None]))
-            start += len(fit.outputs)
+            chosen = fit[rows[own] - start]
+            chosen = chosen.redrawn(_REDRAWS_PER_ROW) if thinned else chosen
+            blocks.append(chosen.without(shares[own, None]))
         return blocks
 
     @cached_property
     def held_out_log_density(self) -> Floats:
         """What fits are chosen by: `loo_log_density`, unless most rows have many copies."""
+        if self._examined is self.objective.data:
+            return self._examined_log_density
         return self._log_density_without(self._held_out_share)
 
     @property
     def mean_held_out_log_density(self) -> float:
-        return float(np.average(self.held_out_log_density, weights=self.objective.data.counts))
+        return float(np.average(self._examined_log_density, weights=self._examined.counts))
+
+    @cached_property
+    def _examined_log_density(self) -> Floats:
+        held_out = [fit.without(self._held_out_share) for fit in self.fits]
+        return log_densities(self.predictive_likelihood, held_out)
 
     def loo_log_density(self) -> Floats:
         """Return each row's density without any of its copies."""
@@ -175,8 +212,30 @@ class Minimum:
         return self._log_density_without(1.0)
 
     def _log_density_without(self, share: float) -> Floats:
-        held_out = [fit.without(share) for fit in self.fits]
-        return log_densities(self.predictive_likelihood, held_out)
+        logs = np.full(len(self.objective.data), np.nan)
+        for start, fit in self._fits_holding(np.flatnonzero(self.is_scored)):
+            own = fit.without(share).log_density(self.predictive_likelihood)
+            logs[start : start + len(own)] = own
+        return logs
+
+    @property
+    def is_scored(self) -> NDArray[np.bool_]:
+        """Which rows can be left out: under a rough curvature, only a sample."""
+        data = self.objective.data
+        scored = data if self.objective.informing is data else self._examined
+        pairs = zip(data.blocks, scored.blocks, strict=True)
+        return np.concatenate([np.arange(len(whole)) < len(few) for whole, few in pairs])
+
+    def _fits_holding(self, rows: Integers) -> Iterator[tuple[int, RowFits]]:
+        """Yield runs of rows, each with its first position. Only `fits` are kept in memory."""
+        start = 0
+        for block, fit in zip(self.objective.data.blocks, self.fits, strict=True):
+            size = len(fit.outputs)
+            for first in range(0, len(block), size):
+                last = min(first + size, len(block))
+                if np.diff(np.searchsorted(rows, [start + first, start + last])):
+                    yield start + first, self._fits_of(block[first:last]) if first else fit
+            start += len(block)
 
     @property
     def _held_out_share(self) -> float:
@@ -187,10 +246,22 @@ class Minimum:
         return float(len(self.weights) * np.log(2 * np.pi) - self.curvature.log_determinant) / 2
 
     @cached_property
-    def fits(self) -> list[RowFits]:
+    def _examined(self) -> Dataset:
+        data, network = self.objective.informing, self.objective.network
+        if network.n_levels or fits_kernel(self.objective):
+            return data
+        most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)
+        return data.head(most / len(data))
+
+    def _fits_of(self, rows: Rows) -> RowFits:
+        self.objective.check_deadline()
         posterior = replace(self.posterior, curvature=self.quick_curvature)
-        likelihood = self.objective.likelihood
-        fits = [RowFits.of(posterior, likelihood, rows) for rows in self.objective.data.blocks]
+        return RowFits.of(posterior, self.objective.likelihood, rows)
+
+    @cached_property
+    def fits(self) -> list[RowFits]:
+        """Of the first rows of each block, or of all."""
+        fits = [self._fits_of(rows) for rows in self._examined.blocks]
         if not needs_kernel(self.objective):
             return fits
         ends = np.cumsum([len(fit.outputs) for fit in fits])

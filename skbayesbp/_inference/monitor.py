@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, Protocol
 
+from skbayesbp._core.progress import Progress
 from skbayesbp._inference.minimum import Minimum
 
 
@@ -25,6 +26,8 @@ class Monitor:
     deadline: float = inf  # as a `time.time()`, which other processes share
     verbose: bool = False
     listener: Listener | None = None
+    finishes: bool = False  # whether the deadline only cuts training short, and a model results
+    progress: Progress | None = None
     # These two are set by whoever knows the user's units.
     snapshot: Callable[[Minimum], Any] = lambda minimum: minimum
     mean_log_jacobian: float = 0.0
@@ -34,12 +37,17 @@ class Monitor:
     is_stopped: bool = False
 
     def check_deadline(self) -> None:
-        if time.time() > self.deadline:
+        if self.is_late() and not self.finishes:
             raise OutOfTimeError("max_time was reached")
+
+    def is_late(self) -> bool:
+        return time.time() > self.deadline
 
     def say(self, line: str) -> None:
         if self.verbose:
             print(line, flush=True)
+        elif self.progress is not None:
+            self.progress.show(line)
 
     def begin_round(self) -> None:
         self.n_rounds += 1
@@ -60,3 +68,4 @@ class Monitor:
         self.say(f"Round {number:3d}: {line}")
         if self.listener and not self.is_stopped:
             self.is_stopped = self.listener.end_round(snapshot)
+        self.is_stopped |= self.is_late()

@@ -1,6 +1,6 @@
 """The cost that training minimises: minus the log of likelihood times prior."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -28,6 +28,11 @@ from skbayesbp._parts.networks import MLP, ForwardPass
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**16
 _PROBE = 2**-6
+_VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
+
+
+def _no_deadline() -> None:
+    pass
 
 
 class OtherRows(Protocol):
@@ -62,6 +67,19 @@ class Objective:
     may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
     couples_effects: bool = True  # whether the curvature correlates level effects with the layers
     others: OtherRows | None = None
+    # Whether a sample may stand for the rows in the curvature and in leave-one-out, as it can
+    # until the last round. Costs and gradients always use them all.
+    is_rough: bool = False
+    check_deadline: Callable[[], None] = _no_deadline
+
+    @cached_property
+    def informing(self) -> Dataset:
+        """The rows that the curvature is taken from."""
+        network = self.network
+        if not self.is_rough or network.n_levels:
+            return self.data
+        enough = max(_VALUES_PER_WEIGHT * network.n_weights, _FEWEST_VALUES) / network.n_outputs
+        return self.data.head(enough / len(self.data)) if 2 * enough < len(self.data) else self.data
 
     @property
     def total_count(self) -> float:
@@ -103,9 +121,10 @@ class Objective:
         return cost, gradient
 
     def rounding_error(self, weights: Floats) -> float:
-        """Return how far the cost moves in float32; NaN if it fails."""
+        """Return how far the cost of the rows at hand moves in float32; NaN if it fails."""
+        exact = replace(self, others=None)
         with ignoring_false_alarms():
-            return abs(replace(self, data=self.data.rounded).cost(weights) - self.cost(weights))
+            return abs(replace(exact, data=self.data.rounded).cost(weights) - exact.cost(weights))
 
     def prior_energy(self, weights: Floats) -> float:
         energy, _ = self.prior.energy_and_gradient(weights)
@@ -146,7 +165,7 @@ class Objective:
                 yield from self.fisher_jacobians(weights, 1 / len(states))
 
         network = self.network
-        rank, size = len(states) * len(self.data) * network.n_outputs, network.n_weights
+        rank, size = len(states) * len(self.informing) * network.n_outputs, network.n_weights
         if self.others is not None:
             matrix = gauss_newton_matrix(jacobians(), 0 * precision)
             matrix += moved_to(matrix, self.others.information(self, states[0], matrix))
@@ -209,6 +228,7 @@ class Objective:
     def _passes(
         self, weights: Floats, *, derivatives: bool = True
     ) -> Iterator[tuple[ForwardPass, Rows]]:
+        self.check_deadline()
         matrices = self.network.placed(weights, self.data.first_input)
         for chunk in self._small_chunks() if self.data.is_lazy else self._held_chunks:
             yield self.network.forward(matrices, chunk.inputs, derivatives=derivatives), chunk
@@ -224,7 +244,9 @@ class Objective:
 
     def fisher_jacobians(self, weights: Floats, share: float = 1.0) -> Iterator[Jacobian]:
         is_layerwise = self.form in forms.LAYERWISE
-        for chunk in self.data.chunks(self.network.jacobian_size(factored=is_layerwise)):
+        share *= self.data.total_count / self.informing.total_count
+        for chunk in self.informing.chunks(self.network.jacobian_size(factored=is_layerwise)):
+            self.check_deadline()
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
             directions = quadratic.factor * (share * chunk.targets.counts[:, :, None]) ** 0.5

@@ -1,5 +1,6 @@
 """L-BFGS in coordinates where the last known curvature is the identity."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,7 @@ def descend(
     max_steps: int,
     ftol: float,
     movable: Floats | None = None,
+    is_late: Callable[[], bool] = bool,
 ) -> tuple[Floats, float]:
     """Return weights of lower cost, and how much lower it is.
 
@@ -56,11 +58,16 @@ def descend(
             best = (cost, position.copy(), slope)
         return cost, slope
 
+    def stop_if_late(_: Floats) -> None:
+        if is_late():
+            raise StopIteration
+
     result = minimize(
         cost_and_gradient,
         np.zeros_like(weights),
         jac=True,
         method="L-BFGS-B",
+        callback=stop_if_late,
         options={"maxiter": max_steps, "ftol": ftol, "gtol": 0.0},
     )
     cost, position = best[:2] if has_overflowed else (result.fun, result.x)  # a true cost

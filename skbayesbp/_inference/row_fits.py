@@ -107,35 +107,19 @@ class RowFits:
         """Return the same rows with at most `n_kept` completions, to hold out."""
         if self.outputs.shape[1] <= n_kept:
             return self
-        kept, log_weights = self._resample(n_kept)
+        kept, log_weights = _resample(self.outputs, self.responsibilities, self.log_weights, n_kept)
         outputs = np.take_along_axis(self.outputs, kept[..., None], axis=1)
         return replace(self, outputs=outputs, log_weights=log_weights)
 
-    def redrawn_rows(self, rows: Rows, n_kept: int) -> Rows:
-        """Return `rows`, which these fits describe, with at most `n_kept` completions."""
-        if rows.n_completions <= n_kept:
-            return rows
-        kept, log_weights = self._resample(n_kept)
-        positions = (kept + rows.n_completions * np.arange(len(rows))[:, None]).ravel()
-        inputs = take(rows.inputs, positions, axis=0)
-        return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
-
     def with_output_variance(self, rows: Rows, factor: float) -> Rows:
+        """`rows` start with those of these fits. Any others get their mean."""
         of_layers = np.diagonal(self.covariance, axis1=1, axis2=2) - self.level_variance
         variance = (factor * of_layers + self.level_variance) * self.observed_share**2
+        variance = np.vstack(
+            [variance, np.tile(variance.mean(axis=0), (len(rows) - len(variance), 1))]
+        )
         targets = replace(rows.targets, output_variance=moved_to(rows.targets.counts, variance))
         return replace(rows, targets=targets)
-
-    def _resample(self, n_kept: int) -> tuple[Integers, Floats]:
-        """Draw completions by responsibility, with the weights that keep the mixture unbiased."""
-        # Systematic draws along the outputs represent the errors well, even when they are few.
-        order = self.outputs[..., 0].argsort(axis=1)
-        cumulative = np.take_along_axis(self.responsibilities, order, axis=1).cumsum(axis=1)
-        levels = (np.random.default_rng(0).random((len(order), 1)) + np.arange(n_kept)) / n_kept
-        ranks = (cumulative[:, None, :-1] < levels[..., None]).sum(axis=2)
-        kept = np.take_along_axis(order, ranks, axis=1)
-        proposal = np.take_along_axis(self.responsibilities, kept, axis=1)
-        return kept, np.take_along_axis(self.log_weights, kept, axis=1) - np.log(n_kept * proposal)
 
     def _per_completion(self, outputs: Floats, covariance: Floats) -> OutputMoments:
         _, n_completions, n_outputs = outputs.shape
@@ -144,6 +128,28 @@ class RowFits:
             covariance.repeat(n_completions, axis=0),
             self.targets.repeat(n_completions),
         )
+
+
+def redrawn_rows(rows: Rows, outputs: Floats, responsibilities: Floats, n_kept: int) -> Rows:
+    """Return `rows` with `n_kept` of their completions, which have the (n, c, m) `outputs`."""
+    kept, log_weights = _resample(outputs, responsibilities, to_numpy(rows.log_weights), n_kept)
+    positions = (kept + rows.n_completions * np.arange(len(rows))[:, None]).ravel()
+    inputs = take(rows.inputs, positions, axis=0)
+    return Rows(inputs, rows.targets, moved_to(inputs, log_weights))
+
+
+def _resample(
+    outputs: Floats, responsibilities: Floats, log_weights: Floats, n_kept: int
+) -> tuple[Integers, Floats]:
+    """Draw completions by responsibility, with the weights that keep the mixture unbiased."""
+    # Systematic draws along the outputs represent the errors well, even when they are few.
+    order = outputs[..., 0].argsort(axis=1)
+    cumulative = np.take_along_axis(responsibilities, order, axis=1).cumsum(axis=1)
+    levels = (np.random.default_rng(0).random((len(order), 1)) + np.arange(n_kept)) / n_kept
+    ranks = (cumulative[:, None, :-1] < levels[..., None]).sum(axis=2)
+    kept = np.take_along_axis(order, ranks, axis=1)
+    proposal = np.take_along_axis(responsibilities, kept, axis=1)
+    return kept, np.take_along_axis(log_weights, kept, axis=1) - np.log(n_kept * proposal)
 
 
 def _given_own_row(

@@ -1,5 +1,6 @@
 """Train weights that have signs to keep, as those of a monotone network do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,8 @@ def descend_within_signs(
     curvature: Curvature,
     max_steps: int,
     ftol: float,
-    movable: Floats | None = None,
+    movable: Floats | None,
+    is_late: Callable[[], bool],
 ) -> tuple[Floats, float]:
     """Like `descend`, with the scaling of Coleman and Li (1996) near the bounds.
 
@@ -60,10 +62,10 @@ def descend_within_signs(
         stiffness[is_signed] = np.abs(gradient[is_signed] / (2 * weights[is_signed]))
         folded = _Folded(objective, weights)
         scaled = exact.curvature(weights, stiffness=stiffness)
-        position, _ = descend(folded, weights, scaled, _STEPS_PER_FOLD, ftol, free)
+        position, _ = descend(folded, weights, scaled, _STEPS_PER_FOLD, ftol, free, is_late)
         weights = folded.unfolded(position)[0]
         gain += (latest := cost - objective.cost(weights))
-        if latest < ftol * max(gain, 1):
+        if latest < ftol * max(gain, 1) or is_late():
             break
     return weights, gain
 

@@ -12,12 +12,14 @@ from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import takewhile
+from math import inf
 from typing import Any
 
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
+from skbayesbp._core.progress import Progress
 from skbayesbp._core.threads import one_thread
 from skbayesbp._estimators.base import Supervision, fitted_model, supervised
 from skbayesbp._estimators.callbacks import CallbackTask
@@ -69,6 +71,7 @@ class _Job:
     fit_params: dict[str, Any]
     completer: Any
     deadline: float
+    finishes: bool
     hold_out: HoldOut | None
     has_masses: bool
     # scikit-learn's own `Parallel` would pass this on, but resets the warning filters in threads.
@@ -79,12 +82,12 @@ class _Job:
 def _fit(job: _Job) -> Attempt:
     started, raised = time.perf_counter(), list[Warning]()
     supervision = Supervision(
-        job.deadline, job.completer, raised.append, job.hold_out, job.has_masses, is_member=True
+        job.deadline, job.completer, raised.append, job.hold_out, job.has_masses, True, job.finishes
     )
     # Training is chaotic, so results repeat only if the thread count does.
     with config_context(**job.config), one_thread(), _collecting(raised, job.home_process):
         try:
-            Monitor(job.deadline).check_deadline()
+            Monitor(job.deadline, finishes=job.finishes).check_deadline()
             with supervised(last_step(job.model), supervision):
                 fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
         except Exception as error:
@@ -124,17 +127,16 @@ class Fitter:
         self.has_masses = supervision.has_masses
         self.is_reading = bool(supervision.hold_out and supervision.hold_out.is_read)
         self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
-        self.outer_deadline = supervision.deadline  # of a search that holds this pool
-        self.deadline = min(time.time() + max_time, self.outer_deadline)
+        self.deadline = min(time.time() + max_time, supervision.deadline)
+        # The first fit gives something to predict with, unless a search that holds this one has.
+        self.must_finish = supervision.finishes or supervision.deadline == inf
+        self.progress = None if supervision.is_member else Progress("Pool")
         self.completers = SharedCompleters(X, fit_params.get("sample_weight"), supervision.warn)
         self.attempts: list[Attempt] = []
         self.is_asked_to_stop = False
 
     def fit(self, models: Sequence[tuple[Any, int]], label: str) -> list[Attempt]:
         """Fit `models`, each with its number among its copies; return what came of each."""
-        deadlines = [self.deadline] * len(models)
-        if not self.attempts:  # so that there is always something to predict with
-            deadlines[0] = self.outer_deadline
         data, first = (self.X, self.y, self.fit_params), len(self.attempts)
         with one_thread():  # for the completers, and for threads that may not set the limit
             jobs = [
@@ -142,15 +144,18 @@ class Fitter:
                     model,
                     *data,
                     self.completers.completer_for(model),
-                    deadline,
+                    self.deadline,
+                    self.must_finish and not first + position,
                     HoldOut(self.folds, number, self.is_reading) if self.folds else None,
                     self.has_masses,
                 )
-                for (model, number), deadline in zip(models, deadlines, strict=True)
+                for position, (model, number) in enumerate(models)
             ]
             results = self._run(jobs)
             for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
                 self.attempts.append(attempt)
+                if self.progress and not self.verbose:
+                    self.progress.show(f"{label}: {len(self.attempts)} fits are done in all.")
                 # The pool cannot predict yet.
                 self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
         n_left = first + len(jobs) - len(self.attempts)

@@ -59,8 +59,8 @@ class EvidenceSearch(BasePool):
         deals five random folds, and fits as many as hold enough rows. Pass a splitter if the
         rows are not exchangeable, such as ``TimeSeriesSplit`` for a forecast.
     max_time : float, default=None
-        Seconds after which no fit starts, and running fits are abandoned at the end of
-        their round. The first fit always finishes.
+        Seconds after which no fit starts, and running fits are abandoned. The first fit is cut
+        short instead, with a warning, so that there is a model.
     n_jobs : int, default=None
         The number of fits that joblib runs at once; -1 uses every core. Each fit has one
         thread, and without `max_time` the result does not depend on this.

@@ -19,6 +19,7 @@ from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.held_out import Examination
+from skbayesbp._model.row_span import RowSpan
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
@@ -42,33 +43,17 @@ def fit_by_evidence(
     structure = architecture.build(inputs, data, targets.likelihood.n_mean_outputs)
     setting = Setting(specification, inputs, targets, data, order, structure)
     network = structure.network
-    final = replace(
-        network,
-        sizes=(*network.sizes[:-1], targets.likelihood.n_outputs),
-        n_noise_outputs=targets.likelihood.n_noise_outputs,
-    )
-    form = choose_curvature(
-        specification.curvature,
-        final,
-        len(data),
-        prunes=specification.pruning is not None,
-        reference=specification.reference,
-    )
-    objective = Objective(
-        network,
-        targets.likelihood,
-        setting.prior_for(network),
-        setting.data_on_device,
-        form=form if form in LAYERWISE else "gauss_newton",
-        may_round=not network.has_convex_cost,
-        couples_effects=can_couple_effects(form, final),
-    )
+    objective, form = _objective(setting)
     objective, start = _start(specification, objective, structure, encoding, targets, last)
     start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
+    trained, monitor = setting, setting.watched(monitor)
+    if span := None if last else RowSpan.of(setting, form if form == "exact" else objective.form):
+        trained, start = span.reduced, span.start(start)
+        objective, _ = _objective(trained)
+        monitor = replace(monitor, snapshot=lambda at: setting.predictor_at(span.minimum(at)))
     inference = LaplaceInference(
-        specification.schedule, setting.prior_for, specification.pruning, is_exact=form == "exact"
+        specification.schedule, trained.prior_for, specification.pruning, is_exact=form == "exact"
     )
-    monitor = setting.watched(monitor)
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
 
     records: list[HeldOutRows] = []
@@ -86,7 +71,7 @@ def fit_by_evidence(
     def judge(minimum: Minimum) -> None:
         assert examination is not None
         shares = examination.shares(fold)[order]
-        rows = np.flatnonzero(shares)
+        rows = np.flatnonzero(shares * minimum.is_scored)
         if sampler is not None and fold is not None:
             sampled = sampled_from(minimum)
             drawn = order[rows], shares[rows], sampled.likelihood, sampled.held_out(rows)
@@ -101,17 +86,43 @@ def fit_by_evidence(
     trial = None
     if examination is not None and fold is not None:
         trial = Trial(examination.deal.trained[fold][order], judge)
-    with blas_threads_for(network.n_weights):
+    with blas_threads_for(objective.network.n_weights):
         with report.explaining_failures():
             result = inference.fit(objective, start, monitor, trial)
+            if examination is not None and trial is None:
+                judge(result.training.minimum)
+            result = span.result(result) if span else result
         minimum = result.training.minimum
-        if examination is not None and trial is None:
-            judge(minimum)
         fit = setting.reported(result, form, monitor)
         fit = replace(fit, held_out=records[0] if records else None)
         if sampler is None or monitor.is_stopped:
             return fit
         return sampled_from(minimum).fit(fit, cast(FittedModel, fit.model))
+
+
+def _objective(setting: Setting) -> tuple[Objective, str]:
+    """Return it as training starts, and the curvature that the posterior is to have."""
+    asked, network, likelihood = (
+        setting.specification,
+        setting.structure.network,
+        setting.targets.likelihood,
+    )
+    sizes = (*network.sizes[:-1], likelihood.n_outputs)
+    final = replace(network, sizes=sizes, n_noise_outputs=likelihood.n_noise_outputs)
+    prunes, n_rows = asked.pruning is not None, len(setting.data)
+    form = choose_curvature(
+        asked.curvature, final, n_rows, prunes=prunes, reference=asked.reference
+    )
+    objective = Objective(
+        network,
+        likelihood,
+        setting.prior_for(network),
+        setting.data_on_device,
+        form=form if form in LAYERWISE else "gauss_newton",
+        may_round=not network.has_convex_cost,
+        couples_effects=can_couple_effects(form, final),
+    )
+    return objective, form
 
 
 def _start(

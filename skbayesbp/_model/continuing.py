@@ -96,6 +96,7 @@ def continue_fit(
         setting.data_on_device,
         may_round=not network.has_convex_cost,
         others=others,
+        is_rough=True,
     )
     schedule = replace(
         setting.specification.schedule, monitor=monitor, tightens=False, starts_coarse=False
@@ -103,10 +104,9 @@ def continue_fit(
     with blas_threads_for(network.n_weights):
         with report.explaining_failures():
             training = train(objective, start, schedule)
-            if exactly is not None:
-                last = training.minimum
-                minimum = Minimum(replace(last.objective, others=exactly), last.weights)
-                training = replace(training, minimum=minimum)
+            last = training.minimum
+            objective = replace(last.objective, others=exactly or others, is_rough=False)
+            training = replace(training, minimum=Minimum(objective, last.weights))
         result = Result(training, training.minimum.curvature, _without_noise(training))
         return setting.reported(result, "gauss_newton", monitor)
 

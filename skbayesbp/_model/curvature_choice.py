@@ -1,18 +1,20 @@
 """Choose a curvature that the problem's size allows, and check that a chosen one fits."""
 
 from skbayesbp._core.backend import Array
-from skbayesbp._core.memory import require_memory, working_memory
+from skbayesbp._core.data import row_slices
+from skbayesbp._core.limits import speedup_on
+from skbayesbp._core.memory import has_room, require_memory, working_memory
 from skbayesbp._parts.curvature import LAYERWISE, n_stored
 from skbayesbp._parts.networks import MLP
 
 CURVATURES = ("auto", "gauss_newton", "exact", *LAYERWISE)
 # Training holds the best round's, the latest round's and the one being built.
 _COPIES = 3
+_COUPLINGS = 8  # those of three curvatures, and the temporaries that build one
 _DENSE_COPIES = 6  # for the exact Hessian and for pruning
 # Up to this many weights the full matrix is affordable for any number of rows; beyond it, up to
 # this many multiplications in a round, which is some seconds on a CPU.
 _ALWAYS_FULL, _MOST_WORK = 3000, 3e11
-_GPU_SPEEDUP = 50
 
 
 def choose_curvature(
@@ -21,7 +23,7 @@ def choose_curvature(
     """Return the curvature to use; `network` has all its outputs."""
     size, rank = network.n_weights, n_rows * network.n_outputs
     if asked == "auto":
-        most_work = _MOST_WORK * (_GPU_SPEEDUP if getattr(reference, "is_cuda", False) else 1)
+        most_work = _MOST_WORK * speedup_on(reference)
         side = min(size, rank)
         is_quick = size <= _ALWAYS_FULL or size * side * max(side, n_rows) <= most_work
         fits = 8 * _COPIES * n_stored("gauss_newton", network.shapes, rank) <= working_memory()
@@ -30,12 +32,13 @@ def choose_curvature(
             asked = "diagonal"
 
     what = f"curvature={asked!r} with {size:,} weights"
-    smaller = "'diagonal'" if asked == "kronecker" else "'kronecker'"
-    advice = f"Use fewer units, terms or inputs, or curvature={smaller}."
-    # L-BFGS keeps some 30 vectors, and the evidence probes a weak group with 200 more.
-    require_memory(
-        _COPIES * n_stored(asked, network.shapes, rank) + 230 * size, what, advice, reference
+    smaller = (
+        f for f in ("kronecker", "diagonal") if has_room(_n_floats(f, network, n_rows), reference)
     )
+    advice = "Use fewer units, terms or inputs" + next(
+        (f", or curvature={f!r}." for f in smaller), "."
+    )
+    require_memory(_n_floats(asked, network, n_rows), what, advice, reference)
     n_stored_by_effects = network.n_effects * (size * (asked == "exact") + network.n_outputs + 230)
     what, advice = (
         f"{network.n_effects:,} level effects",
@@ -48,10 +51,21 @@ def choose_curvature(
     return asked
 
 
+def _n_floats(form: str, network: MLP, n_rows: int) -> int:
+    """Return the most numbers that training holds at once, besides the rows."""
+    size, n_outputs, is_layerwise = network.n_weights, network.n_outputs, form in LAYERWISE
+    # A chunk has a Jacobian, its projection and a copy in another layout.
+    per_row = n_outputs * (n_outputs + (network.n_units if is_layerwise else size))
+    in_chunk = row_slices(n_rows, network.jacobian_size(factored=is_layerwise))[0].stop
+    # L-BFGS keeps some 30 vectors, and the evidence probes a weak group with 200 more.
+    held = _COPIES * n_stored(form, network.shapes, n_rows * n_outputs) + 230 * size
+    return held + 3 * in_chunk * per_row
+
+
 def can_couple_effects(form: str, network: MLP) -> bool:
     """Whether the correlations of the level effects with the layers' weights fit in memory."""
-    n_floats = network.n_weights * (network.n_weights + network.n_effects)
-    fits = 8 * _COPIES * n_floats <= working_memory()
+    n_floats = network.n_weights * (_COPIES * network.n_weights + _COUPLINGS * network.n_effects)
+    fits = 8 * n_floats <= working_memory()
     return form == "exact" or (fits and form not in LAYERWISE)
 
 

@@ -38,6 +38,12 @@ class FilledRows:
             f"Holding {len(merged.index):,} rows of {encoding.n_inputs:,} inputs",
             "Use solver='lbfgs' and kernel=None, which encode the rows a chunk at a time.",
         )
+        n_outputs = examination.targets.likelihood.n_outputs
+        require_memory(
+            4 * len(merged.index) * n_outputs**2,
+            f"Scoring {len(merged.index):,} rows of {n_outputs:,} outputs",
+            "Use solver='lbfgs' and kernel=None, which score the rows a chunk at a time.",
+        )
         pipeline = FilledPipeline.of(encoding, table, merged)
         inputs = np.concatenate([chunk for chunk, _ in pipeline.chunks(table.cells, merged.index)])
         return cls(pipeline, inputs, examination)

@@ -52,11 +52,11 @@ def fit_kernel(
     if fold is not None:
         part = _Problem.of(rows, layer, examination.deal.trained[fold])
         start, _ = part.search(start, max_steps, monitor, [])
-        trial = part.solved(start)
+        trial = part.solved(start, monitor)
         likelihood = trial.likelihood
         block = rows.held_out(judged, *trial.posterior.moments(rows.inputs[judged]))
     vector, has_settled = whole.search(start, max_steps, monitor, history)
-    final = whole.solved(vector)
+    final = whole.solved(vector, monitor)
     if fold is None:
         likelihood, block = final.likelihood, final.without(whole.one_copy, judged)
 
@@ -134,7 +134,7 @@ class _Problem:
     ) -> tuple[Floats, bool]:
         def after_step(vector: Floats, cost: float) -> bool:
             def snapshot() -> Any:
-                solution = self.solved(vector)
+                solution = self.solved(vector, monitor)
                 return self.rows.predictor(solution.posterior, solution.likelihood)
 
             monitor.check_deadline()
@@ -145,9 +145,11 @@ class _Problem:
 
         return self.evidence.maximised(start, max_steps, after_step)
 
-    def solved(self, vector: Floats) -> "_Solution":
+    def solved(self, vector: Floats, monitor: Monitor) -> "_Solution":
         kernel, noise = self.evidence.kernel_at(vector)
-        conditioned = Conditioned.of(kernel, self.sites, noise, float(np.exp(vector[-3])))
+        conditioned = Conditioned.of(
+            kernel, self.sites, noise, float(np.exp(vector[-3])), monitor.check_deadline
+        )
         likelihood: Any = self.rows.examination.targets.likelihood
         size = likelihood.n_mean_outputs
         if likelihood.is_categorical:

@@ -43,6 +43,11 @@ def concerns(result: Result, schedule: Schedule) -> list[str]:
             f"The fit was still improving by more than tol={schedule.tol} nats per row after "
             f"max_iter={schedule.max_rounds} rounds. Raise max_iter, or raise tol to accept it."
         )
+    if outcome is Outcome.OUT_OF_TIME:
+        found.append(
+            "max_time ran out during the first fit, which was cut short. Its predictions and error "
+            "bars may be poor. Raise max_time."
+        )
     if outcome is Outcome.LOST_PRECISION:
         found.append(
             "Training stopped at the limit of float64 precision, and kept the best round "

@@ -113,7 +113,7 @@ class Setting:
     def _checked(self, minimum: Minimum) -> FitCheck | None:
         if self.targets.numbers is None:
             return None
-        rows = np.flatnonzero(self.order < MOST_CHECKED_ROWS)  # which are as good as random
+        rows = np.flatnonzero((self.order < MOST_CHECKED_ROWS) & minimum.is_scored)  # as if random
         shares = np.full(len(rows), held_out_share(self.targets.merged.counts))
         blocks = minimum.held_out(rows, shares)
         return FitCheck.of(self.targets, minimum.predictive_likelihood, self.order[rows], blocks)

@@ -5,6 +5,7 @@ from typing import Any
 
 from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.compatibility import Trait, check_compatible
+from skbayesbp._core.limits import check_layers
 from skbayesbp._core.validation import Seed
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
@@ -35,6 +36,7 @@ class Specification:
     random_state: Seed
 
     def __post_init__(self) -> None:
+        check_layers(getattr(self.architecture, "sizes", ()), self.reference)
         fixed = self.prior_precision
         own = {
             Trait.FIXED_BASIS: isinstance(self.architecture, FixedBasis),

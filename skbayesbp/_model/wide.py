@@ -53,10 +53,9 @@ def fit_wide(
     of_means = likelihood.warm_up() if likelihood.n_noise_outputs else likelihood
     scores, shift = list[float](), float(np.average(rows.log_jacobians, weights=deal.copies))
     while len(scores) < max_rounds and not monitor.is_stopped:
-        monitor.check_deadline()
         monitor.begin_round()
         with np.errstate(all="ignore"):  # whatever goes wrong shows in the score
-            descent.play_round(of_means, likelihood)
+            descent.play_round(of_means, likelihood, monitor.check_deadline)
             watched = _watched(descent.networks_at(descent.average), rows)
         if not np.isfinite(watched.mean).all():
             raise FloatingPointError("training by minibatches diverged")

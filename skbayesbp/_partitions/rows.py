@@ -72,7 +72,7 @@ class PartitionedRows:
         self, function: Callable[..., Floats], objective: Objective, weights: Floats
     ) -> Floats:
         is_single = "32" in str(objective.data.first_input.dtype)
-        bare = replace(objective, data=Dataset(()), others=None)
+        bare = Objective(objective.network, objective.likelihood, objective.prior, Dataset(()))
         of_part = partial(_on_part, function, bare, weights, is_single)
         return np.asarray(reduced(sum, [lazily(of_part, part) for part in self.parts]))
 

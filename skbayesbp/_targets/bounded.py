@@ -76,7 +76,9 @@ class Counts(PlainTarget):
         mean, _, targets = minimum.output_moments()
         rates = np.exp(likelihood.log_rates(mean, targets))
         pearson = float(np.sum(targets.counts * (targets.values - rates) ** 2 / rates))
-        freedom = targets.counts.sum() * mean.shape[1] - minimum.effective_n_params
+        freedom = targets.counts.sum() * (
+            mean.shape[1] - minimum.effective_n_params / minimum.objective.data.total_count
+        )
         if not 0 < _OVERDISPERSED * freedom < pearson:
             return []
         return [

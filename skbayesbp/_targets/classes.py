@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
+from skbayesbp._core.limits import check_outputs
 from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
@@ -59,6 +60,8 @@ class Classification:
                 f"warm_start=True needs the classes of the last fit, {last[0].labels.tolist()}, "
                 f"but y has {labels.tolist()}. Set warm_start=False."
             )
+        if self.output not in ORDINAL:
+            check_outputs(np.count_nonzero(observed.weights), len(labels), are_classes=True)
         factors = self._class_factors(labels.tolist(), codes, observed.weights)
         n_classes = np.count_nonzero(factors * np.bincount(codes, observed.weights, len(labels)))
         if (n_classes if self.declared_labels is None else len(labels)) < 2:

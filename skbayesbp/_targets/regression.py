@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.layouts import Affine
+from skbayesbp._core.limits import check_outputs
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
@@ -90,6 +91,7 @@ class Regression:
     def encode(self, cells: Cells, observed: Observations, last: Last) -> EncodedTargets:
         self._check_arguments(observed)
         y, noise = observed.y, self.settings.noise
+        check_outputs(np.count_nonzero(observed.weights), y.shape[1], are_classes=False)
         merged, rows = _merged(cells, observed)
         support = _support_of(rows)
         settings, kind = self.settings, self._kind

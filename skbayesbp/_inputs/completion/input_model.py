@@ -70,6 +70,8 @@ class InputModel:
             n_completions = 2 ** int(
                 np.log2(np.clip(room, _FEWEST_COMPLETIONS, _USUAL_COMPLETIONS))
             )
+        what = f"Drawing {n_completions:,} completions of {values.shape[1]:,} columns"
+        require_memory(8 * n_completions * values.shape[1], what, "Use fewer n_completions.")
         uniforms = fixed_uniforms(n_completions, 1 + values.shape[1], seed)
         return cls(embedding, clusters, uniforms, bounds)
 

@@ -33,6 +33,8 @@ class ProductBasis(Basis):
         return 0.0
 
     def _fit(self, sample: Sample, random: np.random.RandomState) -> Features:
+        sizes = (vars(self).get(name, 0) for name in ("n_frequencies", "degree", "n_intervals"))
+        few_enough(((i,) for i in range(max(sizes) * sample.is_continuous.any())), self)
         is_continuous, bounds, labels = sample.is_continuous, sample.bounds, self._labels()
         domain = bounds + np.outer([-1, 1], self._margin * is_continuous * (bounds[1] - bounds[0]))
         most_degree = max(degree for _, degree in labels)

@@ -128,7 +128,8 @@ class MLP:
         if factored:
             return self.sizes[0] + self.n_units * (self.n_outputs + 1)
         # Large networks keep enough rows in a chunk to pay for each pass over the curvature.
-        return min(min(self.n_outputs, 2) * self.n_entries, max(2**11, self.n_entries // 8))
+        size = min(min(self.n_outputs, 2) * self.n_entries, max(2**11, self.n_entries // 8))
+        return max(size, self.n_outputs * self.n_units)
 
     def matrices(self, per_weight: NDArray[Any], pruned: Any = 0) -> list[NDArray[Any]]:
         """Return each layer's matrix; unless the network is pruned, they are views."""
