@@ -21,8 +21,10 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 
 _PIVOT_MARGIN = 30  # rounding errors
+_MOST_BATCHED = 16_000  # matrices; CUDA's solver is reported to fail on over 32,000
 _SYRK = {4: blas.ssyrk, 8: blas.dsyrk}
 _TRMM = {4: blas.strmm, 8: blas.dtrmm}
+_TRTRI = {4: lapack.strtri, 8: lapack.dtrtri}
 _TRMV = {4: blas.strmv, 8: blas.dtrmv}
 
 
@@ -62,7 +64,7 @@ def moved_to(reference: Array, array: Array) -> Array:
 def single(array: Array) -> Array:
     """Return `array` in float32, and a matrix in column-major order."""
     if isinstance(array, np.ndarray):
-        return array.astype(np.float32, order="F")
+        return array.astype(np.float32, order="F", copy=False)
     xp = namespace(array)
     return xp.astype(array, xp.float32)
 
@@ -182,12 +184,34 @@ def batched_cholesky(matrices: Array) -> Array:
     return lower
 
 
+def eigh(matrices: Array) -> tuple[Array, Array]:
+    """Decompose one symmetric matrix or a stack, and fail with NumPy's error in every namespace."""
+    if not _is_tensor(matrices):
+        sizes, axes = namespace(matrices).linalg.eigh(matrices)
+        return sizes, axes
+    torch = sys.modules["torch"]
+    try:
+        runs = matrices.split(_MOST_BATCHED) if matrices.ndim > 2 else [matrices]
+        sizes, axes = zip(*map(torch.linalg.eigh, runs), strict=True)
+    except torch.linalg.LinAlgError as error:
+        raise np.linalg.LinAlgError(str(error)) from error
+    return torch.cat(sizes), torch.cat(axes)
+
+
+def has_true_single(reference: Array) -> bool:
+    """Whether float32 products keep their digits; a program may have switched a GPU to TF32."""
+    if isinstance(reference, np.ndarray):
+        return True
+    matrix = single(moved_to(reference, np.full((64, 64), 1 + 2.0**-14)))
+    return bool(abs(float((matrix @ matrix)[0, 0]) / 64 - 1 - 2.0**-13) < 2.0**-15)
+
+
 def invert_upper(upper: Array) -> Array:
     """Invert upper triangular matrices with a positive diagonal; may overwrite them."""
     if isinstance(upper, np.ndarray):
         if upper.ndim > 2:
             return np.stack([invert_upper(each) for each in upper])
-        return lapack.dtrtri(upper.T, lower=1, overwrite_c=1)[0].T
+        return _TRTRI[upper.itemsize](upper.T, lower=1, overwrite_c=1)[0].T
     if not _is_tensor(upper):
         return namespace(upper).linalg.inv(upper)
     identity = namespace(upper).eye(upper.shape[-1], dtype=upper.dtype, device=upper.device)

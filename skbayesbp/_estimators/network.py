@@ -225,6 +225,9 @@ class BaseNetwork(BasePredictor):
         return {"_model": model, **self._target_attributes(model)}
 
     def _store(self, fit: Fit, supervision: Supervision) -> None:
+        if supervision.is_member and isinstance(model := fit.model, FittedModel):
+            posterior = replace(model.posterior, curvature=model.posterior.curvature.compact())
+            fit = replace(fit, model=replace(model, posterior=posterior))
         self.r_hat_ = self.effective_sample_size_ = np.nan
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
         self.__dict__.update(self._attributes_of(fit.model))
@@ -235,7 +238,8 @@ class BaseNetwork(BasePredictor):
     def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
         table = as_table(X)
         fitted_to = self.n_features_in_, *getattr(self, "feature_names_in_", ())
-        if call.is_first((fitted_to, tuple(names_of(table)))):
+        names = tuple(names_of(table))
+        if names != fitted_to[1:] and call.is_first((fitted_to, names)):
             check_columns(self, table, reset=False)
         return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
 

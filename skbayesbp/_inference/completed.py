@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from skbayesbp._core.backend import Array, log_sum_and_softmax, namespace, row_sums, weighted_sum
+from skbayesbp._core.backend import (
+    Array,
+    eigh,
+    log_sum_and_softmax,
+    namespace,
+    row_sums,
+    weighted_sum,
+)
 from skbayesbp._core.data import Rows
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.jacobian import Jacobian
@@ -65,7 +72,7 @@ class RowQuadratic:
         spread = roots * (gradients - gradient)
         complete = factors.mT @ factors
         # Between two completions that explain y equally well, the energy curves downwards.
-        curvatures, axes = xp.linalg.eigh(complete - spread.mT @ spread)
+        curvatures, axes = eigh(complete - spread.mT @ spread)
         curvatures = xp.clip(curvatures, min=0.0)
         share = row_sums(curvatures) / (xp.linalg.trace(complete)[:, None] + 1e-300)
         factor = xp.sqrt(curvatures)[:, :, None] * axes.mT

@@ -13,6 +13,7 @@ from itertools import cycle
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
@@ -25,6 +26,7 @@ NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 _STEPS_PER_ROUND, _STEPS_OF_EFFECTS = 50, 3
 _FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
 _HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
+_MILD = 2e5  # float32 then errs by about a hundredth of the prior's precision
 _PATIENCE = 2  # rounds without a gain that end a run
 _TIGHTENING = 6.0  # per round, in the product of the layers' precisions
 # The round of highest evidence often underfits. Leave-one-out errs the other way, so a
@@ -67,7 +69,8 @@ class Schedule:
     monitor: Monitor = field(default_factory=Monitor)
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
     tightens: bool = True  # False if an earlier stage has already tried tighter priors
-    starts_coarse: bool = True  # False if it has already found a good start
+    is_near: bool = False  # whether it has already found a good start, for other rows
+    ends_rough: bool = False  # whether another stage follows, and needs no exact curvature
 
 
 @dataclass(frozen=True)
@@ -80,24 +83,32 @@ class Training:
     outcome: Outcome
 
 
-def train(objective: Objective, weights: Floats, schedule: Schedule) -> Training:
+def train(
+    objective: Objective, weights: Floats, schedule: Schedule, curvature: Curvature | None = None
+) -> Training:
     """Train from `weights`, until gains fall below the schedule's tolerance.
 
-    Raises one of `NUMERICAL_FAILURES` if not even the first round can be scored.
+    The first descent may borrow a `curvature`. Raises one of `NUMERICAL_FAILURES` if not even the
+    first round can be scored.
     """
     n_rows, network = len(objective.data), objective.network
+    objective = replace(objective, is_rough=True)
     # With this many rows, the updates are sound, as they are for a linear model.
     is_plentiful = n_rows > _PLENTY_PER_WEIGHT * max(network.n_weights, _FEWEST_COUNTED)
+    is_far = not schedule.is_near and objective.others is None
     is_costly = n_rows * network.n_weights > _COSTLY and n_rows > _FEWEST_ROWS_TO_SHARE
-    if (is_plentiful or is_costly) and schedule.starts_coarse and not network.has_convex_cost:
+    if (is_plentiful or is_costly) and is_far and not network.has_convex_cost:
         # A share of the rows finds a good start.
         coarse = train(
-            replace(objective, data=objective.data.head(_COARSE_SHARE)), weights, schedule
+            replace(objective, data=objective.data.head(_COARSE_SHARE)),
+            weights,
+            replace(schedule, ends_rough=True),
         )
         objective = replace(coarse.minimum.objective, data=objective.data)
         weights = coarse.minimum.weights
         del coarse
-    search = _Search(Minimum(objective, weights), schedule)
+        schedule = replace(schedule, is_near=is_plentiful)
+    search = _Search(Minimum(objective, weights, curvature), schedule)
     try:
         outcome = search.run(
             tightens=schedule.tightens and network.learns_features and not is_plentiful
@@ -132,7 +143,7 @@ class _Search:
             tightening, latest, idle_rounds = next(next_moves), self.best, 0
             if tightening is not None:
                 first_tightened = min(first_tightened, len(self.rounds))
-            while idle_rounds < _PATIENCE:
+            while idle_rounds < (1 if self.schedule.is_near else _PATIENCE):
                 if self.schedule.monitor.is_stopped:
                     return Outcome.STOPPED
                 if len(self.rounds) == max_rounds:
@@ -210,6 +221,14 @@ def _improve(
         objective = objective.sharpened(objective.best_sharpening(weights))
     if schedule.movable is None:
         objective, weights = objective.stretched(weights)
+    is_last = n_descents > 1 and gain <= least_gain and not schedule.ends_rough
+    # The sum bounds the largest ratio of any curvature to the prior's.
+    stiffness = curvature.diagonal @ (1 / objective.prior.precision_diagonal(weights))
+    objective = replace(
+        objective,
+        is_rough=not is_last or schedule.monitor.is_late(),
+        is_mild=bool(stiffness < _MILD),
+    )
     minimum = Minimum(objective, weights)
     if objective.likelihood.is_integrated:
         minimum = Minimum(replace(objective, likelihood=minimum.next_likelihood()), weights)

@@ -170,9 +170,9 @@ def _bounded(calibration: Calibration, rows: _Rows) -> Calibration:
 
 
 def _shortfall(minimum: Minimum, rows: _Rows) -> float:
-    """Return the factor that widens a layerwise curvature's error bars to the exact ones.
+    """Return the factor that brings a layerwise curvature's error bars to the exact ones.
 
-    The two are compared on rows that each has left out.
+    The two are compared on rows that each has left out. It narrows only as far as most rows allow.
     """
     objective, is_held = minimum.objective, np.arange(len(rows.counts)) % _ONE_HELD_IN == 0
     thinned = replace(objective, data=objective.data.thinned(1.0 * ~is_held))
@@ -180,4 +180,5 @@ def _shortfall(minimum: Minimum, rows: _Rows) -> float:
     fits = (RowFits.of(posterior, objective.likelihood, block) for block in thinned.data.blocks)
     variances = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
     ratios = rows.variances / rows.slack / variances[:, : len(rows.noise)]
-    return float(np.sqrt(max(np.median(ratios[is_held]), 1.0)))
+    typical, high = np.quantile(ratios[is_held], [0.5, 0.75])
+    return float(np.sqrt(max(typical, min(high, 1.0))))

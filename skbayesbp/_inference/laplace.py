@@ -55,12 +55,12 @@ class LaplaceInference:
     ) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet."""
         all_rows = objective.data
-        objective = replace(objective, is_rough=True, check_deadline=monitor.check_deadline)
+        objective = replace(objective, check_deadline=monitor.check_deadline)
         if trial is not None:
             objective = replace(objective, data=all_rows.thinned(trial.trained))
         schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
         first = replace(objective, likelihood=warm_up or objective.likelihood)
-        training = train(first, start, schedule)
+        training = train(first, start, replace(schedule, ends_rough=warm_up is not None))
         checkpoint = Checkpoint.of(training)
         collapsed: list[str] = []
         if warm_up is not None:
@@ -77,22 +77,25 @@ class LaplaceInference:
         if self.pruning is not None:
             training = self.pruning.apply(_exact(training, monitor), schedule)
         if trial is not None:
-            trial.judge(loosened(_exact(training, monitor), schedule).minimum)
-            objective, weights = training.minimum.objective, training.minimum.weights
-            onward = replace(schedule, tightens=False, starts_coarse=False)
-            training = train(replace(objective, data=all_rows), weights, onward)
+            trial.judge(_exact(loosened(training, schedule), monitor).minimum)
+            last = training.minimum
+            onward = replace(schedule, tightens=False, is_near=True)
+            training = train(
+                replace(last.objective, data=all_rows), last.weights, onward, last.curvature
+            )
+            del last
         training = _exact(training, monitor)
         if monitor.is_stopped and training.outcome is not Outcome.OUT_OF_TIME:
             training = replace(training, outcome=Outcome.STOPPED)
         terms = (
             training.minimum.evidence_terms() if training.minimum.objective.is_separable else None
         )
-        training = loosened(training, schedule)
+        training = _exact(loosened(training, schedule), monitor)
         if not self.is_exact:
             return Result(training, training.minimum.curvature, checkpoint, collapsed, 0, terms)
 
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
-        minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0]
+        minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0].exact()
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
         training = replace(training, minimum=minimum)
         return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)

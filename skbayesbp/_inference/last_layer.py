@@ -42,9 +42,11 @@ def last_layer_posterior(
     # at a minimum. So their mean square is the prior's variance.
     values, precisions = np.maximum(values, 0), 1 / (weights**2).mean(axis=1)
     n_determined = values / (values + precisions[..., None])
+    # The weights have only the digits of float32, and more would double the saved size.
+    roots = axes / np.sqrt(values + precisions[..., None])[..., None, :]
     posterior = BaggedPosterior(
         networks,
-        axes / np.sqrt(values + precisions[..., None])[..., None, :],
+        roots.astype(np.float32).astype(np.float64),
         np.sqrt(level_squares / (len(inputs) * likelihood.n_mean_outputs)),
         likelihood.n_mean_outputs,
     )

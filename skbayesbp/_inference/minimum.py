@@ -33,10 +33,13 @@ HIDDEN_LEVERAGE = 1.5
 class Minimum:
     """Weights trained under an objective, with the Gaussian posterior around them."""
 
-    def __init__(self, objective: Objective, weights: Floats) -> None:
+    def __init__(
+        self, objective: Objective, weights: Floats, curvature: Curvature | None = None
+    ) -> None:
+        """`curvature` is given if it is known, or for a start, where one from nearby will do."""
         self.objective = objective
         self.weights = weights
-        self.curvature = objective.curvature(weights)
+        self.curvature = curvature or objective.curvature(weights)
         self.cost = objective.cost(weights)
 
     @property
@@ -45,8 +48,8 @@ class Minimum:
         return GaussianPosterior(network, self.weights, self.curvature, reference=reference)
 
     def exact(self) -> "Minimum":
-        """Return the minimum whose curvature is that of all the rows."""
-        if self.objective.informing is self.objective.data:
+        """Return the minimum whose curvature is that of all the rows, in float64."""
+        if self.objective.is_exact:
             return self
         return Minimum(replace(self.objective, is_rough=False), self.weights)
 

@@ -14,6 +14,7 @@ from skbayesbp._core.backend import (
     add_diagonal,
     ignoring_false_alarms,
     moved_to,
+    single,
     weighted_sum,
 )
 from skbayesbp._core.data import Dataset, Rows
@@ -70,7 +71,17 @@ class Objective:
     # Whether a sample may stand for the rows in the curvature and in leave-one-out, as it can
     # until the last round. Costs and gradients always use them all.
     is_rough: bool = False
+    is_mild: bool = False  # whether a rough curvature is so near the prior's that float32 will do
     check_deadline: Callable[[], None] = _no_deadline
+
+    @property
+    def is_exact(self) -> bool:
+        return self.informing is self.data and not self._informs_in_single
+
+    @property
+    def _informs_in_single(self) -> bool:
+        is_plain = self.form not in forms.LAYERWISE and not self.network.n_levels
+        return self.is_rough and self.is_mild and self.may_round and is_plain and not self.others
 
     @cached_property
     def informing(self) -> Dataset:
@@ -159,6 +170,7 @@ class Objective:
         """Return the Fisher information, as a mean over some weights, plus the prior precision."""
         precision = damping * self.prior.precision_diagonal(states[0]) + stiffness
         precision = moved_to(self.data.first_input, precision)
+        precision = single(precision) if self._informs_in_single else precision
 
         def jacobians() -> Iterator[Jacobian]:
             for weights in states:
@@ -250,4 +262,5 @@ class Objective:
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
             directions = quadratic.factor * (share * chunk.targets.counts[:, :, None]) ** 0.5
-            yield quadratic.mean_jacobian(forward, directions)
+            jacobian = quadratic.mean_jacobian(forward, directions)
+            yield jacobian.map(single) if self._informs_in_single else jacobian

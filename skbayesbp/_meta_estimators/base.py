@@ -63,6 +63,19 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         tags.target_tags.multi_output = inner.target_tags.multi_output
         return tags
 
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. `device` stands for the network's, and moves the fitted members too."""
+        if "device" not in params and not any(name.endswith("__device") for name in params):
+            return super().set_params(**params)
+        device = params.pop("device", None)
+        super().set_params(**params)
+        network = network_of(self)
+        network.set_params(device=device or network.device)
+        for member in [*getattr(self, "estimators_", ()), getattr(self, "best_estimator_", None)]:
+            if member is not None:
+                last_step(member).set_params(device=network.device)
+        return self
+
     def _start(
         self,
         task: CallbackTask,

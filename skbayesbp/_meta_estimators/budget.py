@@ -12,8 +12,9 @@ from skbayesbp._parts.networks import MLP
 # Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
 # weights, a round's curvature costs as much again as its descent.
 _EVEN_SIZE = 700
+_OVERHEAD = 6e5  # of a round, however small the table
 # The allowance is in proportion to the rows within this range, and to their root beyond it.
-_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 4e5, 1000, 10_000
+_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 1.5e5, 1000, 10_000
 _FEWEST_ROUNDS = 15
 
 
@@ -22,14 +23,14 @@ class Budget:
     """What the fits so far have cost, and what others would."""
 
     candidates: list[Candidate]  # the search's own list, which grows
-    share: float = 1.0  # that may be spent of the allowance, beyond that of a small table
+    share: float = 1.0  # that may be spent of the allowance
 
     def affordable(self, planned: list[Candidate], n_certain: int = 0) -> list[Candidate]:
         """Take the first `n_certain` fits, and any others that stay within the allowance."""
         fits = self._fits
         n_rows = fits[0].n_distinct_rows
-        n_counted = self.share * min(n_rows, (n_rows * _MANY_ROWS) ** 0.5)
-        left = _ALLOWANCE_PER_ROW * max(n_counted, _FEW_ROWS)
+        n_counted = max(min(n_rows, (n_rows * _MANY_ROWS) ** 0.5), _FEW_ROWS)
+        left = self.share * _ALLOWANCE_PER_ROW * n_counted
         left -= sum(fit.n_rounds * _round_work(fit, fit.posterior.network) for fit in fits)
         rounds = [fit.n_rounds for fit in fits if not fit.posterior.network.has_convex_cost]
         n_rounds = max(sum(rounds) / max(len(rounds), 1), _FEWEST_ROUNDS)
@@ -61,4 +62,6 @@ def _network_for(candidate: Candidate, fitted: FittedModel) -> MLP:
 def _round_work(fitted: FittedModel, network: MLP) -> float:
     # A level effect costs about as much as a row does.
     n_rows, size = fitted.n_distinct_rows + network.n_effects, network.n_entries
-    return float(n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE))
+    return _OVERHEAD + float(
+        n_rows * size * (1 + min(size, n_rows * network.n_outputs) / _EVEN_SIZE)
+    )

@@ -4,7 +4,12 @@ from math import inf
 from typing import Any, NamedTuple
 
 from skbayesbp._inputs.folds import Folds
-from skbayesbp._meta_estimators.candidates import Candidate, fit_candidates, fit_other_folds
+from skbayesbp._meta_estimators.candidates import (
+    Candidate,
+    fit_candidates,
+    fit_other_folds,
+    race_over_folds,
+)
 from skbayesbp._meta_estimators.comparability import check_normalized
 from skbayesbp._meta_estimators.families import Settings
 from skbayesbp._meta_estimators.family_choice import choose_family
@@ -41,9 +46,11 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     ladder.sample_the_best()
 
     # One of the user's splits, such as the earliest, may say little of the others.
-    keeps_all = fitter.folds is not None and fitter.folds.splits is not None
-    pooled = [each for each, weight in ladder.weights().items() if weight or keeps_all]
-    fit_other_folds(pooled, fitter, seed)
+    if fitter.folds is None or fitter.folds.splits is not None:
+        fit_other_folds(pooled := ladder.fitted, fitter, seed)
+    else:
+        weighty = [each for each, weight in ladder.weights().items() if weight]
+        pooled = race_over_folds(weighty, fitter, seed)
     if ranked := [
         each for each in pooled if not has_one_minimum(each.estimator) and each.log_evidence > -inf
     ]:

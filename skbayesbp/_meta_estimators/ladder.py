@@ -44,8 +44,8 @@ _NOISE_PROBE = _network((8,), _SMOOTH, "ard")
 # In order of worth. The first is fitted whatever it costs.
 _REGRESSORS = [
     _network((16, 16), _SMOOTH),
-    _network((32,), _SMOOTH, "ard"),
     _network((16,), _SMOOTH, "ard", "piecewise"),
+    _network((32,), _SMOOTH, "ard"),
     _network((16, 16), "tanh", encoding="quantile"),
     _network((12, 12), "tanh", encoding="piecewise"),
 ]
@@ -67,7 +67,7 @@ _WIDE: Settings = {
     "input_encoding": "tempered",
 }
 _MOST_INPUTS = 1000  # for those two kinds, which hold all their rows encoded
-_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES = 2000, 3e6
+_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES, _FEWEST_PASSES = 2000, 6e5, 3
 # On small tables, narrower networks predict as well, in a fraction of the time.
 _ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
@@ -202,7 +202,9 @@ class Ladder:
             varying = {"noise": "heteroscedastic"} if self.noise else {}
             kinds = [each | own | varying for each in _KERNELS]
         if n_rows >= _FEWEST_ROWS_FOR_WIDE:
-            n_rounds = min(self.network.max_iter, ceil(_MOST_ROW_PASSES / n_rows))
+            n_rounds = min(
+                self.network.max_iter, max(ceil(_MOST_ROW_PASSES / n_rows), _FEWEST_PASSES)
+            )
             kinds.append(_WIDE | self.noise | {"max_iter": n_rounds})
         kept = (
             each for each in kinds if self._allows({n: v for n, v in each.items() if n != "output"})

@@ -119,7 +119,7 @@ def _objective(setting: Setting) -> tuple[Objective, str]:
         setting.prior_for(network),
         setting.data_on_device,
         form=form if form in LAYERWISE else "gauss_newton",
-        may_round=not network.has_convex_cost,
+        may_round=setting.may_round,
         couples_effects=can_couple_effects(form, final),
     )
     return objective, form

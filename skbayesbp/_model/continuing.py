@@ -94,12 +94,15 @@ def continue_fit(
         setting.targets.likelihood,
         setting.prior_for(network).inheriting(precisions),
         setting.data_on_device,
-        may_round=not network.has_convex_cost,
+        may_round=setting.may_round,
         others=others,
-        is_rough=True,
     )
     schedule = replace(
-        setting.specification.schedule, monitor=monitor, tightens=False, starts_coarse=False
+        setting.specification.schedule,
+        monitor=monitor,
+        tightens=False,
+        is_near=not others.is_summary,
+        ends_rough=True,
     )
     with blas_threads_for(network.n_weights):
         with report.explaining_failures():

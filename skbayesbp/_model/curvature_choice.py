@@ -59,7 +59,7 @@ def _n_floats(form: str, network: MLP, n_rows: int) -> int:
     in_chunk = row_slices(n_rows, network.jacobian_size(factored=is_layerwise))[0].stop
     # L-BFGS keeps some 30 vectors, and the evidence probes a weak group with 200 more.
     held = _COPIES * n_stored(form, network.shapes, n_rows * n_outputs) + 230 * size
-    return held + 3 * in_chunk * per_row
+    return held + 3 * int(in_chunk) * per_row
 
 
 def can_couple_effects(form: str, network: MLP) -> bool:

@@ -49,13 +49,14 @@ def fit_kernel(
     fold, history = examination.fold_for(len(start)) if is_pooled else None, list[float]()
     shares = examination.shares(fold)
     judged = np.flatnonzero(shares)
+    part = whole if fold is None else _Problem.of(rows, layer, examination.deal.trained[fold])
+    vector, has_settled = part.search(start, max_steps, monitor, history)
     if fold is not None:
-        part = _Problem.of(rows, layer, examination.deal.trained[fold])
-        start, _ = part.search(start, max_steps, monitor, [])
-        trial = part.solved(start, monitor)
+        trial = part.solved(vector, monitor)
         likelihood = trial.likelihood
         block = rows.held_out(judged, *trial.posterior.moments(rows.inputs[judged]))
-    vector, has_settled = whole.search(start, max_steps, monitor, history)
+        if len(part.evidence.sites) < len(whole.evidence.sites):  # else it saw all that it can
+            vector, has_settled = whole.search(vector, max_steps, monitor, history)
     final = whole.solved(vector, monitor)
     if fold is None:
         likelihood, block = final.likelihood, final.without(whole.one_copy, judged)

@@ -20,10 +20,13 @@ from skbayesbp._inputs.tables.columns import row_name
 from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
 from skbayesbp._model.new_levels import NewLevels
+from skbayesbp._parts.likelihoods.additive import AdditiveLikelihood
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
 from skbayesbp._parts.likelihoods.noise import NumericLikelihood
 from skbayesbp._posteriors.base import Posterior
+from skbayesbp._posteriors.local_scale import without_noise
 from skbayesbp._targets.numbers import NumericTarget
 from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import over_completions
@@ -224,11 +227,13 @@ class NetworkNumbers(_AtRows):
         if not self._is_linear:
             return self._law_at(self.posterior.moments(inputs)).mean
         return self.target.scaling.undo(
-            self.posterior.mean(inputs)[:, self._own] + self._mean_of_noise()
+            without_noise(self.posterior).mean(inputs)[:, self._own] + self._mean_of_noise()
         )
 
     def _mean_of_noise(self) -> Floats:
         """Skewed noise has a mean, which is the same at every row."""
+        if not isinstance(self.likelihood, AdditiveLikelihood | DispersedLikelihood):
+            return np.zeros(1)
         size = self.likelihood.n_outputs
         at_zero = np.zeros((1, size)), np.zeros((1, size, size))
         return self.likelihood.predictive(*at_zero, UNCALIBRATED).mean

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, Integers, moved_to, to_numpy
+from skbayesbp._core.backend import Floats, Integers, has_true_single, moved_to, to_numpy
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Curvature, Prior
 from skbayesbp._inference.few_rows import own_calibration
@@ -40,6 +40,11 @@ class Setting:
     @property
     def data_on_device(self) -> Dataset:
         return self.structure.data.map(partial(moved_to, self.specification.reference))
+
+    @property
+    def may_round(self) -> bool:
+        is_convex = self.structure.network.has_convex_cost  # and so solved to the last digit
+        return not is_convex and has_true_single(self.specification.reference)
 
     def prior_for(self, network: MLP) -> Prior:
         asked, inputs, layout = self.specification, self.inputs, self.structure.inputs

@@ -37,7 +37,13 @@ class RoughKernel:
         return 1 + self.constant
 
     def of_distances(self, distances: Floats) -> Floats:
-        values = -(distances**self.power)
+        if self.power == 1:
+            values = -distances
+        else:  # NumPy's power is slower than these three steps
+            with np.errstate(divide="ignore"):
+                values = np.log(distances)
+            values *= self.power
+            np.negative(np.exp(values, out=values), out=values)
         np.exp(values, out=values)
         values += self.constant
         return values

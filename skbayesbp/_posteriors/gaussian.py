@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -28,8 +28,17 @@ class GaussianPosterior:
 
     def on(self, reference: Array) -> "GaussianPosterior":
         """Return the posterior in the namespace and on the device of `reference`."""
-        curvature = self.curvature.map(partial(moved_to, reference))
-        return replace(self, curvature=curvature, reference=reference)
+        if isinstance(reference, np.ndarray) and isinstance(self.reference, np.ndarray):
+            return self
+        if (device := reference.device) not in self._by_device:
+            curvature = self.curvature.map(partial(moved_to, reference))
+            self._by_device[device] = replace(self, curvature=curvature, reference=reference)
+        return self._by_device[device]
+
+    @cached_property
+    def _by_device(self) -> dict[object, "GaussianPosterior"]:
+        """The curvature goes to a device once. These copies are not saved."""
+        return {}
 
     @property
     def n_dimensions(self) -> int:

@@ -14,6 +14,7 @@ from skbayesbp._parts.kernel import N_UNITS, RoughKernel
 from skbayesbp._posteriors.partition import Partition
 
 _MOST_CACHED_REGIONS = 2
+_CACHED_VALUES = 2**17
 
 
 def covariance_root(kernel: RoughKernel, sites: Floats, nuggets: Floats) -> Floats:
@@ -51,7 +52,7 @@ class KernelPosterior:
 
     def mean(self, inputs: Floats) -> Floats:
         means = np.empty((len(inputs), len(self.intercepts)))
-        for _, own, chunks in self.by_region(inputs):
+        for _, own, chunks in self.by_region(inputs, _CACHED_VALUES):
             for rows in chunks:
                 means[rows] = self._covariances(inputs[rows], own)[0] @ self.coefficients[own]
         return means + self.intercepts
@@ -105,12 +106,14 @@ class KernelPosterior:
             prior[rows[is_same]] += self.site_variance
         return covariances, prior
 
-    def by_region(self, inputs: Floats) -> Iterator[tuple[int, Integers, list[Integers]]]:
+    def by_region(
+        self, inputs: Floats, budget: int = 2**20
+    ) -> Iterator[tuple[int, Integers, list[Integers]]]:
         """Yield each region that `inputs` reach, its sites, and its rows in chunks."""
         regions = self.partition.regions_of(inputs)
         for region in np.unique(regions).tolist():
             own, rows = np.flatnonzero(self.regions == region), np.flatnonzero(regions == region)
-            yield region, own, [rows[part] for part in row_slices(len(rows), len(own))]
+            yield region, own, [rows[part] for part in row_slices(len(rows), len(own), budget)]
 
     def _root(self, region: int) -> Floats:
         """A factor is far larger than its sites, so it is never saved, and kept only if few."""

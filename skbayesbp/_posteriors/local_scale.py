@@ -6,6 +6,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.differences import leading_slopes
+from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.kernel import KernelPosterior
 
 _N_NEIGHBOURS = 8  # within which a site's say falls to exp(-2)
@@ -74,3 +75,8 @@ class LocallyScaledPosterior:
                 weights = neighbour_weights(plain.kernel.distances(inputs[rows], plain.sites[own]))
                 sizes[rows] = local_sizes(weights @ self.error_sizes[own], weights)
         return np.asarray(sizes**self.exponents)
+
+
+def without_noise(posterior: Posterior) -> Posterior:
+    """Return what gives the outputs that predict y most cheaply."""
+    return posterior.plain if isinstance(posterior, LocallyScaledPosterior) else posterior

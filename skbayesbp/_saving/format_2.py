@@ -46,6 +46,7 @@ from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._posteriors.sampled import SampledPosterior
+from skbayesbp._saving import packing
 from skbayesbp._targets import bounded, classes, heaped, numbers
 from skbayesbp.distributions import _densities
 
@@ -148,6 +149,8 @@ def to_data(value: Any) -> Any:
         return kind(map(to_data, value))
     if kind is np.ndarray and value.dtype == object and value.ndim == 1:
         return {TAG: "objects", "items": to_data(list(value))}
+    if kind is np.ndarray and (parts := packing.packed(value)):
+        return {TAG: "packed"} | parts
     if kind.__module__.startswith("skbayesbp._"):
         raise TypeError(f"{kind.__name__} has no tag in the format that models are saved in.")
     return value
@@ -164,6 +167,9 @@ def from_data(data: Any) -> Any:
     if tag == "objects":
         check_fields(tag, values, ["items"])
         return np.fromiter(values["items"], dtype=object)
+    if tag == "packed":
+        check_fields(tag, values, packing.FIELDS)
+        return packing.unpacked(**values)
     if tag not in CLASSES:
         raise ValueError(f"The saved model holds an unknown part, {tag!r}. {_ADVICE}")
     check_fields(tag, values, _fields(CLASSES[tag]))

@@ -61,7 +61,7 @@ class Classification:
                 f"but y has {labels.tolist()}. Set warm_start=False."
             )
         if self.output not in ORDINAL:
-            check_outputs(np.count_nonzero(observed.weights), len(labels), are_classes=True)
+            check_outputs(len(codes), len(labels), are_classes=True)
         factors = self._class_factors(labels.tolist(), codes, observed.weights)
         n_classes = np.count_nonzero(factors * np.bincount(codes, observed.weights, len(labels)))
         if (n_classes if self.declared_labels is None else len(labels)) < 2:

@@ -91,7 +91,7 @@ class Regression:
     def encode(self, cells: Cells, observed: Observations, last: Last) -> EncodedTargets:
         self._check_arguments(observed)
         y, noise = observed.y, self.settings.noise
-        check_outputs(np.count_nonzero(observed.weights), y.shape[1], are_classes=False)
+        check_outputs(*y.shape, are_classes=False)
         merged, rows = _merged(cells, observed)
         support = _support_of(rows)
         settings, kind = self.settings, self._kind

@@ -15,12 +15,14 @@ from skbayesbp import (
     BayesianBasisRegressor,
     BayesianMLPClassifier,
     BayesianMLPRegressor,
+    EvidenceSearch,
     RestartEnsemble,
 )
-from skbayesbp._core.backend import moved_to, upper_cholesky
+from skbayesbp._core.backend import eigh, has_true_single, moved_to, to_numpy, upper_cholesky
 from skbayesbp._core.devices import reference_on
+from skbayesbp._estimators.base import fitted_model
 
-from support import noisy_surface, one_round, random_objective, with_gaps
+from support import LogisticNoise, noisy_surface, one_round, random_objective, with_gaps
 
 X, Y = noisy_surface(120)
 
@@ -148,3 +150,53 @@ def test_the_families_fit_on_a_device(device, noise):
         BayesianMLPRegressor((), noise=noise, device=each).fit(X, y) for each in ("cpu", device)
     )
     assert_allclose(there.predict(X), here.predict(X), rtol=1e-2, atol=1e-2)
+
+
+def test_a_users_numpy_noise_fits_on_a_device(device):
+    here, there = (
+        BayesianMLPRegressor((), noise=LogisticNoise(), device=each).fit(X, Y)
+        for each in ("cpu", device)
+    )
+    assert_allclose(there.predict(X), here.predict(X), atol=1e-4)
+
+
+def test_a_monotone_network_takes_further_rows_on_a_device(device):
+    model = BayesianMLPRegressor(4, monotonic_cst=[0, 1], device=device, random_state=0)
+    assert model.fit(X[:60], Y[:60]).partial_fit(X[60:], Y[60:]).score(X, Y) > 0.9
+
+
+def test_products_with_few_digits_switch_float32_off(device, monkeypatch):
+    import torch
+
+    def in_tf32(left, right):
+        left, right = (t.half().float() if t.dtype == torch.float32 else t for t in (left, right))
+        return torch.matmul(left, right)
+
+    assert has_true_single(reference_on(device))
+    monkeypatch.setattr(torch.Tensor, "__matmul__", in_tf32)
+    assert not has_true_single(reference_on(device))
+
+
+def test_many_small_matrices_are_decomposed_in_runs(device):
+    factors = np.random.RandomState(0).randn(40_000, 2, 2)
+    sizes, axes = map(to_numpy, eigh(moved_to(reference_on(device), factors @ factors.mT)))
+    assert_allclose(axes * sizes[:, None] @ axes.mT, factors @ factors.mT, atol=1e-10)
+    with pytest.raises(np.linalg.LinAlgError):
+        eigh(moved_to(reference_on(device), np.full((3, 3), np.nan)))
+
+
+def test_the_curvature_moves_once_and_is_not_saved_there(device):
+    model = BayesianMLPRegressor((), device=device).fit(X, Y)
+    posterior = fitted_model(model).posterior
+    assert posterior.on(reference_on(device)) is posterior.on(reference_on(device))
+    assert b"torch" not in pickle.dumps(model.set_params(device="cpu"))
+
+
+@pytest.mark.parametrize("name", ["device", "estimator__estimator__device"])
+def test_a_whole_pool_moves(name):
+    inner = RestartEnsemble(BayesianMLPRegressor(()), n_restarts=1)
+    search = EvidenceSearch(inner, {"estimator__prior": ["ard", "layerwise"]}).fit(X, Y)
+    search.set_params(**{name: "cuda:7"})
+    pools = [*search.estimators_, search.best_estimator_]
+    assert {member.device for pool in pools for member in pool.estimators_} == {"cuda:7"}
+    assert search.set_params(**{name: "cpu"}).score(X, Y) > 0.3

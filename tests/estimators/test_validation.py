@@ -16,7 +16,8 @@ BOTH = pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPCl
 SHARED = {
     "hidden_layer_sizes": [0, (4, -1), (2.5,), "wide", None],
     "activation": ["swish", ["tanh", "swish"], ()],
-    "direct_connections": ["yes"],
+    "direct_connections": ["yes", [(0, 1)], [(2, 0)], [(0, 9)], 1.5],
+    "monotonic_cst": ["up", 1, [0.5]],
     "prune": [True],
     "prune_by": ["layers"],
     "prune_confidence": [99],

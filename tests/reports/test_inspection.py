@@ -7,6 +7,7 @@ from scipy import special
 from sklearn.metrics import mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.discrete.discrete_model import MNLogit
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
 from skbayesbp._estimators.base import fitted_model
@@ -168,3 +169,14 @@ def test_summary_states_the_fit():
 def test_summary_names_what_to_worry_about(params, change, worry):
     model = BayesianMLPRegressor((), random_state=0).set_params(**params)
     assert re.search(worry, " ".join(summary(model.fit(*change(*noisy_plane(200)))).split()))
+
+
+def test_a_pinned_softmax_has_the_message_length_of_its_fisher_information():
+    X, y = noisy_plane(200)
+    labels = np.digitize(y + np.random.RandomState(1).randn(200), [-1, 1])
+    settings = {"output": "pinned_softmax", "prior_precision": 1e-6, "tol": 1e-10}
+    model = BayesianMLPClassifier((), standardize=False, **settings).fit(X, labels)
+    reference = MNLogit(labels, np.column_stack([X, np.ones(200)])).fit(disp=False)
+    assert_allclose(model.coefs_[0], reference.params[:3], atol=1e-4)
+    expected = -reference.llf - (np.linalg.slogdet(1e-6 * reference.cov_params())[1]) / 2
+    assert_allclose(information_criteria(model).mml, expected, rtol=1e-5)

@@ -10,6 +10,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose
 from sklearn import config_context
+from sklearn.base import clone
 
 from skbayesbp import BayesianMLPRegressor, RestartEnsemble
 from skbayesbp._saving import format_1, format_2, stamp
@@ -49,7 +50,7 @@ def test_the_stored_models_hold_every_class_of_each_format():
     assert {file.split(".")[0] for file in store.archive(PRESENT)} == set(MODELS)
     tags = {each[format_2.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
     # Only a callback sees a bare predictor, and saving one has its own test.
-    assert tags == set(format_2.CLASSES) - {"predictor"} | {"objects"}
+    assert tags == set(format_2.CLASSES) - {"predictor"} | {"objects", "packed"}
     old = b"".join(saved for file, saved in store.archive("format_1").items() if ".pickle" in file)
     texts = set(re.findall(rb"[A-Za-z_]+", old))
     assert [name for name in format_1._PRIVATE if name.split(".")[-1].encode() not in texts] == []
@@ -146,3 +147,34 @@ def test_copies_keep_requests_for_metadata_and_members_keep_nothing_of_their_poo
         assert routing.consumes("fit", ["counts", "sample_weight"]) == {"counts"}
     (member,) = RestartEnsemble(BayesianMLPRegressor(())).fit(*noisy_plane()).estimators_
     assert vars(member).keys() == vars(BayesianMLPRegressor(()).fit(*noisy_plane())).keys()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("is_upper", "dtype", "most"), [(1, "d", 0.53), (0, "f", 0.52), (1, "f", 0.28)]
+)
+def test_packed_arrays_are_smaller_and_lose_nothing(order, is_upper, dtype, most):
+    array = np.random.RandomState(0).randn(100, 100).astype(dtype)
+    array = (np.triu(array) if is_upper else array).astype(float, order)
+    saved = pickle.dumps(format_2.to_data(array))
+    loaded = format_2.from_data(pickle.loads(saved))
+    assert len(saved) < most * array.nbytes
+    assert (loaded.strides, loaded.tobytes()) == (array.strides, array.tobytes())
+
+
+@pytest.mark.parametrize("n_rows", [30, 200])  # which give the dual form, and the triangle
+def test_a_members_compact_posterior_keeps_its_error_bars(n_rows):
+    X, y = noisy_plane(n_rows)
+    pool = RestartEnsemble(
+        BayesianMLPRegressor(30), n_restarts=1, weighting="best", random_state=0
+    ).fit(X, y)
+    (member,) = pool.estimators_
+    alone = clone(member).fit(X, y)
+    assert_allclose(member.predict_std(2 * X, "within"), alone.predict_std(2 * X, "within"), 1e-4)
+    assert len(pickle.dumps(member)) < 0.8 * len(pickle.dumps(alone))
+
+
+def test_a_model_of_format_1_takes_further_rows():
+    model, (X, y) = stored("named_columns", "format_1"), TABLES["frame"]
+    before = model.predict_std(X, "epistemic")
+    assert (model.partial_fit(X, y).predict_std(X, "epistemic") < before).all()

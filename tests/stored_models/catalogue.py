@@ -77,6 +77,11 @@ def models():
             "raw",
         ),
         "wide": (classifier(4, solver="adam", max_iter=2, completer=few), "three classes"),
+        "monotone": (
+            classifier((2, 2), monotonic_cst=[1, 0, 0], direct_connections="all", completer=few),
+            "binary",
+        ),
+        "pinned": (classifier((), output="pinned_softmax", completer=few), "three classes"),
         "completer_of_means": (completer(method="mean"), "mixed"),
         "every_unit": (
             regressor(9, activation=(*UNITS, "cosine"), curvature="diagonal", completer=few),

@@ -18,6 +18,7 @@ from skbayesbp._core.validation import is_missing
 
 Table: TypeAlias = Any  # the user's own data frame, a 2-D array or a CSR matrix
 
+_FEW_ROWS = 16
 _WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128)
 
 
@@ -70,6 +71,12 @@ class Column:
         if isinstance(dtype, np.dtype):
             return dtype.kind in "iuf"
         return bool((dtype.is_integer() or dtype.is_float()) and dtype not in _WIDER_THAN_NUMPY)
+
+    @property
+    def holds_plain_numbers(self) -> bool:
+        """Whether it is a short array of Python's own floats and integers."""
+        is_short = isinstance(self.data, np.ndarray) and len(self.data) <= _FEW_ROWS
+        return is_short and all(type(cell) in (float, int) for cell in self.data)
 
     @property
     def has_time_dtype(self) -> bool:
@@ -125,7 +132,7 @@ class Column:
 
 def names_of(table: Table) -> list[Any]:
     if is_pandas_dataframe(table):
-        return list(table.columns)
+        return list(table.columns.tolist())
     return nw.from_native(table).columns if is_frame(table) else list(range(table.shape[1]))
 
 
@@ -139,6 +146,13 @@ def columns_of(table: Table) -> list[Column]:
         table = table.set_axis(list(map(str, range(len(names)))), axis=1)
     data = nw.from_native(table, eager_only=True).iter_columns() if is_frame(table) else table.T
     return [Column(*pair) for pair in zip(names, data, strict=True)]
+
+
+def columns_to_read(table: Table, *, has_times: bool) -> list[Column]:
+    """Like `columns_of`, which costs more than a network does on a short pandas frame."""
+    if has_times or not is_pandas_dataframe(table) or len(table) > _FEW_ROWS:
+        return columns_of(table)
+    return list(map(Column, names_of(table), table.to_numpy(object).T))
 
 
 def row_name(table: Table, position: int) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.tables.cells import Cells, LazyCells, columns_with, is_finite
-from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array
+from skbayesbp._inputs.tables.columns import Column, Table, columns_to_read, is_numeric_array
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
 from skbayesbp._inputs.tables.kinds import reads_as_number, text_among_numbers
 from skbayesbp._inputs.tables.levels import plain_spelling, positions_among
@@ -49,7 +49,7 @@ class Schema:
             values = table if is_ready else LazyCells(table, self.empty)
         else:
             values = np.zeros(table.shape)
-            for j, column in enumerate(columns_of(table)):
+            for j, column in enumerate(columns_to_read(table, has_times=bool(self.clocks))):
                 try:
                     if j in self.levels:
                         values[:, j] = self._codes(j, column, findings, used, j in open_columns)
@@ -89,6 +89,8 @@ class Schema:
         (values, codes), levels = column.distinct, self.levels[j]
         positions = np.append(positions_among(levels, values), np.nan)
         new = np.flatnonzero(positions < 0)
+        if not len(new):
+            return np.asarray(positions[codes])
         unseen = [values[i] for i in np.intersect1d(new, codes if used is None else codes[used])]
         fate = "count as missing"
         positions[new] = len(levels) + np.arange(len(new)) if is_open else np.nan
@@ -105,6 +107,8 @@ class Schema:
 
 
 def _numbers(column: Column) -> Floats:
+    if column.holds_plain_numbers:
+        return np.asarray(column.data, np.float64)
     if not (column.has_numeric_dtype or all(map(reads_as_number, column.distinct[0]))):
         raise text_among_numbers(column, "It held numbers in training.")
     return column.numbers()

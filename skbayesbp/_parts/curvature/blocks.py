@@ -8,7 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 
-from skbayesbp._core.backend import Array, batched_cholesky, invert_upper, namespace, row_products
+from skbayesbp._core.backend import (
+    Array,
+    batched_cholesky,
+    eigh,
+    invert_upper,
+    namespace,
+    row_products,
+)
 
 
 class Block(ABC):
@@ -96,7 +103,6 @@ class Kronecker(Diagonal):
 
     def end_pass(self) -> None:
         if not hasattr(self, "input_axes"):
-            eigh = namespace(self.left).linalg.eigh
             self.input_axes, self.unit_axes = eigh(self.left)[1], eigh(self.right)[1]
             del self.left, self.right
 

@@ -52,7 +52,7 @@ class WeightSpaceCurvature(RootCurvature):
         return moved_to(steps, times_upper(moved_to(self.root, steps), self.root, transpose=True))
 
     def map(self, function: Callable[[Array], Array]) -> "WeightSpaceCurvature":
-        return replace(self, root=function(self.root))
+        return replace(self, root=function(self.root), full_root=None)
 
     def rounded(self) -> "WeightSpaceCurvature":
         if self._condition > MOST_CONDITION:

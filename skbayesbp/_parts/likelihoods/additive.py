@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import optimize
 
-from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
+from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums, to_numpy
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.differences import row_slopes
@@ -23,7 +23,7 @@ _MOST_DIVERGENCE = 2e-3  # nats, between a density and the mixture that stands i
 class AdditiveNoise(ContinuousNoise):
     """The base class for your own noise: a density of errors, whose scale is then fitted.
 
-    Write `log_density` and `slope`, for arrays of errors at scale 1. The density must be
+    Write `log_density` and `slope`, for NumPy arrays of errors at scale 1. The density must be
     normalised, positive and smooth everywhere, with its peak near zero and a width near 1.
     It may be skewed. Predictions use a mixture of Gaussians that is fitted to it.
 
@@ -39,6 +39,8 @@ class AdditiveNoise(ContinuousNoise):
     ...         return -np.tanh(errors / 2)
     >>> model = BayesianMLPRegressor(noise=Logistic())
     """
+
+    _takes_any_array = False  # a user's own is given NumPy arrays on every device
 
     @abstractmethod
     def log_density(self, errors: Array) -> Array:
@@ -159,6 +161,9 @@ class AdditiveLikelihood(ConstantNoise):
         xp = namespace(errors)
         if known is None:
             scores = errors / scale
-            energies = xp.log(scale) - self.family.log_density(scores)
-            return energies, self.family.slope(scores) / scale
+            own = scores if xp is np or self.family._takes_any_array else to_numpy(scores)
+            logs, slopes = self.family.log_density(own), self.family.slope(own)
+            if own is not scores:
+                logs, slopes = moved_to(scores, logs), moved_to(scores, slopes)
+            return xp.log(scale) - logs, slopes / scale
         return self.shape.blurred(errors, scale, known)

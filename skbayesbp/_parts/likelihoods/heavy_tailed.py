@@ -32,6 +32,8 @@ class Laplace(AdditiveNoise):
     >>> model = BayesianMLPRegressor(noise=Laplace())
     """
 
+    _takes_any_array = True
+
     integrate_scale: bool = False
 
     def log_density(self, errors: Array) -> Array:
@@ -74,6 +76,8 @@ class StudentT(AdditiveNoise):
     """
 
     df: float = 4.0
+
+    _takes_any_array = True
 
     def __post_init__(self) -> None:
         if not 2 < self.df < np.inf:

@@ -7,9 +7,10 @@ from math import inf
 
 import numpy as np
 
-from skbayesbp._core.backend import Array, Integers, namespace, take
+from skbayesbp._core.backend import Array, Integers, moved_to, namespace, take
 
 _LARGEST_EXPONENT = 20.0
+_LARGEST_SQUARE = np.array(40.0)
 
 
 class Activation(ABC):
@@ -45,7 +46,9 @@ class Tanh(Activation):
     has_sign_symmetry = True
 
     def value_and_slope(self, preactivation: Array) -> tuple[Array, Array]:
-        value = 2 * _logistic(2 * preactivation) - 1  # twice as fast as NumPy's float64 tanh
+        xp = namespace(preactivation)
+        is_single = preactivation.dtype == xp.float32  # NumPy's tanh is quick only there
+        value = xp.tanh(preactivation) if is_single else 2 * _logistic(2 * preactivation) - 1
         return value, 1 - value * value
 
     def second_derivative(self, preactivation: Array, value: Array) -> Array:
@@ -100,8 +103,18 @@ class Gaussian(Activation):
     is_rising = False
 
     def value_and_slope(self, preactivation: Array) -> tuple[Array, Array]:
-        value = namespace(preactivation).exp(-preactivation * preactivation)
-        return value, -2 * preactivation * value
+        slope = -2 * preactivation
+        value = self.value(preactivation)
+        slope *= value
+        return value, slope
+
+    def value(self, preactivation: Array) -> Array:
+        xp = namespace(preactivation)
+        # Far out, float32 would turn subnormal, and make every product with it slow.
+        squares = xp.minimum(
+            preactivation * preactivation, moved_to(preactivation, _LARGEST_SQUARE)
+        )
+        return xp.exp(-squares)
 
     def second_derivative(self, preactivation: Array, value: Array) -> Array:
         return (4 * preactivation * preactivation - 2) * value
