@@ -83,5 +83,6 @@ def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_snippets_run(page):
     exec("\n".join(SNIPPET.findall(page.read_text(encoding="utf-8"))), {"__name__": page.stem})

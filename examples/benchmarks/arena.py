@@ -5,8 +5,10 @@ Every fit is appended to the results file, so a run resumes. Without --data, it 
 
 import argparse
 import json
+import pickle
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearc
 from arena_report import KINDS, report
 
 MOST_ROWS_FOR_INTERVALS = 3000
+BULK_ROWS = 5000
 
 
 def error_of(task: str, y: np.ndarray, predicted: np.ndarray) -> float:
@@ -35,6 +38,13 @@ def point_prediction(task: str, model, X: pd.DataFrame) -> np.ndarray:
     return model.predict(X) if task == "regression" else model.predict_proba(X)
 
 
+def bulk_time(predict, X: pd.DataFrame) -> float:
+    rows = X.sample(BULK_ROWS, replace=True, random_state=0)
+    started = time.process_time()
+    predict(rows)
+    return time.process_time() - started
+
+
 def kind_of(member) -> str:
     if member.kernel or member.solver == "adam":
         return member.kernel or "wide"
@@ -47,8 +57,12 @@ def score_search(task: str, seed: int, X, y, X_test, y_test) -> dict:
     search = EvidenceSearch(network, random_state=seed).fit(X, y)
     scores = {"cpu_s": time.process_time() - started}
     predicted = point_prediction(task, search, X_test)
+    scores["saved_mb"] = len(pickle.dumps(search)) / 1e6
+    scores["predict_s"] = bulk_time(partial(point_prediction, task, search), X_test)
     scores["error"] = error_of(task, y_test, predicted)
     if task == "regression":
+        scores["std_s"] = bulk_time(search.predict_std, X_test)
+        scores["interval_s"] = bulk_time(search.predict_interval, X_test)
         few = slice(MOST_ROWS_FOR_INTERVALS)
         distribution = search.predict_distribution(X_test[few])
         scores["loss"] = distribution.crps(y_test[few]).mean()
@@ -84,6 +98,8 @@ def score_catboost(task: str, seed: int, X, y, X_test, y_test) -> dict:
     model.fit(X, y)
     scores = {"cpu_s": time.process_time() - started}
     predicted = point_prediction(task, model, X_test)
+    predict = model.predict if task == "regression" else model.predict_proba
+    scores["predict_s"] = bulk_time(partial(predict, thread_count=1), X_test)
     scores["error"] = error_of(task, y_test, predicted)
     if task != "regression":
         return scores | {"loss": error_of("multiclass", y_test, predicted)}

@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,38 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, ExtrapolationWarning, inspection
+from skbayesbp import (
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    ExtrapolationWarning,
+    inspection,
+)
 from skbayesbp.acquisition import suggest
 
 NETWORK = BayesianMLPRegressor(random_state=0)
 TABLES = ["concrete_compressive_strength", "healthcare_insurance_expenses", "airfoil_self_noise"]
 TABLES += ["wine_quality", "diabetes", "churn"]
+# Of Hartmann's function of six inputs.
+SHARPNESS = [
+    [10, 3, 17, 3.5, 1.7, 8],
+    [0.05, 10, 17, 0.1, 8, 14],
+    [3, 3.5, 1.7, 10, 17, 8],
+    [17, 8, 0.05, 10, 0.1, 14],
+]
+CENTRES = 1e-4 * np.array(
+    [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+)
+MODELS = {
+    "network": NETWORK,
+    "kernel": BayesianMLPRegressor(kernel="euclidean"),
+    "search": EvidenceSearch(BayesianMLPRegressor(), random_state=0),
+}
 
 
 def friedman(X: np.ndarray) -> np.ndarray:
@@ -32,7 +59,7 @@ def bands(arguments: argparse.Namespace) -> None:
     found = []
     for seed in range(arguments.draws):
         X, y = make_friedman1(300, 6, noise=1.0, random_state=seed)
-        model, rows, inside = clone(NETWORK).fit(X, y), X[:50], []
+        model, rows, inside = clone(MODELS[arguments.models[0]]).fit(X, y), X[:50], []
         for j in range(6):
             curve = inspection.effect(model, rows, j)
             truth = [friedman(np.where(np.arange(6) == j, x, rows)).mean() for x in curve.grid]
@@ -62,6 +89,9 @@ def problem(name: str, data: Path, random: np.random.Generator) -> tuple[np.ndar
         table = table.drop_duplicates(table.columns.drop("target"))
         y, X = table.pop("target").to_numpy(), table.to_numpy()
         return (X - X.min(axis=0)) / np.ptp(X, axis=0), y
+    if name == "hartmann":
+        X = random.random((5000, 6))
+        return X, np.exp(-np.vecdot((X[:, None] - CENTRES) ** 2, SHARPNESS)) @ [1, 1.2, 3, 3.2]
     X = random.random((2000, 2))
     a, b = 15 * X[:, 0] - 5, 15 * X[:, 1]
     valley = b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6
@@ -71,8 +101,8 @@ def problem(name: str, data: Path, random: np.random.Generator) -> tuple[np.ndar
 def next_row(method: str, X: np.ndarray, y: np.ndarray, candidates: np.ndarray) -> int:
     if method == "chance":
         return 0
-    if method == "network":
-        return suggest(clone(NETWORK).fit(X, y), candidates, random_state=0)[0]
+    if method in MODELS:
+        return suggest(clone(MODELS[method]).fit(X, y), candidates, random_state=0)[0]
     kernel = 1.0 * kernels.Matern(np.ones(X.shape[1]), (0.01, 100), 2.5) + kernels.WhiteKernel(0.01)
     process = GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y)
     mean, std = process.predict(candidates, return_std=True)
@@ -83,11 +113,11 @@ def next_row(method: str, X: np.ndarray, y: np.ndarray, candidates: np.ndarray) 
 def optima(arguments: argparse.Namespace) -> None:
     """Ten random rows are followed by twenty that are chosen one at a time."""
     found = []
-    for name, seed in ((n, s) for n in ("branin", "concrete") for s in range(arguments.draws)):
+    for name, seed in product(("branin", "hartmann", "concrete"), range(arguments.draws)):
         random = np.random.default_rng(seed)
         X, y = problem(name, arguments.data, random)
         order = random.permutation(len(y)).tolist()
-        for method in ("network", "gaussian process", "chance"):
+        for method in (*arguments.models, "gaussian process", "chance"):
             seen, left = order[:10], order[10:]
             for _ in range(20):
                 seen.append(left.pop(next_row(method, X[seen], y[seen], X[left])))
@@ -119,6 +149,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="+", choices=trials)
     parser.add_argument("--data", type=Path, required=True, help="folder with arena/")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["network"])
     parser.add_argument("--draws", type=int, default=10)
     arguments = parser.parse_args()
     for category in (ConvergenceWarning, ExtrapolationWarning):

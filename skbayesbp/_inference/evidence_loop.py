@@ -14,7 +14,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import Curvature
-from skbayesbp._inference.minimum import Minimum
+from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
@@ -26,7 +26,6 @@ NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 _STEPS_PER_ROUND, _STEPS_OF_EFFECTS = 50, 3
 _FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
 _HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
-_MILD = 2e5  # float32 then errs by about a hundredth of the prior's precision
 _PATIENCE = 2  # rounds without a gain that end a run
 _TIGHTENING = 6.0  # per round, in the product of the layers' precisions
 # The round of highest evidence often underfits. Leave-one-out errs the other way, so a
@@ -138,12 +137,13 @@ class _Search:
         self._play(self.best, self.best.objective)
         moves = [None, _TIGHTENING] if tightens else [None]
         next_moves, exhausted_moves = cycle(moves), 0
-        first_tightened = max_rounds
+        first_tightened, is_cheap = max_rounds, self.best.objective.network.has_convex_cost
+        patience = 1 if self.schedule.is_near and not is_cheap else _PATIENCE
         while exhausted_moves < len(moves):
             tightening, latest, idle_rounds = next(next_moves), self.best, 0
             if tightening is not None:
                 first_tightened = min(first_tightened, len(self.rounds))
-            while idle_rounds < (1 if self.schedule.is_near else _PATIENCE):
+            while idle_rounds < patience:
                 if self.schedule.monitor.is_stopped:
                     return Outcome.STOPPED
                 if len(self.rounds) == max_rounds:
@@ -205,7 +205,7 @@ def _improve(
             schedule.movable,
             schedule.monitor.is_late,
         )
-        if data is not objective.data:
+        if data is not objective.data and n_descents > 1:  # a round has no use for its gain
             gain = objective.cost(before) - objective.cost(weights)
         if gain <= least_gain:
             break
@@ -217,19 +217,18 @@ def _improve(
         )
         given_layers = replace(curvature, coupling=None)
         weights, _ = descend(trained, weights, given_layers, _STEPS_OF_EFFECTS, ftol, only_effects)
-    if not is_convex:
-        objective = objective.sharpened(objective.best_sharpening(weights))
     if schedule.movable is None:
         objective, weights = objective.stretched(weights)
+    outputs = objective.outputs(weights)
+    if not is_convex:
+        objective = objective.sharpened(objective.best_sharpening(weights, outputs))
     is_last = n_descents > 1 and gain <= least_gain and not schedule.ends_rough
-    # The sum bounds the largest ratio of any curvature to the prior's.
-    stiffness = curvature.diagonal @ (1 / objective.prior.precision_diagonal(weights))
     objective = replace(
         objective,
         is_rough=not is_last or schedule.monitor.is_late(),
-        is_mild=bool(stiffness < _MILD),
+        is_mild=is_mild(objective, weights, curvature),
     )
-    minimum = Minimum(objective, weights)
+    minimum = Minimum(objective, weights, cost=objective.cost(weights, outputs))
     if objective.likelihood.is_integrated:
         minimum = Minimum(replace(objective, likelihood=minimum.next_likelihood()), weights)
     return minimum, gain

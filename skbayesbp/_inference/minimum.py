@@ -1,6 +1,7 @@
 """Score trained weights: the Laplace evidence, and leave-one-out densities."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from math import ceil
@@ -22,6 +23,7 @@ from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
+_MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
 _REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
@@ -30,17 +32,36 @@ _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 HIDDEN_LEVERAGE = 1.5
 
 
+def is_mild(objective: Objective, weights: Floats, curvature: Curvature) -> bool:
+    """The sum bounds the largest ratio of the curvature to the prior's, in any direction."""
+    return bool(curvature.diagonal @ (1 / objective.prior.precision_diagonal(weights)) < _MILD)
+
+
+def _with_curvature(objective: Objective, weights: Floats) -> tuple[Objective, Curvature]:
+    """A curvature that was expected to be mild, and is not, is taken again in float64."""
+    if objective.informs_in_single:
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            if is_mild(objective, weights, curvature := objective.curvature(weights)):
+                return objective, curvature
+        objective = replace(objective, is_mild=False)
+    return objective, objective.curvature(weights)
+
+
 class Minimum:
     """Weights trained under an objective, with the Gaussian posterior around them."""
 
     def __init__(
-        self, objective: Objective, weights: Floats, curvature: Curvature | None = None
+        self,
+        objective: Objective,
+        weights: Floats,
+        curvature: Curvature | None = None,
+        cost: float | None = None,
     ) -> None:
-        """`curvature` is given if it is known, or for a start, where one from nearby will do."""
-        self.objective = objective
-        self.weights = weights
-        self.curvature = curvature or objective.curvature(weights)
-        self.cost = objective.cost(weights)
+        """The last two are given if known. For a start, a curvature from nearby will do."""
+        if curvature is None:
+            objective, curvature = _with_curvature(objective, weights)
+        self.objective, self.weights, self.curvature = objective, weights, curvature
+        self.cost = objective.cost(weights) if cost is None else cost
 
     @property
     def posterior(self) -> GaussianPosterior:
@@ -51,7 +72,7 @@ class Minimum:
         """Return the minimum whose curvature is that of all the rows, in float64."""
         if self.objective.is_exact:
             return self
-        return Minimum(replace(self.objective, is_rough=False), self.weights)
+        return Minimum(replace(self.objective, is_rough=False), self.weights, cost=self.cost)
 
     @cached_property
     def quick_curvature(self) -> Curvature:

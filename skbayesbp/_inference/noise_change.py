@@ -52,7 +52,9 @@ def change_noise(
         training = train(held, weights, replace(onward, movable=movable))
         minimum = training.minimum
         freed = replace(minimum.objective, prior=minimum.objective.prior.holding(()))
-        return replace(training, minimum=Minimum(freed, minimum.weights, minimum.curvature))
+        return replace(
+            training, minimum=Minimum(freed, minimum.weights, minimum.curvature, minimum.cost)
+        )
 
     if len(levels):
         if last.is_alive:

@@ -29,6 +29,7 @@ from skbayesbp._parts.networks import MLP, ForwardPass
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**16
 _PROBE = 2**-6
+_WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
 
 
@@ -76,12 +77,20 @@ class Objective:
 
     @property
     def is_exact(self) -> bool:
-        return self.informing is self.data and not self._informs_in_single
+        return self.informing is self.data and not self.informs_in_single
 
     @property
-    def _informs_in_single(self) -> bool:
+    def informs_in_single(self) -> bool:
         is_plain = self.form not in forms.LAYERWISE and not self.network.n_levels
-        return self.is_rough and self.is_mild and self.may_round and is_plain and not self.others
+        pays = len(self.informing) * self.network.n_weights**2 > _WORK_WORTH_ROUNDING
+        return (
+            self.is_rough
+            and self.is_mild
+            and self.may_round
+            and is_plain
+            and pays
+            and not self.others
+        )
 
     @cached_property
     def informing(self) -> Dataset:
@@ -105,9 +114,9 @@ class Objective:
         is_few = int(np.count_nonzero(self.data.counts)) < 2 * self.network.sizes[0]
         return is_adjustable and is_few and self.others is None
 
-    def cost(self, weights: Floats) -> float:
-        passes = self._passes(weights, derivatives=False)
-        costs = (self.output_cost(forward.outputs, rows)[0] for forward, rows in passes)
+    def cost(self, weights: Floats, outputs: list[tuple[Array, Rows]] | None = None) -> float:
+        """`outputs` are those of `weights`, if they are known."""
+        costs = (self.output_cost(*pair)[0] for pair in outputs or self.outputs(weights))
         return self._rest(weights)[0] + sum(costs)
 
     def _rest(self, weights: Floats) -> tuple[float, Floats]:
@@ -162,7 +171,9 @@ class Objective:
         return weighted_sum(shares, entropies), shares * gradient
 
     def outputs(self, weights: Floats) -> list[tuple[Array, Rows]]:
-        return [(each.outputs, rows) for each, rows in self._passes(weights, derivatives=False)]
+        """Return them by the chunk, each with its rows, whose inputs are let go."""
+        passes = self._passes(weights, derivatives=False)
+        return [(each.outputs, replace(rows, inputs=None)) for each, rows in passes]
 
     def curvature(
         self, *states: Floats, damping: float = 1.0, stiffness: Floats | float = 0.0
@@ -170,7 +181,7 @@ class Objective:
         """Return the Fisher information, as a mean over some weights, plus the prior precision."""
         precision = damping * self.prior.precision_diagonal(states[0]) + stiffness
         precision = moved_to(self.data.first_input, precision)
-        precision = single(precision) if self._informs_in_single else precision
+        precision = single(precision) if self.informs_in_single else precision
 
         def jacobians() -> Iterator[Jacobian]:
             for weights in states:
@@ -195,7 +206,9 @@ class Objective:
             is_coupled=self.couples_effects,
         )
 
-    def best_sharpening(self, weights: Floats) -> float:
+    def best_sharpening(
+        self, weights: Floats, outputs: list[tuple[Array, Rows]] | None = None
+    ) -> float:
         """Return the factor on all precisions, of noise and prior, that the evidence favours.
 
         A common factor c leaves the minimum where it is, so this update is exact: with n
@@ -207,7 +220,9 @@ class Objective:
             return 1.0
         n_targets = self.data.total_count * self.network.n_outputs
         normalisers = (n_targets + len(weights)) * np.log1p(_PROBE) / 2
-        quadratic = (probe.cost(weights) - self.cost(weights) + normalisers) / _PROBE
+        quadratic = (
+            probe.cost(weights, outputs) - self.cost(weights, outputs) + normalisers
+        ) / _PROBE
         return float(n_targets / 2 / quadratic) if quadratic > 0 else 1.0
 
     def sharpened(self, factor: float) -> "Objective":
@@ -263,4 +278,4 @@ class Objective:
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)
             directions = quadratic.factor * (share * chunk.targets.counts[:, :, None]) ** 0.5
             jacobian = quadratic.mean_jacobian(forward, directions)
-            yield jacobian.map(single) if self._informs_in_single else jacobian
+            yield jacobian.map(single) if self.informs_in_single else jacobian

@@ -1,7 +1,7 @@
 """Train weights that have signs to keep, as those of a monotone network do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -61,7 +61,7 @@ def descend_within_signs(
         stiffness = np.where(signs == 0, diagonal / _LEAST_SIZE, 0.0)
         stiffness[is_signed] = np.abs(gradient[is_signed] / (2 * weights[is_signed]))
         folded = _Folded(objective, weights)
-        scaled = exact.curvature(weights, stiffness=stiffness)
+        scaled = replace(exact, is_mild=False).curvature(weights, stiffness=stiffness)
         position, _ = descend(folded, weights, scaled, _STEPS_PER_FOLD, ftol, free, is_late)
         weights = folded.unfolded(position)[0]
         gain += (latest := cost - objective.cost(weights))

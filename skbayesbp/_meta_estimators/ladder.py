@@ -253,7 +253,8 @@ class Ladder:
 
     def widen(self) -> None:
         """Grow the most promising network that has run out of weights, while that pays."""
-        scores = self.scores()
+        # This has an allowance of its own, which the other networks cannot use up.
+        self.budget, scores = replace(self.budget, share=2 * self.budget.share), self.scores()
         last = max(filter(_is_full, scores), key=lambda each: scores[each], default=None)
         while last is not None:
             settings = {name.removeprefix(self.prefix): v for name, v in last.params.items()}

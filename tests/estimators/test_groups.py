@@ -155,6 +155,7 @@ def test_pools_take_groups(cv):
     assert pool.predict_std(X, groups=groups).max() < 0.5 < pool.predict_std(X).min()
 
 
+@pytest.mark.slow
 def test_the_search_leaves_out_what_cannot_have_groups():
     X, y, groups = visits(8, n_visits=5)
     search = EvidenceSearch(BayesianMLPRegressor(tol=0.5, noise_std=0.3), random_state=0)

@@ -87,6 +87,7 @@ def test_known_groups_get_no_slope_that_could_break_it():
     assert worst_fall(lambda rows: model.predict(rows, groups=np.zeros(len(rows), int))) < 1e-12
 
 
+@pytest.mark.slow
 def test_the_search_pools_only_monotone_members():
     X, y = contrary(40)
     network = BayesianMLPRegressor(monotonic_cst=DIRECTIONS, tol=0.05)

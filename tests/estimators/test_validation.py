@@ -6,7 +6,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 
 from skbayesbp import BayesianBasisRegressor, BayesianMLPClassifier, BayesianMLPRegressor
-from skbayesbp._model import by_evidence
+from skbayesbp._model import setting
 
 from support import noisy_plane
 
@@ -175,7 +175,7 @@ def test_a_failed_or_interrupted_fit_changes_nothing(estimator, monkeypatch):
     fresh, fitted = estimator(()), estimator(()).fit(X, LABELS)
     state, before = dict(vars(fitted)), fitted.predict_std(X)
     frame = pd.DataFrame(X[:, :2], columns=["a", "b"])
-    monkeypatch.setattr(by_evidence, "importances", interrupt)
+    monkeypatch.setattr(setting, "importances", interrupt)
     for model in (fresh, fitted):
         with pytest.raises(ValueError, match="sample_weight"):
             model.fit(frame, LABELS, -LABELS)

@@ -130,9 +130,11 @@ def test_a_fit_that_cannot_fit_is_refused_with_its_size(params, message, monkeyp
         BayesianMLPRegressor((300, 309), **params).fit(X, y)
 
 
-@pytest.mark.parametrize(("limit", "gibibytes"), [("max", "3.0"), (str(2**30), "1.0")])
+@pytest.mark.parametrize(("limit", "gibibytes"), [("max", "3.0"), (str(2**30), "0.5")])
 def test_free_memory_is_the_machines_or_the_containers(limit, gibibytes, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * 2**30))
+    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(rss=2**29))
+    monkeypatch.setattr(psutil, "Process", lambda: process)
     monkeypatch.setattr(Path, "read_text", lambda path: limit)
     with pytest.raises(MemoryError, match=f"8.0 GiB of memory, but {gibibytes} GiB are"):
         memory.require_memory(2**30, "This", "")

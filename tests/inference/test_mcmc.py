@@ -44,6 +44,7 @@ def test_fixed_hyperparameters_give_the_exact_gaussian():
     assert np.isnan(exact.r_hat_)
 
 
+@pytest.mark.slow
 def test_free_hyperparameters_match_quadrature():
     model = BayesianMLPRegressor(**EXACT_LINEAR, prior="isotropic", inference=LONG)
     model.fit(LINE_X, LINE_Y)
@@ -145,6 +146,7 @@ NUMBERS = {
 
 @unmixed
 @pytest.mark.parametrize("name", NUMBERS)
+@pytest.mark.slow
 def test_the_methods_of_every_likelihood_agree(name):
     params, y, arguments = NUMBERS[name]
     model = BayesianMLPRegressor((), **params, inference=SHORT, random_state=0)
@@ -183,6 +185,7 @@ def test_the_methods_of_every_classifier_agree(output):
     assert_allclose(model.predict_proba(X[7:9]), proba[7:9])
 
 
+@pytest.mark.slow
 def test_few_groups_leave_the_spread_of_a_new_one_uncertain():
     groups, random = np.arange(60) % 3, np.random.RandomState(0)
     y = np.array([-2.0, 0.5, 2.0])[groups] + 0.1 * random.randn(60)
@@ -217,6 +220,7 @@ def test_on_a_basis():
 
 
 @unmixed
+@pytest.mark.slow
 def test_a_pool_judges_chains_on_rows_that_they_did_not_see():
     X, y = noisy_plane(300)
     scores = [
@@ -230,6 +234,7 @@ def test_a_pool_judges_chains_on_rows_that_they_did_not_see():
 
 
 @unmixed
+@pytest.mark.slow
 def test_the_search_keeps_the_chains_for_its_best_network():
     estimator = BayesianMLPRegressor(inference=SHORT, tol=0.1)
     search = EvidenceSearch(estimator, n_restarts=1, random_state=0).fit(X, Y)

@@ -94,6 +94,7 @@ def friedman():
     ("test", "prior", "most_left"),
     [("diagonal", "ard", 0.8), ("chi2", "layerwise", 0.8), ("wald", "layerwise", 0.4)],
 )
+@pytest.mark.slow
 def test_pruning_removes_much_and_costs_little(friedman, test, prior, most_left):
     # One fit's size and error move by several percent with the rounding.
     full_errors = [friedman(seed, prior=prior)[1] for seed in range(4)]

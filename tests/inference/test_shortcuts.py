@@ -11,6 +11,7 @@ from sklearn.base import clone
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inference import minimum as minimum_module
+from skbayesbp._inference import objective as objective_module
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._model.row_span import RowSpan
 
@@ -81,7 +82,8 @@ def test_rows_that_are_scored_in_runs_get_the_same_scores(monkeypatch, completio
 
 
 @pytest.mark.parametrize("n_rows", [4, 60, 6000])
-def test_a_rough_curvature_is_near_the_exact_one(n_rows):
+def test_a_rough_curvature_is_near_the_exact_one(monkeypatch, n_rows):
+    monkeypatch.setattr(objective_module, "_WORK_WORTH_ROUNDING", 0)
     objective, weights = random_objective(3, n_rows)
     rough = replace(objective, is_rough=True, is_mild=True, may_round=True)
     assert not rough.is_exact
@@ -89,6 +91,16 @@ def test_a_rough_curvature_is_near_the_exact_one(n_rows):
     tolerance = 0.02 if len(rough.informing) < n_rows else 1e-4
     assert_allclose(minimum.effective_n_params, exact.effective_n_params, rtol=tolerance)
     assert minimum.exact().log_evidence == exact.log_evidence
+
+
+@pytest.mark.parametrize("weakening", [1e-5, 1e-9])
+def test_a_curvature_that_is_not_mild_after_all_is_taken_in_float64(monkeypatch, weakening):
+    monkeypatch.setattr(objective_module, "_WORK_WORTH_ROUNDING", 0)
+    objective, weights = random_objective(3, 60)
+    prior = replace(objective.prior, precision=weakening * objective.prior.precision)
+    exact = replace(objective, prior=prior)
+    rough = replace(exact, is_rough=True, is_mild=True, may_round=True)
+    assert Minimum(rough, weights).log_evidence == Minimum(exact, weights).log_evidence
 
 
 def test_a_short_frame_is_read_as_a_long_one_is():

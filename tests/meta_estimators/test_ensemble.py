@@ -70,6 +70,7 @@ def test_symmetric_copies_of_a_minimum_count_once():
 
 
 @pytest.mark.parametrize("weighting", ["stacking", "evidence", "best"])
+@pytest.mark.slow
 def test_only_members_with_weight_are_kept(weighting):
     everyone = ensemble(BayesianMLPRegressor(2), n_restarts=6, weighting="uniform").fit(X, Y)
     pool = ensemble(BayesianMLPRegressor(2), n_restarts=6, weighting=weighting).fit(X, Y)

@@ -44,12 +44,14 @@ def searched(y, estimator=None, X=X, **arguments):
 
 @pytest.mark.usefixtures("no_rungs")
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.slow
 def test_it_finds_the_family_and_says_why(name):
     search = searched(TARGETS[name])
     assert f"It is modelled as {name}." in search.family_reason_
     assert "nats per row against" in " ".join(summary(search).split())
 
 
+@pytest.mark.slow
 def test_zeros_no_longer_pull_the_mean_to_nothing():
     (X, y), (X_new, _) = mostly_zeros(200), mostly_zeros(2000, seed=1)
     search = searched(y, BayesianMLPRegressor(tol=0.05), X)
@@ -62,6 +64,7 @@ def test_zeros_no_longer_pull_the_mean_to_nothing():
 
 
 @pytest.mark.parametrize("weighting", ["stacking", "evidence"])
+@pytest.mark.slow
 def test_on_a_basis_and_with_an_exposure(weighting):
     search = EvidenceSearch(BayesianBasisRegressor(tol=0.05), weighting=weighting, random_state=0)
     exposure = 1.0 + np.arange(300) % 5

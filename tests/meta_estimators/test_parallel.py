@@ -31,6 +31,7 @@ def assert_same_model(first, second):
 @pytest.mark.filterwarnings("ignore:.*use of fork")  # in a test runner that has threads
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 @pytest.mark.parametrize("pool", [RestartEnsemble, EvidenceSearch])
+@pytest.mark.slow
 def test_the_result_does_not_depend_on_n_jobs(pool, backend):
     def fit(n_jobs):
         network = BayesianMLPRegressor(6, activation="tanh", input_encoding="quantile", tol=0.05)
@@ -41,6 +42,7 @@ def test_the_result_does_not_depend_on_n_jobs(pool, backend):
     assert_same_model(parallel, fit(None))
 
 
+@pytest.mark.slow
 def test_each_fit_has_one_thread_whatever_its_worker_allows():
     def check_threads(X):
         assert {library["num_threads"] for library in threadpool_info()} == {1}
@@ -89,6 +91,7 @@ def test_fits_that_overlap_in_threads_keep_one_thread_and_then_give_the_others_b
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.slow
 def test_workers_get_the_configuration_and_send_their_warnings_home(backend):
     def step(X):
         warnings.warn(f"working_memory is {get_config()['working_memory']}", stacklevel=1)

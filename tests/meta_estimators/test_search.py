@@ -69,20 +69,23 @@ def test_ladder_prefers_the_plane_on_linear_data():
     assert pooled.mean() > own.mean() - 0.03
 
 
+@pytest.mark.slow
 def test_ladder_finds_a_network_and_fits_more_folds_only_where_there_is_weight():
     X, y = make_friedman1(1200, n_features=6, noise=1, random_state=0)
     found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
     table = pd.DataFrame(found.results_)
     assert found.best_params_["hidden_layer_sizes"] != ()
     assert found.score(X[200:], y[200:]) > 0.93
-    assert set(table.n_fits) == {1, 5}
-    assert table.n_fits[:2].tolist() == [1, 5]  # leave-one-out serves for few precisions
+    assert set(table.n_fits[table.weight > 0]) == {5}
+    assert {1, 2} <= set(table.n_fits[table.weight == 0])  # which dropped out of the race
+    assert table.n_fits[0] == 1  # leave-one-out serves for few precisions
     assert set(table.param_kernel.dropna()) == {"euclidean", "cityblock"}
     assert set(table.param_input_encoding) == {"linear", "quantile", "tempered", "piecewise"}
     assert set(table.param_noise[6:]) == {"heteroscedastic"}
     assert table.weight[:2].sum() == 0
 
 
+@pytest.mark.slow
 def test_ladder_turns_to_heavy_tails_for_outliers():
     X, y = noisy_surface(120)
     y[::10] += 10 * np.random.RandomState(0).randn(12)
@@ -93,6 +96,7 @@ def test_ladder_turns_to_heavy_tails_for_outliers():
     assert weights[noises == "student_t"].sum() > 0.8
 
 
+@pytest.mark.slow
 def test_ladder_widens_a_network_that_runs_out_of_weights():
     X = np.random.RandomState(0).uniform(-2, 2, (600, 2))
     y = np.sin(3 * X).prod(axis=1) + 0.03 * np.random.RandomState(1).randn(600)
@@ -123,11 +127,11 @@ def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width):
 
 def test_ladder_adds_wide_networks_once_there_are_rows_for_them(monkeypatch):
     monkeypatch.setattr(ladder, "_FEWEST_ROWS_FOR_WIDE", 60)
-    monkeypatch.setattr(ladder, "_MOST_ROW_PASSES", 120)
+    monkeypatch.setattr(ladder, "_MOST_ROW_PASSES", 240)
     for n_rows, n_bags in ((59, 0), (60, 1)):
         found = search(BayesianMLPClassifier(tol=0.1)).fit(*make_moons(n_rows, random_state=0))
         bags = [params for params in found.results_["params"] if "solver" in params]
-        assert [params["max_iter"] for params in bags] == [2] * n_bags
+        assert [params["max_iter"] for params in bags] == [4] * n_bags
 
 
 def test_reports_on_weights_turn_to_the_best_network_if_only_kernels_predict():
@@ -171,6 +175,7 @@ def test_ladder_suits_the_data_and_respects_the_users_choices():
 @pytest.mark.parametrize(
     "choice", [{"noise": "laplace"}, {"noise_std": 0.1}, {"target_transform": "log"}]
 )
+@pytest.mark.slow
 def test_ladder_leaves_the_noise_alone_if_the_user_has_described_it(choice):
     network = BayesianMLPRegressor(input_encoding="quantile", tol=0.1, **choice)
     assert "param_noise" not in search(network, n_restarts=1).fit(X[:25], np.exp(Y[:25])).results_
@@ -185,6 +190,7 @@ def test_a_failed_candidate_is_reported_and_the_rest_go_on():
     assert np.isnan(found.results_["log_evidence"][0])
 
 
+@pytest.mark.filterwarnings("ignore:max_time ran out during the first fit")
 def test_max_time_spares_the_first_fit_only():
     found = search(BayesianMLPRegressor(), SIZES, max_time=1e-9).fit(X, Y)
     assert found.results_["status"].tolist() == ["fitted", "out of time", "out of time"]
@@ -250,6 +256,7 @@ def test_ranks_across_blind_steps_and_behind_a_shared_one():
     assert shared.fit(X, Y).results_["status"].tolist() == ["fitted", "fitted"]
 
 
+@pytest.mark.slow
 def test_searches_and_ensembles_nest_both_ways():
     inner = make_pipeline(
         StandardScaler(),
@@ -265,6 +272,7 @@ def test_searches_and_ensembles_nest_both_ways():
         assert 0.8 < np.mean((lower < y_test) & (y_test < upper)) < 0.97
 
 
+@pytest.mark.slow
 def test_weights_equal_repeats_on_the_ladder():
     weights = np.arange(30) % 3
     model = search(BayesianMLPRegressor(activation="tanh"))

@@ -90,6 +90,7 @@ def test_evidence_of_a_location_agrees_with_integration(noise, shape):
 
 @pytest.mark.parametrize("hidden", [(), (4,)])
 @pytest.mark.parametrize("family", ["gaussian", "student_t", "heteroscedastic"])
+@pytest.mark.slow
 def test_the_evidence_picks_the_noise_that_made_the_data(family, hidden):
     random = np.random.RandomState(0)
     x = random.uniform(-2, 2, (500, 1))

@@ -203,6 +203,7 @@ def test_no_training_errors_are_saved():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_stacking_is_not_fooled_by_inputs_that_were_picked_from_noise(seed):
     random = np.random.RandomState(seed)
     X, y = random.randn(550, 100), random.randn(550)
@@ -226,6 +227,7 @@ def test_stacking_trusts_inputs_that_the_evidence_picks():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_stacking_is_not_fooled_by_a_network_that_learnt_noisy_labels(seed):
     random = np.random.RandomState(seed)
     X = random.randn(3300, 40)

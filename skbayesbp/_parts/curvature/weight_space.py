@@ -73,6 +73,7 @@ class WeightSpaceCurvature(RootCurvature):
                     self.root if self.full_root is None else self.full_root
                 )
                 forms.extend((p, p.packed_form(covariance)) for p in LayerPair.all_of(jacobian))
+            jacobian = jacobian.map(lambda array: moved_to(forms[0][1], array))
             half: Array = sum(pair.half_covariance(jacobian, form) for pair, form in forms)
             return half + half.mT
 
