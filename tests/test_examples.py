@@ -32,6 +32,7 @@ def run(script, folder, *arguments):
 @pytest.mark.parametrize(
     ("name", "pattern"),
     [
+        ("first_look", r"hold (8\d|9\d|100)% of the new"),
         ("error_bars", r"cover (8[5-9]|9[0-6])%"),
         ("model_choice", r"(?s)Highest evidence.*\(10,\)"),
         ("messy_table", "Main inputs +soil"),

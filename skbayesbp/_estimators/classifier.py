@@ -55,7 +55,8 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
-            Inputs in any units, with or without categorical columns and gaps.
+            Inputs in any units, with or without categorical columns and gaps. The partitions of
+            a Dask array or DataFrame stay on their workers.
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None

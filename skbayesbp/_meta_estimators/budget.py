@@ -14,7 +14,7 @@ from skbayesbp._parts.networks import MLP
 _EVEN_SIZE = 700
 _OVERHEAD = 6e5  # of a round, however small the table
 # The allowance is in proportion to the rows within this range, and to their root beyond it.
-_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 1.5e5, 1000, 10_000
+_ALLOWANCE_PER_ROW, _FEW_ROWS, _MANY_ROWS = 2e5, 1000, 10_000
 _FEWEST_ROUNDS = 15
 
 

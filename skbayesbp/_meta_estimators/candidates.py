@@ -17,7 +17,7 @@ from skbayesbp._pooling.weighting import Scores
 _FAVOURITES = 2  # by evidence, and as many again by combined score
 # A candidate whose score trails by this many nats per row will not catch up by restarting.
 _HOPELESS_GAP = 0.1
-_FEWEST_RACING, _HEAVY = 3, 0.15  # the second is a weight that keeps any candidate in
+_FEWEST_RACING, _HEAVY = 4, 0.15  # the second is a weight that keeps any candidate in
 
 
 @dataclass(eq=False)

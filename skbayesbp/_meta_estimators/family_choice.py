@@ -60,6 +60,11 @@ class _Contest:
             for side in sides:
                 side.probe()
             lead = _lead(*(side.fitted for side in sides))
+            if lead.size > _CLEAR_LEAD and self.champion.family is REAL:
+                # Small networks can be far behind the kernels, which most families would give up.
+                for side in sides:
+                    side.try_other_kinds(is_probe=True)
+                lead = _lead(*(side.fitted for side in sides))
             if abs(lead.size - _CLEAR_LEAD) < _CLEAR_ERRORS * lead.standard_error:
                 finalists = [side.fitted[i] for side, i in zip(sides, lead.bests, strict=True)]
                 fit_other_folds(finalists, challenger.fitter, challenger.seed)

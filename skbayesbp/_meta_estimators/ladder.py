@@ -67,7 +67,7 @@ _WIDE: Settings = {
     "input_encoding": "tempered",
 }
 _MOST_INPUTS = 1000  # for those two kinds, which hold all their rows encoded
-_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES, _FEWEST_PASSES = 2000, 6e5, 3
+_FEWEST_ROWS_FOR_WIDE, _MOST_ROW_PASSES, _FEWEST_PASSES = 2000, 1e6, 3
 # On small tables, narrower networks predict as well, in a fraction of the time.
 _ROWS_FOR_FULL_WIDTH, _FEW_WEIGHTS = 1000, 900
 _FEWEST_ROWS_PER_UNIT, _FEWEST_UNITS = 5, 4
@@ -187,8 +187,11 @@ class Ladder:
         self.try_out([self.to_scale(each) | self.noise for each in others], "Networks")
         self.widen()
 
-    def try_other_kinds(self) -> None:
-        """Only held-out rows can weigh kernels and wide networks, which have no evidence."""
+    def try_other_kinds(self, *, is_probe: bool = False) -> None:
+        """Only held-out rows can weigh kernels and wide networks, which have no evidence.
+
+        A probe of the family is one kernel.
+        """
         model = fitted_model(best_network(self.fitted[0].best_fit.model))
         folds, encoding, n_rows = self.fitter.folds, model.inputs.encoding, model.n_distinct_rows
         if folds is None or model.inputs.groups or encoding.n_inputs > _MOST_INPUTS:
@@ -199,9 +202,9 @@ class Ladder:
         kinds, own = [], self.family.for_kernels
         is_plain = isinstance(model.likelihood, NoiseLikelihood | Categorical)
         if own is not None and is_plain and "y_std" not in self.fitter.fit_params:
-            varying = {"noise": "heteroscedastic"} if self.noise else {}
-            kinds = [each | own | varying for each in _KERNELS]
-        if n_rows >= _FEWEST_ROWS_FOR_WIDE:
+            varying = {"noise": "heteroscedastic"} if self.noise or is_probe else {}
+            kinds = [each | own | varying for each in _KERNELS[: 1 if is_probe else None]]
+        if n_rows >= _FEWEST_ROWS_FOR_WIDE and not is_probe:
             n_rounds = min(
                 self.network.max_iter, max(ceil(_MOST_ROW_PASSES / n_rows), _FEWEST_PASSES)
             )
@@ -209,7 +212,8 @@ class Ladder:
         kept = (
             each for each in kinds if self._allows({n: v for n, v in each.items() if n != "output"})
         )
-        self.fit([self._exactly(each) for each in kept], "Other kinds")
+        seen = [candidate.params for candidate in self.candidates]
+        self.fit([c for c in map(self._exactly, kept) if c.params not in seen], "Other kinds")
 
     def share_out_work(self) -> None:
         """Spend on small networks in proportion to what the first ones add to the pool."""
