@@ -8,6 +8,7 @@ import time
 import dask
 import dask.array as da
 import numpy as np
+import psutil
 from distributed import Client, LocalCluster
 
 from skbayesbp import BayesianMLPRegressor
@@ -55,8 +56,9 @@ if __name__ == "__main__":
         else:
             X, y = table(400_000, 50_000)
             report("On the workers", X, y)
-            worker = next(iter(cluster.workers.values()))
-            threading.Timer(20, worker.process.process.kill).start()
-            report("With one killed after 20 s", X, y)
+            victim, *_ = client.run(os.getpid).values()
+            threading.Timer(25, psutil.Process(victim).kill).start()
+            report("With one killed after 25 s", X, y)
+            print("It has gone:", victim not in client.run(os.getpid).values())
             for seed in range(3):
                 report(f"In memory, seed {seed}", np.asarray(X), np.asarray(y), seed)

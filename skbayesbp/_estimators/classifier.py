@@ -17,7 +17,8 @@ from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
-from skbayesbp._estimators.network import BaseNetwork, takes_batches
+from skbayesbp._estimators.network import BaseNetwork
+from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Predictor

@@ -1,9 +1,8 @@
-"""What the four estimators of one network share: check, specify, fit, and store."""
+"""What the four estimators of one network share: fit, fit further, and store."""
 
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -17,37 +16,18 @@ from skbayesbp._core.progress import Progress
 from skbayesbp._core.user_warnings import OneCall, Warn, located
 from skbayesbp._core.validation import (
     all_or_nothing,
-    check_flag,
-    check_layer_sizes,
-    check_magnitudes,
-    check_option,
-    check_positive,
-    check_skips,
 )
 from skbayesbp._estimators.base import BasePredictor, Supervision
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
 from skbayesbp._estimators.completer import read_training_table
-from skbayesbp._estimators.saved import own_defaults
-from skbayesbp._inference.evidence_loop import Schedule
-from skbayesbp._inference.mcmc import MCMC
+from skbayesbp._estimators.parameters import specification_of
 from skbayesbp._inference.monitor import Monitor
-from skbayesbp._inference.pruning import TARGETS, Pruning
-from skbayesbp._inference.pruning_tests import TESTS
-from skbayesbp._inputs.encoding import INPUT_ENCODINGS
 from skbayesbp._inputs.groups import Groups, group_column
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import names_of
 from skbayesbp._inputs.tables.names import check_columns
-from skbayesbp._model.architectures import (
-    Architecture,
-    FixedBasis,
-    HiddenLayers,
-    InfiniteLayer,
-    WideLayers,
-)
 from skbayesbp._model.batches import add_batch
 from skbayesbp._model.continuing import obstacle_in_model, obstacle_in_settings
-from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor
 from skbayesbp._model.predicting import predictions_of
@@ -55,21 +35,8 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.blocks import Blocks, is_partitioned
 from skbayesbp._partitions.fit import fit_partitions
 from skbayesbp._partitions.sample import sample_of, sample_size
-from skbayesbp._parts.bases.resolve import resolve_basis
-from skbayesbp._parts.kernel import METRICS
 from skbayesbp._parts.likelihoods.calibration import Calibration
-from skbayesbp._parts.likelihoods.gaussian import Gaussian
-from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
-from skbayesbp._parts.likelihoods.resolve import resolve_noise
-from skbayesbp._parts.networks import ACTIVATIONS
-from skbayesbp._parts.priors.resolve import resolve_prior
 from skbayesbp._targets.base import Observations, Task
-
-_NOT_FOR_MINIBATCHES = (
-    *("prior", "prior_precision", "curvature", "inference", "prune"),
-    *("direct_connections", "standardize", "warm_start"),
-)
-_NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise_std", "output")
 
 
 class BaseNetwork(BasePredictor):
@@ -244,102 +211,6 @@ class BaseNetwork(BasePredictor):
         return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
 
 
-def takes_batches(network: BaseNetwork) -> bool:
-    """Tell `available_if` why not. Invalid parameters are left for `partial_fit` to report."""
-    try:
-        obstacle = obstacle_in_settings(specification_of(network))
-    except (TypeError, ValueError):
-        return True
-    if obstacle is not None:
-        raise AttributeError(f"partial_fit needs {obstacle}.")
-    return True
-
-
 def _refuse_batches(obstacle: str | None) -> None:
     if obstacle is not None:
         raise ValueError(f"partial_fit needs {obstacle}. Otherwise, call fit on all the rows.")
-
-
-def specification_of(network: BaseNetwork) -> Specification:
-    """Check an estimator's parameters, one by one and together."""
-    for name in ("prior_strength_init", "tol"):
-        check_positive(getattr(network, name), name)
-    for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
-        check_flag(getattr(network, name), name)
-    check_option(network.input_encoding, "input_encoding", INPUT_ENCODINGS)
-    check_option(network.curvature, "curvature", CURVATURES)
-    check_option(network.prune, "prune", (None, *TESTS))
-    check_option(network.prune_by, "prune_by", TARGETS)
-    check_positive(network.prune_confidence, "prune_confidence", below=1)
-    utils.check_scalar(network.max_iter, "max_iter", Integral, min_val=1)
-    utils.check_scalar(network.verbose, "verbose", Integral, min_val=0)
-    if (precision := network.prior_precision) is not None:
-        precision = check_magnitudes(precision, "prior_precision", allow_zero=False).ravel()
-    return Specification(
-        task=network._task(),
-        architecture=_architecture(network),
-        monotonic_cst=network.monotonic_cst,
-        input_encoding=network.input_encoding,
-        missing_indicators=network.missing_indicators,
-        standardize=network.standardize,
-        prior=resolve_prior(network.prior),
-        prior_precision=precision,
-        prior_strength_init=network.prior_strength_init,
-        curvature=network.curvature,
-        sampler=_sampler(network.inference),
-        pruning=network.prune
-        and Pruning(network.prune, network.prune_by, network.prune_confidence),
-        schedule=Schedule(network.max_iter, network.tol, network.redraw_completions),
-        reference=reference_on(network.device),
-        random_state=network.random_state,
-    )
-
-
-def _sampler(inference: object) -> MCMC | None:
-    if isinstance(inference, MCMC):
-        return inference
-    if not (isinstance(inference, str) and inference in ("laplace", "mcmc")):
-        raise ValueError(
-            f"inference must be 'laplace', 'mcmc' or a skbayesbp.inference.MCMC; got {inference!r}."
-        )
-    return MCMC() if inference == "mcmc" else None
-
-
-def _architecture(network: BaseNetwork) -> Architecture:
-    if not hasattr(network, "hidden_layer_sizes"):
-        prior = resolve_prior(network.prior)
-        return FixedBasis(resolve_basis(network.basis), prior, network.random_state)
-    is_several = isinstance(network.activation, tuple | list) and network.activation
-    activations = tuple(network.activation) if is_several else (network.activation,)
-    for name in activations:
-        check_option(name, "activation", ACTIVATIONS)
-    sizes = check_layer_sizes(network.hidden_layer_sizes)
-    skips = check_skips(network.direct_connections, len(sizes))
-    check_option(network.solver, "solver", ("lbfgs", "adam"))
-    check_option(network.kernel, "kernel", (None, *METRICS))
-    if network.kernel is not None:
-        _refuse_other_settings(network, f"kernel={network.kernel!r}", _NOT_FOR_KERNELS)
-        noise = resolve_noise(getattr(network, "noise", "gaussian"))
-        if not (noise == Gaussian() or isinstance(noise, Heteroscedastic)):
-            raise ValueError(
-                f"kernel={network.kernel!r} cannot have noise={network.noise!r}. "
-                "Use 'gaussian' or 'heteroscedastic'."
-            )
-        return InfiniteLayer(network.kernel)
-    if network.solver == "lbfgs":
-        return HiddenLayers(sizes, activations, skips)
-    _refuse_other_settings(network, "solver='adam'", _NOT_FOR_MINIBATCHES)
-    if not sizes:
-        raise ValueError(
-            "solver='adam' needs a hidden layer. Use solver='lbfgs' for a linear model."
-        )
-    return WideLayers(sizes, activations)
-
-
-def _refuse_other_settings(network: BaseNetwork, choice: str, names: tuple[str, ...]) -> None:
-    """An option that would have no effect must not pass in silence."""
-    defaults = own_defaults(type(network))
-    for name in (name for name in names if name in defaults):
-        value, default = getattr(network, name), defaults[name]
-        if not (np.isscalar(value) and value == default) and value is not default:
-            raise ValueError(f"{choice} cannot have {name}={value!r}. Leave it at {default!r}.")

@@ -19,7 +19,8 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import BasePredictor, Supervision, fitted_model, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
-from skbayesbp._estimators.network import BaseNetwork, takes_batches
+from skbayesbp._estimators.network import BaseNetwork
+from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Fit, Predictor

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._estimators.network import specification_of
+from skbayesbp._estimators.parameters import specification_of
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import (

@@ -67,6 +67,7 @@ class RowSpan:
             prior=self.whole.prior_for(network).inheriting(precisions),
             data=self.whole.data_on_device,
             form=self.form,
+            is_rough=False,
         )
         return Minimum(whole, _reading(objective.network, reduced.weights, self.axes))
 
