@@ -19,6 +19,13 @@ autodoc_default_options = {
     ),
     "exclude-members": ",".join(
         f"set_{method}_request"
-        for method in ("fit", "predict", "predict_proba", "predict_log_proba", "score")
+        for method in (
+            "fit",
+            "partial_fit",
+            "predict",
+            "predict_proba",
+            "predict_log_proba",
+            "score",
+        )
     ),
 }

@@ -46,9 +46,7 @@ class Tanh(Activation):
     has_sign_symmetry = True
 
     def value_and_slope(self, preactivation: Array) -> tuple[Array, Array]:
-        xp = namespace(preactivation)
-        is_single = preactivation.dtype == xp.float32  # NumPy's tanh is quick only there
-        value = xp.tanh(preactivation) if is_single else 2 * _logistic(2 * preactivation) - 1
+        value = 2 * _logistic(2 * preactivation) - 1  # twice as fast as NumPy's float64 tanh
         return value, 1 - value * value
 
     def second_derivative(self, preactivation: Array, value: Array) -> Array:
