@@ -35,6 +35,7 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.blocks import Blocks, is_partitioned
 from skbayesbp._partitions.fit import fit_partitions
 from skbayesbp._partitions.sample import sample_of, sample_size
+from skbayesbp._parts.curvature.compacting import compacted
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._targets.base import Observations, Task
 
@@ -193,7 +194,8 @@ class BaseNetwork(BasePredictor):
 
     def _store(self, fit: Fit, supervision: Supervision) -> None:
         if supervision.is_member and isinstance(model := fit.model, FittedModel):
-            posterior = replace(model.posterior, curvature=model.posterior.curvature.compact())
+            curvature = compacted(model.posterior.curvature, model.prior_precision)
+            posterior = replace(model.posterior, curvature=curvature)
             fit = replace(fit, model=replace(model, posterior=posterior))
         self.r_hat_ = self.effective_sample_size_ = np.nan
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})

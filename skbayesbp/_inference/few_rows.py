@@ -5,14 +5,16 @@ closed form for any factors on the noise's variance and on the prior's, so both 
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._inference.leverages import fits_kernel, needs_kernel, prior_kernel
+from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
 from skbayesbp._inference.row_fits import RowFits
+from skbayesbp._parts.curvature.row_kernel import FactoredRows
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.likelihoods.noise import log_prior_of_noise
 from skbayesbp._parts.priors.hyperpriors import HalfCauchy
@@ -20,7 +22,7 @@ from skbayesbp._parts.priors.hyperpriors import HalfCauchy
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
 # Logs of variances: the noise's over that of y, and the prior's over its fitted value.
 _LOG_NOISES, _LOG_PRIORS = np.arange(-28, 4.7, 0.4), np.arange(-7, 5.1, 0.5)
-_ONE_HELD_IN = 10
+_N_FOLDS, _FEWEST_COMPARED = 10, 20
 _NEGLIGIBLE = 1e-3  # a share of the posterior
 
 
@@ -30,12 +32,12 @@ def own_calibration(minimum: Minimum) -> Calibration:
     if rows is None:
         return UNCALIBRATED
     calibration = UNCALIBRATED
-    is_free = not objective.likelihood.is_integrated and fits_kernel(objective)
+    is_free = not objective.likelihood.is_integrated and objective.fits_kernel
     if is_free and rows.n_spare < _ENOUGH_SPARE_ROWS:
         calibration = _integrated(minimum, rows)
     if objective.network.learns_features:
         calibration = _bounded(calibration, rows)
-    if needs_kernel(objective):
+    if objective.needs_kernel:
         calibration = calibration.then(Calibration(_shortfall(minimum, rows)))
     return calibration
 
@@ -92,7 +94,7 @@ def _integrated(minimum: Minimum, rows: _Rows) -> Calibration:
     """
     objective, n_rows = minimum.objective, len(rows.counts)
     size = objective.network.n_outputs
-    kernel = prior_kernel(objective, minimum.weights)[0].reshape(n_rows, size, n_rows, size)
+    kernel = _prior_kernel(minimum).reshape(n_rows, size, n_rows, size)
     is_fixed = objective.prior.sharpened(1.01) is None
     log_priors = np.zeros(1) if is_fixed else _LOG_PRIORS
     # The hidden units have adapted to the rows, which therefore say less than they seem to.
@@ -120,6 +122,18 @@ def _integrated(minimum: Minimum, rows: _Rows) -> Calibration:
         tuple(np.concatenate(scales).tolist()),
         tuple((joined / joined.sum()).tolist()),
     )
+
+
+def _prior_kernel(minimum: Minimum) -> Floats:
+    """Return the linearised network's (n m, n m) prior covariance at the training rows."""
+    objective, weights, jacobians = minimum.objective, minimum.weights, []
+    for chunk in objective.data.chunks(objective.network.jacobian_size(factored=True)):
+        forward = objective.network.forward(weights, chunk.inputs)
+        quadratic = RowQuadratic.at(objective.likelihood, forward.outputs, chunk)
+        jacobians.append(quadratic.mean_jacobian(forward))
+    variances = objective.network.matrices(1 / objective.prior.precision_diagonal(weights))
+    rows = FactoredRows.of(jacobians, variances)
+    return rows.kernel(rows)
 
 
 @dataclass(frozen=True)
@@ -174,11 +188,17 @@ def _shortfall(minimum: Minimum, rows: _Rows) -> float:
 
     The two are compared on rows that each has left out. It narrows only as far as most rows allow.
     """
-    objective, is_held = minimum.objective, np.arange(len(rows.counts)) % _ONE_HELD_IN == 0
-    thinned = replace(objective, data=objective.data.thinned(1.0 * ~is_held))
-    posterior = replace(minimum.posterior, curvature=thinned.curvature(minimum.weights))
-    fits = (RowFits.of(posterior, objective.likelihood, block) for block in thinned.data.blocks)
-    variances = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
-    ratios = rows.variances / rows.slack / variances[:, : len(rows.noise)]
-    typical, high = np.quantile(ratios[is_held], [0.5, 0.75])
+    objective, folds = minimum.objective, np.arange(len(rows.counts)) % _N_FOLDS
+
+    def variances(fold: int, *, is_exact: bool) -> Floats:
+        data = objective.data.thinned(1.0 * (folds != fold))
+        curvature = replace(objective, data=data, is_rough=is_exact).curvature(minimum.weights)
+        posterior = replace(minimum.posterior, curvature=curvature)
+        fits = (RowFits.of(posterior, objective.likelihood, block) for block in data.blocks)
+        own = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
+        return own[folds == fold, : len(rows.noise)]
+
+    n_folds = min(ceil(_FEWEST_COMPARED * _N_FOLDS / len(folds)), _N_FOLDS, len(folds))
+    ratios = [variances(n, is_exact=True) / variances(n, is_exact=False) for n in range(n_folds)]
+    typical, high = np.quantile(np.concatenate(ratios), [0.5, 0.75])
     return float(np.sqrt(max(typical, min(high, 1.0))))

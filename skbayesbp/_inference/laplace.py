@@ -102,5 +102,8 @@ class LaplaceInference:
 
 
 def _exact(training: Training, monitor: Monitor) -> Training:
-    """A fit that is out of time keeps its rough curvature."""
-    return training if monitor.is_late() else replace(training, minimum=training.minimum.exact())
+    """A fit that is out of time keeps its rough curvature, if that can predict."""
+    minimum = training.minimum
+    return replace(
+        training, minimum=minimum.fit_to_predict() if monitor.is_late() else minimum.exact()
+    )

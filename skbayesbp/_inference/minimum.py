@@ -14,7 +14,6 @@ from skbayesbp._core.backend import Floats, Integers, to_numpy
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
 from skbayesbp._inference.completed import responsibilities_at
-from skbayesbp._inference.leverages import exact_covariances, fits_kernel, needs_kernel
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows
 from skbayesbp._inference.signs import log_share_within_signs
@@ -73,6 +72,9 @@ class Minimum:
         if self.objective.is_exact:
             return self
         return Minimum(replace(self.objective, is_rough=False), self.weights, cost=self.cost)
+
+    def fit_to_predict(self) -> "Minimum":
+        return self.exact() if self.objective.uses_kernel else self
 
     @cached_property
     def quick_curvature(self) -> Curvature:
@@ -272,22 +274,23 @@ class Minimum:
     @cached_property
     def _examined(self) -> Dataset:
         data, network = self.objective.informing, self.objective.network
-        if network.n_levels or fits_kernel(self.objective):
+        if network.n_levels or self.objective.fits_kernel:
             return data
         most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)
         return data.head(most / len(data))
 
     def _fits_of(self, rows: Rows) -> RowFits:
         self.objective.check_deadline()
-        posterior = replace(self.posterior, curvature=self.quick_curvature)
+        posterior = replace(self.posterior, curvature=self._leverage_curvature)
         return RowFits.of(posterior, self.objective.likelihood, rows)
 
     @cached_property
     def fits(self) -> list[RowFits]:
         """Of the first rows of each block, or of all."""
-        fits = [self._fits_of(rows) for rows in self._examined.blocks]
-        if not needs_kernel(self.objective):
-            return fits
-        ends = np.cumsum([len(fit.outputs) for fit in fits])
-        exact = np.split(exact_covariances(self.objective, self.weights), ends[:-1])
-        return [replace(fit, covariance=own) for fit, own in zip(fits, exact, strict=True)]
+        return [self._fits_of(rows) for rows in self._examined.blocks]
+
+    @cached_property
+    def _leverage_curvature(self) -> Curvature:
+        if self.curvature.is_layerwise and self.objective.needs_kernel:
+            return replace(self.objective, is_rough=True).curvature(self.weights)
+        return self.quick_curvature

@@ -47,9 +47,9 @@ def change_noise(
 
     onward = replace(schedule, tightens=False)
 
-    def at_same_minimum(movable: Floats | None) -> Training:
+    def at_same_minimum(movable: Floats | None, *, ends_rough: bool = False) -> Training:
         held = replace(continued, prior=continued.prior.holding(last.precisions))
-        training = train(held, weights, replace(onward, movable=movable))
+        training = train(held, weights, replace(onward, movable=movable, ends_rough=ends_rough))
         minimum = training.minimum
         freed = replace(minimum.objective, prior=minimum.objective.prior.holding(()))
         return replace(
@@ -65,10 +65,12 @@ def change_noise(
             return free
         return at_same_minimum(movable=1 - widened(np.ones_like(start), 0 * levels))
 
-    paired = at_same_minimum(movable=None)
+    # Evidences are compared under one kind of curvature, which is the rounds'.
+    paired = at_same_minimum(movable=None, ends_rough=True)
     if _log_evidence(paired) <= _log_evidence(gaussian) or schedule.monitor.is_stopped:
         return paired
-    afresh = train(objective, start, schedule)  # outliers may have spoiled the Gaussian fit
+    # Outliers may have spoiled the Gaussian fit.
+    afresh = train(objective, start, replace(schedule, ends_rough=True))
     return max(paired, afresh, key=_log_evidence)
 
 

@@ -15,6 +15,7 @@ from skbayesbp._core.backend import (
     ignoring_false_alarms,
     moved_to,
     single,
+    to_numpy,
     weighted_sum,
 )
 from skbayesbp._core.data import Dataset, Rows
@@ -22,6 +23,7 @@ from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._parts import curvature as forms
+from skbayesbp._parts.curvature.row_kernel import RowKernelCurvature
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature, gauss_newton_matrix
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.networks import MLP, ForwardPass
@@ -31,6 +33,9 @@ _CACHED_VALUES = 2**16
 _PROBE = 2**-6
 _WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
+_MOST_KERNEL_VALUES = 2000  # the same; the cost of the rows' kernel is their cube
+_MOST_KERNEL_VALUES_PER_WEIGHT = 4  # beyond which every leverage is small
+_SIZE_WORTH_FACTORING = 5e5  # of the Jacobian
 
 
 def _no_deadline() -> None:
@@ -77,7 +82,37 @@ class Objective:
 
     @property
     def is_exact(self) -> bool:
-        return self.informing is self.data and not self.informs_in_single
+        return self.informing is self.data and not (self.informs_in_single or self.uses_kernel)
+
+    @property
+    def fits_kernel(self) -> bool:
+        """Whether the rows are few enough for the kernel of the linearised network."""
+        is_whole = self.others is None and not self.network.n_levels
+        return is_whole and self._rank <= _MOST_KERNEL_VALUES
+
+    @property
+    def needs_kernel(self) -> bool:
+        """A layerwise curvature lets each layer explain the same rows anew.
+
+        With few rows, it then misjudges how much of their noise the weights have absorbed.
+        """
+        is_few = self._rank <= _MOST_KERNEL_VALUES_PER_WEIGHT * self.network.n_weights
+        return self.form in forms.LAYERWISE and is_few and self.fits_kernel
+
+    @property
+    def uses_kernel(self) -> bool:
+        """Whether a round takes its curvature from that kernel, for need or for speed."""
+        if not (self.is_rough and self.fits_kernel):
+            return False
+        network, size = self.network, self.network.n_weights
+        is_plain = network.kept is None and all(b.n_completions == 1 for b in self.data.blocks)
+        pays = 2 * self._rank < size and self._rank * size > _SIZE_WORTH_FACTORING
+        pays = pays and network.has_hidden_layers and isinstance(self.data.first_input, np.ndarray)
+        return self.needs_kernel or (pays and is_plain)
+
+    @property
+    def _rank(self) -> int:
+        return len(self.data) * self.network.n_outputs
 
     @property
     def informs_in_single(self) -> bool:
@@ -89,7 +124,7 @@ class Objective:
             and self.may_round
             and is_plain
             and pays
-            and not self.others
+            and not (self.others or self.uses_kernel)
         )
 
     @cached_property
@@ -193,6 +228,10 @@ class Objective:
             matrix = gauss_newton_matrix(jacobians(), 0 * precision)
             matrix += moved_to(matrix, self.others.information(self, states[0], matrix))
             return WeightSpaceCurvature.of_matrix(add_diagonal(matrix, precision))
+        if self.uses_kernel:
+            kernel = RowKernelCurvature.build(jacobians(), to_numpy(precision), network.shapes)
+            if kernel.keeps_leverages or self.needs_kernel:
+                return kernel
         if not network.n_levels:
             return forms.build(self.form, jacobians, precision, network.shapes, rank)
         return forms.build_with_effects(
@@ -270,9 +309,9 @@ class Objective:
         return self.data.chunks(per_row, _CACHED_VALUES)
 
     def fisher_jacobians(self, weights: Floats, share: float = 1.0) -> Iterator[Jacobian]:
-        is_layerwise = self.form in forms.LAYERWISE
+        is_factored = self.form in forms.LAYERWISE or self.uses_kernel
         share *= self.data.total_count / self.informing.total_count
-        for chunk in self.informing.chunks(self.network.jacobian_size(factored=is_layerwise)):
+        for chunk in self.informing.chunks(self.network.jacobian_size(factored=is_factored)):
             self.check_deadline()
             forward = self.network.forward(weights, chunk.inputs)
             quadratic = RowQuadratic.at(self.likelihood, forward.outputs, chunk)

@@ -61,7 +61,11 @@ class Setting:
     def watched(self, monitor: Monitor) -> Monitor:
         """Return the monitor that knows the user's units."""
         shift = float(np.average(self._log_jacobians, weights=self._merged.counts))
-        return replace(monitor, snapshot=self.predictor_at, mean_log_jacobian=shift)
+        return replace(
+            monitor,
+            snapshot=lambda at: self.predictor_at(at.fit_to_predict()),
+            mean_log_jacobian=shift,
+        )
 
     def predictor_at(self, minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
         on_host = (curvature or minimum.curvature).map(to_numpy)

@@ -10,10 +10,10 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from skbayesbp._core.backend import Array, Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.differences import leading_slopes
+from skbayesbp._core.memory import working_memory
 from skbayesbp._parts.kernel import N_UNITS, RoughKernel
 from skbayesbp._posteriors.partition import Partition
 
-_MOST_CACHED_REGIONS = 2
 _CACHED_VALUES = 2**17
 
 
@@ -116,11 +116,11 @@ class KernelPosterior:
             yield region, own, [rows[part] for part in row_slices(len(rows), len(own), budget)]
 
     def _root(self, region: int) -> Floats:
-        """A factor is far larger than its sites, so it is never saved, and kept only if few."""
+        """A factor is far larger than its sites, so it is never saved, and kept only if all fit."""
         if (root := self._roots.get(region)) is None:
             own = self.regions == region
             root = covariance_root(self.kernel, self.sites[own], self.nuggets[own])
-            if len(self.partition) <= _MOST_CACHED_REGIONS:
+            if 8 * (np.bincount(self.regions) ** 2).sum() <= working_memory() / 4:
                 self._roots[region] = root
         return root
 

@@ -51,10 +51,19 @@ class NoisyFunction(OutputLaw):
         return self._by_chunks(of_components, values, cells)
 
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        # A mixture's quantile lies between the lowest and the highest of its components'.
+        # A mixture's quantile lies between the lowest and the highest of its components'. Light
+        # ones can be very wide, so they are set aside, and the level allows for their weight.
+        weights, order = self.noise.weights, self.noise.log_weights.argsort()
+        n_light = np.searchsorted(weights[order].cumsum(), special.ndtr(-np.abs(scores).max()) / 8)
+        light, heavy = weights[order[:n_light]].sum(), order[n_light:]
+
         def of_components(score: Floats, means: Floats, stds: Floats) -> Floats:
-            quantiles = means + score * stds
-            return np.column_stack([quantiles.min(axis=1), quantiles.max(axis=1)])
+            tails = special.ndtr(-np.abs(score)) - np.array([0, light])
+            ends = np.where(score > 0, -1, 1) * special.ndtri(tails / (1 - light))
+            ends = np.sort(ends) if light else score
+            means, stds = means[:, heavy], stds[:, heavy]
+            low, high = (means + ends[:, [i]] * stds for i in (0, -1))
+            return np.column_stack([low.min(axis=1), high.max(axis=1)])
 
         low, high = self._by_chunks(of_components, scores, cells).T
         return low, high
@@ -84,10 +93,19 @@ class NoisyFunction(OutputLaw):
         results = []
         for part in row_slices(len(cells), len(self.noise.log_weights), budget=2**16):
             cell = np.divmod(cells[part], self.location.shape[1])
-            means = self.location[cell][:, None] + self.noise.shifts[cell]
-            stds = np.sqrt(self._within[cell][:, None] + self.noise.variances[cell])
+            means = self.location[cell][:, None] + _at(self.noise.shifts, cell)
+            stds = np.sqrt(self._within[cell][:, None] + _at(self.noise.variances, cell))
             results.append(function(values[part, None], means, stds))
         return np.concatenate(results)
+
+
+def _at(components: Floats, cell: tuple[Integers, Integers]) -> Floats:
+    """Copying from a broadcast view is slow, and one row of it broadcasts too."""
+    return (
+        components[0]
+        if components.strides[0] == 0 and components.shape[1] == 1
+        else components[cell]
+    )
 
 
 def normal_draws(covariance: Floats, rows: Integers, random: np.random.RandomState) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skbayesbp._core.backend import Array, Floats, column_squares, namespace, row_products, to_numpy
+from skbayesbp._core.backend import Array, Floats, column_squares, namespace, row_products
 from skbayesbp._core.jacobian import Jacobian
 
 # Products with the root lose the square root of the condition in relative precision. Products
@@ -51,10 +51,6 @@ class RootCurvature(ABC):
     def rounded(self) -> "RootCurvature":
         """Return the curvature in float32, if that is faster and keeps variances to 3 digits."""
         return self
-
-    def compact(self) -> "RootCurvature":
-        """Return it in float64, with only the digits of `rounded`, which are quick to save."""
-        return self.rounded().map(to_numpy)
 
     def rows_of(self, jacobian: Jacobian) -> Array:
         """Return the gradients in all k weights, as the rows of a matrix."""

@@ -67,10 +67,6 @@ class EffectsCurvature(RootCurvature):
             return self
         return replace(self, layers=self.layers.rounded(), coupling=self.coupling.astype("f"))
 
-    def compact(self) -> "EffectsCurvature":
-        coupling = None if self.coupling is None else to_numpy(self.rounded().coupling)
-        return replace(self, layers=self.layers.compact(), coupling=coupling)
-
     def rows_of(self, jacobian: Jacobian) -> Array:
         lookup, directions = jacobian.of_effects()
         dense = jacobian.dense()

@@ -12,10 +12,12 @@ from skbayesbp._core.data import Targets
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
+from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
 from skbayesbp._parts.likelihoods.noise import LARGEST_STEP, ConstantNoise, ContinuousNoise
 from skbayesbp._parts.likelihoods.shapes import Shape, error_grid, fitted_shape
 from skbayesbp.distributions._noise_mixture import NoiseMixture
+from skbayesbp.distributions._noisy_function import NoisyFunction
 
 _MOST_DIVERGENCE = 2e-3  # nats, between a density and the mixture that stands in for it
 
@@ -103,6 +105,17 @@ class AdditiveLikelihood(ConstantNoise):
         scale, shape = self._scale(self._predictive_variance)[:, None], self.shape
         shifts, variances = scale * shape.shifts, scale**2 * shape.variances
         return NoiseMixture.constant(shape.log_weights, shifts, variances, len(mean))
+
+    def predictive(
+        self, mean: Floats, covariance: Floats, calibration: Calibration
+    ) -> NoisyFunction:
+        shape = self.shape
+        if shape.shifts.any() or len(calibration.noise_scales) == 1:
+            return super().predictive(mean, covariance, calibration)
+        # Two mixtures of scales make one, in which most components can be merged.
+        own = Calibration(1.0, tuple(shape.variances**0.5), tuple(np.exp(shape.log_weights)))
+        gaussian = GaussianLikelihood(self._predictive_variance / shape.variance)
+        return gaussian.predictive(mean, covariance, calibration.then(own))
 
     def updated(self, fit: OutputMoments) -> "AdditiveLikelihood":
         if self.variance_range is None:

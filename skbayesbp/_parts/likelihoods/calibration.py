@@ -1,12 +1,13 @@
 """A correction of how confident a model is: its own, or a pool's of its members."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
 from skbayesbp.distributions._noise_mixture import NoiseMixture
+
+_BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by under 1e-5
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,15 @@ class Calibration:
         return float(np.sqrt(np.square(self.noise_scales) @ self.noise_weights))
 
     def then(self, other: "Calibration") -> "Calibration":
+        scales = np.outer(self.noise_scales, other.noise_scales).ravel()
+        weights = np.outer(self.noise_weights, other.noise_weights).ravel()
+        if min(len(self.noise_scales), len(other.noise_scales)) > 1:
+            variances, weights = _merged(scales**2, weights)
+            scales = np.sqrt(variances)
         return Calibration(
             self.function_scale * other.function_scale,
-            tuple(a * b for a, b in product(self.noise_scales, other.noise_scales)),
-            tuple(a * b for a, b in product(self.noise_weights, other.noise_weights)),
+            tuple(scales.tolist()),
+            tuple(weights.tolist()),
             self.logit_scale * other.logit_scale,
         )
 
@@ -55,3 +61,22 @@ class Calibration:
 
 
 UNCALIBRATED = Calibration()
+
+
+def _merged(variances: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Replace the variances in each bin by two that have the same first three moments."""
+    bins, merged = np.floor(np.log(variances) / _BIN_WIDTH), []
+    for each in np.unique(bins):
+        own, shares = variances[bins == each], weights[bins == each]
+        mean = np.average(own, weights=shares)
+        second, third = (np.average((own / mean - 1) ** n, weights=shares) for n in (2, 3))
+        if second < 1e-12:
+            merged.append((mean, shares.sum()))
+            continue
+        low, high = third / second / 2 + np.array([-1, 1]) * np.hypot(
+            third / second / 2, second**0.5
+        )
+        density = shares.sum() / (high - low)
+        merged += [(mean * (1 + low), density * high), (mean * (1 + high), -density * low)]
+    variances, weights = np.transpose(merged)
+    return variances, weights

@@ -14,6 +14,7 @@ from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import normal_rule
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
+_WIDEST_STEP = 0.6  # between nodes, in deviations and in logits, for the trapezoid rule to be exact
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 _MODERATIONS = (1.0, 0.9, 0.8, 0.7, 0.6)
 _SEPARABLE_SCALES = tuple(4.0**-n for n in range(8)), (1.0, 2.0, 4.0)  # of covariance and mean
@@ -141,13 +142,31 @@ class Categorical(Likelihood):
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
         if self.ignores_variance:
             return self.log_proba_given(mean)
-        proba = np.concatenate(
-            [p @ self.node_weights for p in self.proba_at_nodes(mean, covariance)], dtype=float
-        )
+        if self.n_outputs == 1 and not self.is_normalized:
+            proba = self._of_one_logit(mean, covariance)
+        else:
+            at_nodes = self.proba_at_nodes(mean, covariance)
+            proba = np.concatenate([p @ self.node_weights for p in at_nodes], dtype=float)
         # Where a probability underflows, the mean logits still give its order of magnitude.
         log_proba = self.log_proba_given(mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
+
+    def _of_one_logit(self, mean: Floats, covariance: Floats) -> Floats:
+        """The nodes are evenly spaced, and a row with a small error bar needs few of them."""
+        logits, stds = self._scaled(mean), np.sqrt(self.covariance_scale * covariance[:, 0])
+        step, proba = self.nodes[1, 0] - self.nodes[0, 0], np.empty((len(mean), 2))
+        widest = _WIDEST_STEP / step / np.maximum(stds[:, 0], 1)
+        strides = 2 ** np.log2(np.fmax(widest, 1)).astype(int)
+        for stride in np.unique(strides):
+            own, nodes = np.flatnonzero(strides == stride), self.nodes[::stride, 0]
+            weights = self.node_weights[::stride] / self.node_weights[::stride].sum(dtype=float)
+            for part in row_slices(len(own), len(nodes), budget=2**15):
+                rows = own[part]
+                with np.errstate(over="ignore", divide="ignore"):
+                    odds = np.exp(logits[rows] + stds[rows] * nodes)
+                    proba[rows] = np.column_stack([1 / (1 + o) @ weights for o in (odds, 1 / odds)])
+        return proba
 
     def log_proba_given(self, outputs: Floats) -> Floats:
         return np.asarray(self._log_proba_at(self._scaled(outputs)))
