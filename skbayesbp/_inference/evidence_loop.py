@@ -18,6 +18,7 @@ from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
+from skbayesbp._inference.redrawing import with_fewer_completions
 from skbayesbp._inference.signs import descend_within_signs
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 
@@ -63,7 +64,7 @@ class Round:
 class Schedule:
     max_rounds: int
     tol: float  # in nats per row
-    # Whether a round descends on a few of each row's completions. It is scored on all.
+    # Whether a round works on a few of each row's completions. Its cost is that of all.
     redraw: bool = False
     monitor: Monitor = field(default_factory=Monitor)
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
@@ -183,7 +184,7 @@ def _improve(
 ) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats that the last descent gained."""
     is_convex = objective.network.has_convex_cost  # then it is cheap to use all the completions
-    data = start.data_to_descend_on(redraw=schedule.redraw and not is_convex)
+    data = start.data_to_descend_on(redraw=(redraw := schedule.redraw and not is_convex))
     trained, curvature = replace(objective, data=data), start.quick_curvature
     least_gain = schedule.tol * objective.total_count
     if (
@@ -228,7 +229,8 @@ def _improve(
         is_rough=not is_last or schedule.monitor.is_late(),
         is_mild=is_mild(objective, weights, curvature),
     )
-    minimum = Minimum(objective, weights, cost=objective.cost(weights, outputs))
+    redrawn = with_fewer_completions(objective, outputs) if redraw and objective.is_rough else None
+    minimum = Minimum(objective, weights, None, objective.cost(weights, outputs), redrawn)
     if objective.likelihood.is_integrated:
         minimum = Minimum(replace(objective, likelihood=minimum.next_likelihood()), weights)
     return minimum, gain

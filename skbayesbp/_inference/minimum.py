@@ -10,11 +10,11 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Floats, Integers, to_numpy
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
-from skbayesbp._inference.completed import responsibilities_at
 from skbayesbp._inference.objective import Objective
+from skbayesbp._inference.redrawing import REDRAWS_PER_ROW, n_redrawn, redrawn_at
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows
 from skbayesbp._inference.signs import log_share_within_signs
 from skbayesbp._inputs.folds import held_out_share
@@ -23,7 +23,6 @@ from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 
 _MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
-_REDRAWS_PER_ROW = 4  # over all rows, so a few incomplete ones get more
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
@@ -46,6 +45,10 @@ def _with_curvature(objective: Objective, weights: Floats) -> tuple[Objective, C
     return objective, objective.curvature(weights)
 
 
+def _on(objective: Objective, data: Dataset) -> Objective:
+    return objective if data is objective.data else replace(objective, data=data)
+
+
 class Minimum:
     """Weights trained under an objective, with the Gaussian posterior around them."""
 
@@ -55,10 +58,16 @@ class Minimum:
         weights: Floats,
         curvature: Curvature | None = None,
         cost: float | None = None,
+        redrawn: Dataset | None = None,
     ) -> None:
-        """The last two are given if known. For a start, a curvature from nearby will do."""
+        """`curvature` and `cost` are given if known. For a start, a curvature from nearby will do.
+
+        `redrawn` has the rows with fewer completions, for a rough curvature and leave-one-out.
+        """
+        self.rows = objective.data if redrawn is None else redrawn
         if curvature is None:
-            objective, curvature = _with_curvature(objective, weights)
+            on_rows, curvature = _with_curvature(_on(objective, self.rows), weights)
+            objective = _on(on_rows, objective.data)
         self.objective, self.weights, self.curvature = objective, weights, curvature
         self.cost = objective.cost(weights) if cost is None else cost
 
@@ -69,7 +78,7 @@ class Minimum:
 
     def exact(self) -> "Minimum":
         """Return the minimum whose curvature is that of all the rows, in float64."""
-        if self.objective.is_exact:
+        if self.objective.is_exact and self.rows is self.objective.data:
             return self
         return Minimum(replace(self.objective, is_rough=False), self.weights, cost=self.cost)
 
@@ -142,9 +151,8 @@ class Minimum:
         network predicts the noise, the rows carry their outputs' variance.
         """
         data, network = self.objective.data, self.objective.network
-        if redraw and (n_incomplete := sum(len(b) for b in data.blocks if b.n_completions > 1)):
-            n_kept = _REDRAWS_PER_ROW * len(data) // n_incomplete
-            pairs = zip(self.fits, data.blocks, strict=True)
+        if redraw and any(rows.n_completions > 1 for rows in data.blocks):
+            n_kept, pairs = n_redrawn(data), zip(self.fits, self.rows.blocks, strict=True)
             data = Dataset(tuple(self._redrawn(fit, rows, n_kept) for fit, rows in pairs))
         if self.objective.likelihood.n_noise_outputs:
             pairs = zip(self.fits, data.blocks, strict=True)
@@ -157,15 +165,8 @@ class Minimum:
             return rows
         if len(fit.outputs) == len(rows):
             return redrawn_rows(rows, fit.outputs, fit.responsibilities, n_kept)
-        objective = replace(self.objective, data=Dataset((rows,)))
-        parts = [
-            (to_numpy(outputs), to_numpy(responsibilities_at(objective.likelihood, outputs, chunk)))
-            for outputs, chunk in objective.outputs(self.weights)
-        ]
-        outputs, responsibilities = map(np.concatenate, zip(*parts, strict=True))
-        return redrawn_rows(
-            rows, outputs.reshape(*responsibilities.shape, -1), responsibilities, n_kept
-        )
+        outputs = _on(self.objective, Dataset((rows,))).outputs(self.weights)
+        return redrawn_at(self.objective.likelihood, rows, outputs, n_kept)
 
     def mean_noise_variance(self) -> Floats:
         return self.objective.likelihood.mean_noise_variance(self.output_moments())
@@ -187,7 +188,7 @@ class Minimum:
         data = self._examined
         share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
         few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
-        blocks = [fit.redrawn(_REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
+        blocks = [fit.redrawn(REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
         counts = np.concatenate([fit.targets.counts[:, 0] for fit in few])
 
         def score(trial: Likelihood) -> float:
@@ -211,7 +212,7 @@ class Minimum:
         for start, fit in self._fits_holding(rows):
             own = (start <= rows) & (rows < start + len(fit.outputs))
             chosen = fit[rows[own] - start]
-            chosen = chosen.redrawn(_REDRAWS_PER_ROW) if thinned else chosen
+            chosen = chosen.redrawn(REDRAWS_PER_ROW) if thinned else chosen
             blocks.append(chosen.without(shares[own, None]))
         return blocks
 
@@ -273,7 +274,7 @@ class Minimum:
 
     @cached_property
     def _examined(self) -> Dataset:
-        data, network = self.objective.informing, self.objective.network
+        data, network = _on(self.objective, self.rows).informing, self.objective.network
         if network.n_levels or self.objective.fits_kernel:
             return data
         most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)

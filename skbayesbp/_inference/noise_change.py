@@ -53,7 +53,8 @@ def change_noise(
         minimum = training.minimum
         freed = replace(minimum.objective, prior=minimum.objective.prior.holding(()))
         return replace(
-            training, minimum=Minimum(freed, minimum.weights, minimum.curvature, minimum.cost)
+            training,
+            minimum=Minimum(freed, minimum.weights, minimum.curvature, minimum.cost, minimum.rows),
         )
 
     if len(levels):
