@@ -1,4 +1,4 @@
-"""The coverage of 90% intervals, from 10 to 1,000 rows and from few inputs to many.
+"""The coverage of 90% intervals, from few rows to many and from few inputs to many.
 
 Every finished fit is appended to the results file, so an interrupted run resumes.
 """
@@ -17,7 +17,9 @@ from skbayesbp import BayesianMLPRegressor, EvidenceSearch
 
 CURVATURES = ("gauss_newton", "exact", "kronecker", "block", "diagonal")
 MODELS = {
-    **{name: BayesianMLPRegressor(curvature=name, random_state=0) for name in CURVATURES},
+    **{
+        name: BayesianMLPRegressor(curvature=name, random_state=0) for name in ("auto", *CURVATURES)
+    },
     **{f"linear {name}": BayesianMLPRegressor((), curvature=name) for name in CURVATURES[::4]},
     "search": EvidenceSearch(BayesianMLPRegressor(), random_state=0),
 }

@@ -129,7 +129,8 @@ class BayesianMLPClassifier(BaseClassifier):
     loo_log_density_ : ndarray of shape (n_samples,)
         Each training row's log density with that row and its exact duplicates left out
         of the linearised model; NaN at zero weight. Optimistic for flexible networks, and
-        for rows that come in groups.
+        for rows that come in groups. An approximate curvature may set some rows aside from
+        training, and then scores only those.
     effective_n_params_ : float
         How many weights the data determine.
     prior_groups_, prior_precision_ : ndarray of shape (n_groups,)

@@ -117,6 +117,8 @@ def train(
         if not search.rounds:
             raise
         outcome = Outcome.LOST_PRECISION
+    if objective.watched:  # their score is that of the round's own weights
+        return Training(search.best, search.rounds, search.chosen, outcome)
     minimum, final_outcome = finish(search.best, schedule)
     if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
         outcome = final_outcome
@@ -241,6 +243,7 @@ def score_of(minimum: Minimum) -> float:
     evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.total_count
     # On fixed features, the evidence needs no second opinion.
     loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
+    loo_share = 1.0 if minimum.objective.watched else loo_share
     score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
     if not np.isfinite(score):
         raise FloatingPointError("the evidence is not finite")

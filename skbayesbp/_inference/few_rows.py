@@ -37,8 +37,6 @@ def own_calibration(minimum: Minimum) -> Calibration:
         calibration = _integrated(minimum, rows)
     if objective.network.learns_features:
         calibration = _bounded(calibration, rows)
-    if objective.needs_kernel:
-        calibration = calibration.then(Calibration(_shortfall(minimum, rows)))
     return calibration
 
 
@@ -183,11 +181,13 @@ def _bounded(calibration: Calibration, rows: _Rows) -> Calibration:
     return calibration.then(Calibration(factor, (factor,)))
 
 
-def _shortfall(minimum: Minimum, rows: _Rows) -> float:
-    """Return the factor that brings a layerwise curvature's error bars to the exact ones.
+def shortfall(minimum: Minimum) -> Calibration:
+    """Bring a layerwise curvature's error bars to the exact ones.
 
     The two are compared on rows that each has left out. It narrows only as far as most rows allow.
     """
+    if not minimum.objective.needs_kernel or (rows := _Rows.of(minimum)) is None:
+        return UNCALIBRATED
     objective, folds = minimum.objective, np.arange(len(rows.counts)) % _N_FOLDS
 
     def variances(fold: int, *, is_exact: bool) -> Floats:
@@ -198,7 +198,7 @@ def _shortfall(minimum: Minimum, rows: _Rows) -> float:
         own = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
         return own[folds == fold, : len(rows.noise)]
 
-    n_folds = min(ceil(_FEWEST_COMPARED * _N_FOLDS / len(folds)), _N_FOLDS, len(folds))
+    n_folds = min(ceil(_FEWEST_COMPARED * _N_FOLDS / len(rows.counts)), _N_FOLDS, len(rows.counts))
     ratios = [variances(n, is_exact=True) / variances(n, is_exact=False) for n in range(n_folds)]
     typical, high = np.quantile(np.concatenate(ratios), [0.5, 0.75])
-    return float(np.sqrt(max(typical, min(high, 1.0))))
+    return Calibration(float(np.sqrt(max(typical, min(high, 1.0)))))

@@ -14,6 +14,7 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning import Pruning
 from skbayesbp._inference.separable import loosened
 from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inference.watching import with_watched_rows
 from skbayesbp._parts.networks import MLP
 
 
@@ -49,11 +50,13 @@ class LaplaceInference:
     prior_for: Callable[[MLP], Prior]
     pruning: Pruning | None = None
     is_exact: bool = False
+    may_watch: bool = False  # whether some rows may be set aside, to judge the rounds by
 
     def fit(
         self, objective: Objective, start: Floats, monitor: Monitor, trial: Trial | None = None
     ) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet."""
+        objective = with_watched_rows(objective) if self.may_watch else objective
         all_rows = objective.data
         objective = replace(objective, check_deadline=monitor.check_deadline)
         if trial is not None:

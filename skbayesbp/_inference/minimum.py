@@ -127,12 +127,19 @@ class Minimum:
         if objective.network.directions is not None:
             within = log_share_within_signs(objective.network.signs, weights, variances)
         return {
-            "likelihood": prior_energy - self.cost,
+            "likelihood": prior_energy - self.cost + self._log_density_of_watched,
             "prior": -prior_energy,
             "posterior_volume": self._log_posterior_volume + within,
             "hyperparameters": self.log_hyperprior + volume,
             "symmetry": log_equivalent_minima(objective.network, weights, variances),
         }
+
+    @property
+    def _log_density_of_watched(self) -> float:
+        """The evidence of all the rows is that of the rest, times this."""
+        if not self.objective.watched:
+            return 0.0
+        return self.mean_held_out_log_density * float(sum(map(np.sum, self.objective.watched)))
 
     def next_objective(self, tightening: float | None = None) -> Objective:
         """Return the objective with its hyperparameters re-estimated here."""
@@ -189,15 +196,11 @@ class Minimum:
         share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
         few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
         blocks = [fit.redrawn(REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
-        counts = np.concatenate([fit.targets.counts[:, 0] for fit in few])
+        counts = self._judging_counts(data.head(share))
+        factor = 1.0 if self.objective.watched else len(self.objective.data) / len(data) / share
 
         def score(trial: Likelihood) -> float:
-            return (
-                float(counts @ log_densities(trial, blocks))
-                / share
-                * len(self.objective.data)
-                / len(data)
-            )
+            return factor * float(counts @ log_densities(trial, blocks))
 
         if is_separable:
             return cast(Categorical, likelihood).calibrated_if_separable(score)
@@ -219,13 +222,18 @@ class Minimum:
     @cached_property
     def held_out_log_density(self) -> Floats:
         """What fits are chosen by: `loo_log_density`, unless most rows have many copies."""
-        if self._examined is self.objective.data:
+        if self._examined is self.objective.data and not self.objective.watched:
             return self._examined_log_density
         return self._log_density_without(self._held_out_share)
 
     @property
     def mean_held_out_log_density(self) -> float:
-        return float(np.average(self._examined_log_density, weights=self._examined.counts))
+        return float(
+            np.average(self._examined_log_density, weights=self._judging_counts(self._examined))
+        )
+
+    def _judging_counts(self, head: Dataset) -> Floats:
+        return self.objective.watched_counts(head) if self.objective.watched else head.counts
 
     @cached_property
     def _examined_log_density(self) -> Floats:
@@ -243,12 +251,14 @@ class Minimum:
         for start, fit in self._fits_holding(np.flatnonzero(self.is_scored)):
             own = fit.without(share).log_density(self.predictive_likelihood)
             logs[start : start + len(own)] = own
-        return logs
+        return np.where(self.is_scored, logs, np.nan)
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:
-        """Which rows can be left out: under a rough curvature, only a sample."""
+        """Which rows can be left out: under a rough curvature, a sample; or just those that are."""
         data = self.objective.data
+        if self.objective.watched:
+            return np.asarray(data.counts == 0)
         scored = data if self.objective.informing is data else self._examined
         pairs = zip(data.blocks, scored.blocks, strict=True)
         return np.concatenate([np.arange(len(whole)) < len(few) for whole, few in pairs])
@@ -278,6 +288,7 @@ class Minimum:
         if network.n_levels or self.objective.fits_kernel:
             return data
         most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)
+        most = max(most, 2 * sum(map(len, self.objective.watched)))
         return data.head(most / len(data))
 
     def _fits_of(self, rows: Rows) -> RowFits:

@@ -34,7 +34,7 @@ _PROBE = 2**-6
 _WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
 _MOST_KERNEL_VALUES = 2000  # the same; the cost of the rows' kernel is their cube
-_MOST_KERNEL_VALUES_PER_WEIGHT = 4  # beyond which every leverage is small
+_PLENTY_PER_WEIGHT = 4  # values, beyond which every leverage is small
 _SIZE_WORTH_FACTORING = 5e5  # of the Jacobian
 
 
@@ -78,6 +78,8 @@ class Objective:
     # until the last round. Costs and gradients always use them all.
     is_rough: bool = False
     is_mild: bool = False  # whether a rough curvature is so near the prior's that float32 will do
+    # The counts of each block's first rows, if those are left out of `data` to judge the rounds.
+    watched: tuple[Floats, ...] = ()
     check_deadline: Callable[[], None] = _no_deadline
 
     @property
@@ -91,13 +93,24 @@ class Objective:
         return is_whole and self._rank <= _MOST_KERNEL_VALUES
 
     @property
-    def needs_kernel(self) -> bool:
+    def misjudges_rows(self) -> bool:
         """A layerwise curvature lets each layer explain the same rows anew.
 
         With few rows, it then misjudges how much of their noise the weights have absorbed.
         """
-        is_few = self._rank <= _MOST_KERNEL_VALUES_PER_WEIGHT * self.network.n_weights
-        return self.form in forms.LAYERWISE and is_few and self.fits_kernel
+        is_few = self._rank <= _PLENTY_PER_WEIGHT * self.network.n_weights
+        return self.form in forms.LAYERWISE and is_few
+
+    @property
+    def needs_kernel(self) -> bool:
+        return self.misjudges_rows and self.fits_kernel
+
+    def watched_counts(self, head: Dataset) -> Floats:
+        """Return them for some first rows of each block, with 0 for a row that is not watched."""
+        pairs = zip(self.watched, head.blocks, strict=True)
+        return np.concatenate(
+            [np.pad(counts, (0, len(rows)))[: len(rows)] for counts, rows in pairs]
+        )
 
     @property
     def uses_kernel(self) -> bool:

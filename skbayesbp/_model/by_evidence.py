@@ -52,7 +52,11 @@ def fit_by_evidence(
         objective, _ = _objective(trained)
         monitor = replace(monitor, snapshot=lambda at: setting.predictor_at(span.minimum(at)))
     inference = LaplaceInference(
-        specification.schedule, trained.prior_for, specification.pruning, is_exact=form == "exact"
+        specification.schedule,
+        trained.prior_for,
+        specification.pruning,
+        is_exact=form == "exact",
+        may_watch=specification.sampler is None,
     )
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
 

@@ -65,7 +65,7 @@ class RowSpan:
             objective,
             network=network,
             prior=self.whole.prior_for(network).inheriting(precisions),
-            data=self.whole.data_on_device,
+            data=self.whole.data_on_device.thinned(objective.data.counts / self.whole.data.counts),
             form=self.form,
             is_rough=False,
         )

@@ -8,10 +8,11 @@ import numpy as np
 from skbayesbp._core.backend import Floats, Integers, has_true_single, moved_to, to_numpy
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Curvature, Prior
-from skbayesbp._inference.few_rows import own_calibration
+from skbayesbp._inference.few_rows import own_calibration, shortfall
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inference.watching import best_calibration
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline
@@ -72,11 +73,28 @@ class Setting:
         trained, design = minimum.objective.network, self.structure.design
         posterior = GaussianPosterior(trained, minimum.weights, on_host, design)
         likelihood, calibration = minimum.predictive_likelihood.refined(), self.calibration(minimum)
+        if self._is_scalable:
+            calibration = calibration.then(shortfall(minimum))
         return Predictor(self.inputs, posterior, likelihood, self.targets.target, calibration)
 
     def calibration(self, minimum: Minimum) -> Calibration:
-        is_scalable = self.targets.numbers is not None and self.targets.rescorer is not None
-        return own_calibration(minimum) if is_scalable else UNCALIBRATED
+        """Return what the covariances of the minimum's own rows call for."""
+        objective, rescorer = minimum.objective, self.targets.rescorer
+        if not self._is_scalable or rescorer is None:
+            return UNCALIBRATED
+        if not objective.watched:
+            return own_calibration(minimum)
+        rows = np.flatnonzero(counts := objective.watched_counts(objective.data))
+        held_out = rescorer(
+            minimum.held_out(rows, np.ones(len(rows))), minimum.predictive_likelihood
+        )
+        return best_calibration(
+            lambda trial: float(counts[rows] @ held_out.log_densities(trial).sum(axis=1))
+        )
+
+    @property
+    def _is_scalable(self) -> bool:
+        return self.targets.numbers is not None and self.targets.rescorer is not None
 
     def reported(self, result: Result, form: str, monitor: Monitor) -> Fit:
         minimum, target, merged = result.training.minimum, self.targets.target, self._merged

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,12 @@ from scipy import special
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.backend import upper_cholesky
+from skbayesbp._parts.curvature.compacting import compacted
 from skbayesbp._parts.curvature.dual import DualCurvature
+from skbayesbp._parts.curvature.row_kernel import RowKernelCurvature
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._saving.format_2 import to_data
 
 from support import (
     finite_differences,
@@ -68,6 +72,48 @@ def test_both_forms_equal_the_dense_matrix(form, n_rows, task):
         rows_of(objective).inputs
     )
     assert_allclose(rounded, within_rows, atol=1e-4 * within_rows.max())
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_rows_kernel_equals_the_dense_matrix(task):
+    objective, weights = random_objective(task, 12, hidden=(9, 7))
+    jacobian, hessian = dense_reference(objective, weights)
+    covariance = np.linalg.inv(hessian)
+    curvature = replace(objective, form="diagonal", is_rough=True).curvature(weights)
+    assert isinstance(curvature, RowKernelCurvature)
+    assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-7)
+    assert_allclose(curvature.diagonal, np.diag(hessian), rtol=1e-6)
+    assert_allclose(curvature.solve(weights), covariance @ weights, atol=1e-6)
+    deviations = curvature.displace(np.eye(len(weights)))
+    assert_allclose(deviations.T @ deviations, covariance, atol=1e-7)
+    by_group = [
+        np.bincount(objective.prior.group, each)
+        for each in (curvature.inverse_diagonal, np.diag(covariance))
+    ]
+    assert_allclose(*by_group, rtol=1e-6)
+    posterior = GaussianPosterior(objective.network, weights, curvature)
+    _, within_rows = posterior.moments(rows_of(objective).inputs)
+    assert_allclose(within_rows, jacobian @ covariance @ jacobian.mT, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("size", "n_rows", "form", "least", "most"),
+    [(2000, 150, DualCurvature, 0.9999, 1.04), (500, 1000, WeightSpaceCurvature, 0.997, 1.003)],
+)
+def test_a_compacted_curvature_keeps_its_variances(size, n_rows, form, least, most):
+    random = np.random.RandomState(0)
+    precision = random.uniform(0.5, 2, size)
+    rows = random.randn(n_rows + 50, size) * np.geomspace(1, 1e-3, n_rows + 50)[:, None]
+    hessian = rows.T @ rows + np.diag(precision)
+    whole = WeightSpaceCurvature.of_matrix(hessian.copy())
+    small = compacted(whole, precision)
+    gradients = np.vstack([rows, random.randn(20, size)])
+    ratios = (small.project(gradients) ** 2).sum(axis=1) / np.vecdot(
+        gradients, np.linalg.solve(hessian, gradients.T).T
+    )
+    assert isinstance(small, form)
+    assert least < ratios.min() < ratios.max() < most
+    assert len(pickle.dumps(to_data(small))) < 0.14 * whole.root.nbytes
 
 
 def approximated(form, objective, weights):

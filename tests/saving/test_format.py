@@ -151,7 +151,7 @@ def test_copies_keep_requests_for_metadata_and_members_keep_nothing_of_their_poo
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
-    ("is_upper", "dtype", "most"), [(1, "d", 0.53), (0, "f", 0.52), (1, "f", 0.28)]
+    ("is_upper", "dtype", "most"), [(1, "d", 0.53), (0, "f", 0.52), (1, "f", 0.28), (1, "e", 0.15)]
 )
 def test_packed_arrays_are_smaller_and_lose_nothing(order, is_upper, dtype, most):
     array = np.random.RandomState(0).randn(100, 100).astype(dtype)
@@ -160,6 +160,14 @@ def test_packed_arrays_are_smaller_and_lose_nothing(order, is_upper, dtype, most
     loaded = format_2.from_data(pickle.loads(saved))
     assert len(saved) < most * array.nbytes
     assert (loaded.strides, loaded.tobytes()) == (array.strides, array.tobytes())
+
+
+def test_an_array_of_few_distinct_values_is_saved_as_codes():
+    random = np.random.RandomState(0)
+    array = random.choice(random.randn(9), (300, 100))
+    saved = pickle.dumps(format_2.to_data(array))
+    assert len(saved) < 0.13 * array.nbytes
+    assert format_2.from_data(pickle.loads(saved)).tobytes() == array.tobytes()
 
 
 @pytest.mark.parametrize("n_rows", [30, 200])  # which give the dual form, and the triangle

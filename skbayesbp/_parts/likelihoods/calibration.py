@@ -7,7 +7,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
-_BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by under 1e-5
+_BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by some 3e-5
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ class Categorical(Likelihood):
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
         if self.ignores_variance:
             return self.log_proba_given(mean)
-        if self.n_outputs == 1 and not self.is_normalized:
+        if self._is_logistic:
             proba = self._of_one_logit(mean, covariance)
         else:
             at_nodes = self.proba_at_nodes(mean, covariance)
@@ -151,6 +151,10 @@ class Categorical(Likelihood):
         log_proba = self.log_proba_given(mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
         return log_proba
+
+    @property
+    def _is_logistic(self) -> bool:
+        return self.n_outputs == 1 and not self.is_normalized
 
     def _of_one_logit(self, mean: Floats, covariance: Floats) -> Floats:
         """The nodes are evenly spaced, and a row with a small error bar needs few of them."""

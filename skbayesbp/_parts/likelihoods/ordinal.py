@@ -172,6 +172,10 @@ class Ordinal(Categorical):
     def _scaled(self, mean: Floats) -> Floats:
         return np.hstack([self.logit_scale * mean[:, :1], mean[:, 1:]])
 
+    @property
+    def _is_logistic(self) -> bool:
+        return False
+
     def _proba_of(self, outputs: Floats) -> Floats:
         sharpness, _ = _sharpness(outputs[:, 1:])
         scores = (self.logit_scale * self.thresholds[:, None] - outputs[:, :1]) * sharpness

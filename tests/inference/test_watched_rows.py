@@ -1,0 +1,65 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+
+from support import with_gaps
+
+N_ROWS = 2100  # too many for the rows' kernel
+
+
+def wide_plane(n_inputs=150):
+    random = np.random.RandomState(0)
+    X = random.randn(N_ROWS + 1000, n_inputs)
+    y = X @ random.randn(n_inputs) / n_inputs**0.5 + random.randn(len(X)) / 2
+    return X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:]
+
+
+def network(**params):
+    return BayesianMLPRegressor(**{"curvature": "diagonal", "random_state": 0} | params)
+
+
+@pytest.mark.parametrize("curvature", ["diagonal", "kronecker"])
+@pytest.mark.parametrize("n_rows", [400, N_ROWS])
+def test_more_weights_than_rows_do_not_fit_the_noise(curvature, n_rows):
+    X, y, X_new, y_new = wide_plane(n_rows // 14)
+    model = network(curvature=curvature).fit(X[:n_rows], y[:n_rows])
+    low, high = model.predict_interval(X_new).T
+    assert 0.84 < np.mean((low < y_new) & (y_new < high)) < 0.95
+    assert np.std(model.predict(X_new) - y_new) < 0.62
+
+
+def test_only_the_watched_rows_are_scored_and_they_are_not_trained_on():
+    X, y, _, _ = wide_plane()
+    model = network().fit(X, y)
+    is_scored = ~np.isnan(model.loo_log_density_)
+    assert is_scored.sum() == N_ROWS // 10
+    squares = (model.predict(X) - y) ** 2
+    assert squares[is_scored].mean() > squares[~is_scored].mean()
+    actual = model.predict_distribution(X[is_scored]).logpdf(y[is_scored])
+    assert_allclose(model.loo_log_density_[is_scored].mean(), actual.mean(), atol=0.1)
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict_std(X), model.predict_std(X))
+
+
+def test_fixed_precisions_train_on_every_row():
+    X, y, _, _ = wide_plane()
+    assert np.isfinite(network(prior_precision=1000.0).fit(X, y).loo_log_density_).all()
+
+
+@pytest.mark.slow
+def test_rows_are_watched_with_gaps_varying_noise_and_in_a_pool():
+    X, y, X_new, y_new = wide_plane(40)
+    pool = RestartEnsemble(network(noise="heteroscedastic"), n_restarts=2, random_state=0)
+    low, high = pool.fit(with_gaps(X, 0.002), y).predict_interval(X_new).T
+    assert np.isnan(pool.estimators_[0].loo_log_density_).mean() > 0.85
+    assert 0.85 < np.mean((low < y_new) & (y_new < high)) < 0.95
+
+
+def test_a_classifier_is_as_sure_as_it_is_right():
+    X, y, X_new, y_new = wide_plane()
+    model = BayesianMLPClassifier(curvature="diagonal", random_state=0).fit(X, y > 0)
+    sureness = model.predict_proba(X_new).max(axis=1).mean()
+    assert_allclose(sureness, model.score(X_new, y_new > 0), atol=0.05)
