@@ -34,7 +34,7 @@ _PROBE = 2**-6
 _WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
 _MOST_KERNEL_VALUES = 2000  # the same; the cost of the rows' kernel is their cube
-_PLENTY_PER_WEIGHT = 4  # values, beyond which every leverage is small
+_MOST_KERNEL_VALUES_PER_WEIGHT = 4  # beyond which it would cost far more than the fit
 _SIZE_WORTH_FACTORING = 5e5  # of the Jacobian
 
 
@@ -92,18 +92,17 @@ class Objective:
         is_whole = self.others is None and not self.network.n_levels
         return is_whole and self._rank <= _MOST_KERNEL_VALUES
 
-    @property
-    def misjudges_rows(self) -> bool:
+    def misjudges_rows(self, values_per_weight: float) -> bool:
         """A layerwise curvature lets each layer explain the same rows anew.
 
         With few rows, it then misjudges how much of their noise the weights have absorbed.
         """
-        is_few = self._rank <= _PLENTY_PER_WEIGHT * self.network.n_weights
+        is_few = self._rank <= values_per_weight * self.network.n_weights
         return self.form in forms.LAYERWISE and is_few
 
     @property
     def needs_kernel(self) -> bool:
-        return self.misjudges_rows and self.fits_kernel
+        return self.misjudges_rows(_MOST_KERNEL_VALUES_PER_WEIGHT) and self.fits_kernel
 
     def watched_counts(self, head: Dataset) -> Floats:
         """Return them for some first rows of each block, with 0 for a row that is not watched."""

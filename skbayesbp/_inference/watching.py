@@ -15,13 +15,14 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._parts.likelihoods.calibration import Calibration
 
 _SHARE, _MOST_ROWS, _FEWEST_ROWS = 0.1, 1000, 50
+_PLENTY_PER_WEIGHT = 10  # rows times outputs, beyond which every leverage is small
 _LOG_SCALE_STD = 0.5  # of the prior on the two factors, which the rows can hardly tell apart
 
 
 def with_watched_rows(objective: Objective) -> Objective:
     """Hyperparameters that the user has fixed ask for the minimum itself, and get it."""
     data, is_free = objective.data, objective.prior.sharpened(1.01) is not None
-    is_blind = objective.misjudges_rows and not objective.fits_kernel
+    is_blind = objective.misjudges_rows(_PLENTY_PER_WEIGHT) and not objective.needs_kernel
     share = min(_SHARE, _MOST_ROWS / len(data))
     if (
         not (is_blind and is_free and objective.network.learns_features)

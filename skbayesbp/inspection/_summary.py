@@ -185,7 +185,7 @@ def _worries(model: Any) -> Iterator[str]:
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
     # Masses and densities, or densities at large and small amounts, have no common median.
     is_alike = isinstance(fitted.likelihood, NoiseLikelihood | Categorical)
-    if is_alike and len(surprising) > _RARE * len(densities):
+    if is_alike and len(surprising) > _RARE * np.isfinite(densities).sum():
         worst = surprising[np.argsort(densities[surprising])][:5].tolist()
         advice = "their labels"
         if is_regressor(network):
@@ -218,7 +218,10 @@ def _worries_about_weights(fitted: FittedModel, form: str) -> Iterator[str]:
             "optimistic. Check the error bars on held-out rows."
         )
     if form in LAYERWISE and fitted.posterior.network.has_hidden_layers:
-        yield "The curvature is approximate, which widens error bars and lowers the evidence."
+        yield "The curvature is approximate, which blurs error bars and lowers the evidence."
+        is_aside = ~np.isnan(fitted.scores.log_density)
+        if (~is_aside & (fitted.scores.counts > 0)).any():
+            yield f"The scores above are of {is_aside.sum():,} rows, set aside to judge training."
     curvature = fitted.posterior.curvature
     if isinstance(curvature, EffectsCurvature) and curvature.coupling is None:
         yield (
