@@ -207,3 +207,11 @@ def test_novelty_finds_extremes_broken_correlations_and_holes():
         shares = novelty(model.fit(frame, Y), new)
         assert shares[:2].max() < 0.95
         assert shares[2:].min() > 0.98
+
+
+def test_a_scale_whose_gaps_were_imputed_has_no_wild_cells():
+    random = np.random.RandomState(0)
+    ratings = random.choice([2.0, 3, 4, 5], 500)
+    X = np.where(random.rand(500) < 0.2, random.normal(3.5, 0.02, 500), ratings)[:, None]
+    model = BayesianMLPRegressor(4, random_state=0).fit(X, X[:, 0] + random.randn(500) / 10)
+    assert np.abs(model.predict([[2.0], [3], [4], [5]]) - [2, 3, 4, 5]).max() < 0.05

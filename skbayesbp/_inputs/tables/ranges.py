@@ -33,8 +33,7 @@ class Ranges:
         fields = np.tile([[-np.inf], [np.inf]], (3, 1, values.shape[1]))
         for j, (distinct, counts) in zip(columns, _tallies(values, weights, columns), strict=True):
             if len(distinct) > 1 and not _is_rounding(distinct):
-                fields[:, 0, j] = -_upper_ends(-distinct[::-1], counts[::-1])
-                fields[:, 1, j] = _upper_ends(distinct, counts)
+                fields[:, :, j] = _ends(distinct, counts)
         return cls(*fields)
 
     @property
@@ -48,6 +47,20 @@ class Ranges:
 
     def without_wild_cells(self, values: Cells) -> Cells:
         return _Fenced(values, self.fences) if self.wild_columns else values
+
+
+def _ends(distinct: Floats, counts: Floats) -> Floats:
+    """Most of the rows cannot be wild on both sides: the rest are then an imputer's values."""
+    ends = np.column_stack(
+        [-_upper_ends(-distinct[::-1], counts[::-1]), _upper_ends(distinct, counts)]
+    )
+    (low, high), span = ends[1], distinct[[0, -1]]
+    if (
+        np.isfinite(ends[1]).all()
+        and counts[(low <= distinct) & (distinct <= high)].sum() < counts.sum() / 2
+    ):
+        return np.array([span, [-np.inf, np.inf], 2 * span - span[::-1]])
+    return ends
 
 
 def _upper_ends(distinct: Floats, counts: Floats) -> Floats:
