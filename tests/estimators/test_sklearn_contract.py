@@ -42,7 +42,8 @@ OTHER_KINDS = [
     BayesianMLPRegressor(16, solver="adam", max_iter=10),
     BayesianMLPClassifier(16, solver="adam", max_iter=10),
 ]
-ESTIMATORS = [*NETWORKS, *POOLS, *OTHER_KINDS, BayesianBasisRegressor(), BayesianBasisClassifier()]
+BASES = [BayesianBasisRegressor(), BayesianBasisClassifier()]
+ESTIMATORS = [*NETWORKS, *POOLS, *OTHER_KINDS, *BASES]
 # Between them, these have every option.
 OPTIONS = [
     BayesianMLPRegressor(
@@ -57,11 +58,22 @@ OPTIONS = [
 OPTIONS = [each.set_params(tol=0.05) for each in OPTIONS]  # fewer rounds, for a quick suite
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    np.random.seed(0)  # noqa: NPY002, since some checks leave random_state at None
+
+
 # Some checks use weights that are not counts, which rightly draws our warning.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
-@parametrize_with_checks([each for each in ESTIMATORS if each not in POOLS] + LINEAR)
+@parametrize_with_checks(NETWORKS + LINEAR)
 def test_estimator_checks(estimator, check):
-    np.random.seed(0)  # noqa: NPY002, since some checks leave random_state at None
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
+@pytest.mark.slow
+@parametrize_with_checks(OTHER_KINDS + BASES)
+def test_estimator_checks_of_other_kinds(estimator, check):
     check(estimator)
 
 

@@ -61,6 +61,7 @@ def test_close_candidates_are_pooled_unless_the_winner_is_asked_for():
     assert_allclose(alone.predict_interval(X), alone.best_estimator_.predict_interval(X))
 
 
+@pytest.mark.slow
 def test_ladder_prefers_the_plane_on_linear_data():
     found = search(BayesianMLPRegressor(tol=0.02)).fit(*noisy_plane(100))
     assert found.best_params_["hidden_layer_sizes"] == ()

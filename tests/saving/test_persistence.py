@@ -69,6 +69,7 @@ def test_a_model_that_the_first_release_stored_predicts_what_it_did(path):
         assert_allclose(each, old, rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_new_process_loads_models_before_it_has_imported_the_package(tmp_path):
     files = [f"{name}.pickle" for name, (_, table, _) in MODELS.items() if table]
     (tmp_path / "old").write_bytes(archive("format_1")["varying.pickle"])
