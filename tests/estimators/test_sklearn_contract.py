@@ -77,9 +77,11 @@ def test_estimator_checks_of_other_kinds(estimator, check):
     check(estimator)
 
 
-# On the checks' random labels, these options rightly report a collapse or a saddle.
+# On the checks' random labels, these options rightly report a collapse or a saddle. Varying noise
+# can also settle on the three values of iris's labels, and then rightly reports a biased mean.
 @pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @pytest.mark.filterwarnings("ignore:With its scale integrated out", "ignore:The exact Hessian")
+@pytest.mark.filterwarnings("ignore:On rows that it left out")
 @pytest.mark.slow
 @parametrize_with_checks(POOLS + OPTIONS)
 def test_estimator_checks_of_pools_and_options(estimator, check):
