@@ -20,7 +20,7 @@ from skbayesbp._meta_estimators.ensemble import RestartEnsemble
 from skbayesbp._meta_estimators.search import EvidenceSearch
 from skbayesbp.completion import MissingValueCompleter
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.3.0"
 __all__ = [
     "BayesianBasisClassifier",
     "BayesianBasisRegressor",

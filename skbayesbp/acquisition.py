@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed, check_option, checked_output
+from skbayesbp._core.validation import Seed, check_option, checked_output, random_state_of
 from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import as_table
-from skbayesbp._inputs.tables.columns import columns_of
+from skbayesbp._inputs.tables.columns import Column, columns_of
 from skbayesbp._meta_estimators.wrappers import through_pipelines
 from skbayesbp._posteriors.sampled import factors_of
 
@@ -22,6 +22,7 @@ __all__ = ["suggest"]
 
 _N_DRAWS = 512
 _OPTIMISM = 1.5  # standard deviations
+_TIE = 0.05  # the share of a row's error bar that the draws cannot resolve
 
 
 def suggest(
@@ -36,7 +37,8 @@ def suggest(
     """Choose the rows to measure next, as one batch.
 
     Only what a measurement could teach counts in a row's favour, and never its noise. Each
-    choice allows for what the earlier ones in the batch will teach, so the rows spread out.
+    choice allows for what the earlier ones in the batch will teach, so the rows spread out. Of
+    rows that the model cannot tell apart, it takes the furthest from those.
 
     Parameters
     ----------
@@ -49,7 +51,7 @@ def suggest(
     goal : {"maximize", "minimize", "learn"}, default="maximize"
         The first two seek the best prediction, plus 1.5 of its standard deviations. "learn"
         seeks the most information about the predictions at all the candidates.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the draws from the posterior.
     output : int, default=-1
         The position of the target, or of the class whose probability is meant. "learn" uses
@@ -72,26 +74,44 @@ def suggest(
     check_option(goal, "goal", ("maximize", "minimize", "learn"))
     check_scalar(n, "n", Integral, min_val=1)
     table = as_table(candidates, sparse=False)
-    codes = np.column_stack([column.distinct[1] for column in columns_of(table)])
+    columns, random = columns_of(table), random_state_of(random_state)
+    codes = np.column_stack([column.distinct[1] for column in columns])
     is_open = np.zeros(len(codes), dtype=bool)
     is_open[np.unique(codes, axis=0, return_index=True)[1]] = True
     if n > is_open.sum():
         raise ValueError(f"n={n} is more than the {is_open.sum()} distinct rows in candidates.")
-    mean, noise, factors = _beliefs(estimator, table, check_random_state(random_state))
+    mean, noise, factors = _beliefs(estimator, table, random)
     size = mean.shape[1]
     output = checked_output(output, size)
     chosen: list[int] = []
+    gaps = random.random(len(codes))  # to the nearest chosen row; at first, by lot
     for _ in range(n):
         if goal == "learn":
-            scores = _information(factors, noise)
+            scores = bonus = _information(factors, noise)
         else:
-            sign = 1 if goal == "maximize" else -1
-            scores = sign * mean[:, output] + _OPTIMISM * np.linalg.norm(factors[:, output], axis=1)
-        chosen.append(best := int(np.where(is_open, scores, -np.inf).argmax()))
+            bonus = _OPTIMISM * np.linalg.norm(factors[:, output], axis=1)
+            scores = (1 if goal == "maximize" else -1) * mean[:, output] + bonus
+        best = int(np.where(is_open, scores, -np.inf).argmax())
+        is_tied = is_open & (scores >= scores[best] - _TIE * bonus[best])
+        if chosen or is_tied[is_open].all():  # as after equal results, which show no direction
+            best = int(np.where(is_tied, gaps, -np.inf).argmax())
+        gaps = np.minimum(gaps if chosen else np.inf, sum(_gaps(each, best) for each in columns))
+        chosen.append(best)
         is_open[best] = False
         for j in range(size):
-            factors -= _learnt(factors, factors[best, j], noise[best, j])
+            # At least half of a row's variance goes, or a noisy batch would all go to one place.
+            own = factors[best, j]
+            factors -= _learnt(factors, own, min(noise[best, j], own @ own + 1e-300))
     return np.array(chosen)
+
+
+def _gaps(column: Column, row: int) -> Floats:
+    """Return the squared distances from a row, with the whole range or another level as 1."""
+    values, codes = column.distinct
+    if not column.has_numeric_dtype or len(values) < 2:
+        return np.asarray(codes != codes[row], float)
+    cells = column.numbers() / (max(values) - min(values))
+    return np.asarray(np.nan_to_num((cells - cells[row]) ** 2, nan=1.0))
 
 
 def _beliefs(

@@ -4,7 +4,7 @@ Each takes a fitted estimator of this package, a Pipeline that ends in one, or a
 refitted one. As with scikit-learn's scorers, "neg" marks a negated loss, so higher is better.
 
 A search passes its `sample_weight` on to them, with or without metadata routing. With routing,
-`exposure` and `groups` reach them too, and `censored` reaches `neg_log_predictive_density`.
+`exposure`, `groups` and `censored` reach them too.
 ``scorer.set_score_request(sample_weight=False)`` returns a scorer to which routing passes none,
 and ``scorer.with_options(coverage=0.5)`` one with that argument set.
 
@@ -31,9 +31,12 @@ from sklearn.base import is_regressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.user_warnings import warn_user
 from skbayesbp._core.validation import check_positive, check_real_targets
-from skbayesbp._estimators.row_arguments import given
+from skbayesbp._estimators.row_arguments import check_alignment, given
+from skbayesbp._estimators.scores import warn_unless_told
 from skbayesbp._meta_estimators.wrappers import through_pipelines
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.distributions import Distribution
 
 __all__ = ["interval_coverage", "neg_crps", "neg_interval_score", "neg_log_predictive_density"]
@@ -78,6 +81,7 @@ def _routing(requests: Requests) -> MetadataRequest:
 
 
 @_scorer
+@on_gathered_rows
 def neg_log_predictive_density(
     estimator: Any,
     X: ArrayLike,
@@ -107,11 +111,13 @@ def neg_log_predictive_density(
         In nats per row; higher is better.
     """
     final, inputs = through_pipelines(estimator, X)
+    warn_unless_told(final, censored)
     per_row = given(exposure=exposure, censored=censored, groups=groups)
     return _average(final.log_predictive_density(inputs, y, **per_row), sample_weight)
 
 
 @_scorer
+@on_gathered_rows
 def neg_crps(
     estimator: Any,
     X: ArrayLike,
@@ -120,6 +126,7 @@ def neg_crps(
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> float:
     """Return minus the continuous ranked probability score, averaged over the outputs.
 
@@ -131,19 +138,20 @@ def neg_crps(
         Test rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure, groups : array-like of shape (n_samples,), default=None
-        As in `fit`.
+    exposure, groups, censored : array-like of shape (n_samples,), default=None
+        As in `fit`. A censored y has no such score, and draws a warning.
 
     Returns
     -------
     score : float
         In y's units; higher is better.
     """
-    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups, censored)
     return -_average(distribution.crps(targets), sample_weight)
 
 
 @_scorer
+@on_gathered_rows
 def neg_interval_score(
     estimator: Any,
     X: ArrayLike,
@@ -153,6 +161,7 @@ def neg_interval_score(
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> float:
     """Return minus the interval's width, less 2 / (1 - coverage) times each miss.
 
@@ -166,20 +175,21 @@ def neg_interval_score(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure, groups : array-like of shape (n_samples,), default=None
-        As in `fit`.
+    exposure, groups, censored : array-like of shape (n_samples,), default=None
+        As in `fit`. A censored y has no such score, and draws a warning.
 
     Returns
     -------
     score : float
         In y's units, averaged over the outputs; higher is better.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups, censored)
     losses = (margins + 2 / (1 - coverage) * np.maximum(-margins, 0)).sum(axis=-1)
     return -_average(losses, sample_weight)
 
 
 @_scorer
+@on_gathered_rows
 def interval_coverage(
     estimator: Any,
     X: ArrayLike,
@@ -189,6 +199,7 @@ def interval_coverage(
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> float:
     """Return the share of targets inside their intervals. Do not maximise it.
 
@@ -202,35 +213,40 @@ def interval_coverage(
         Of the central interval. Set it with ``with_options(coverage=0.5)``.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows in the mean.
-    exposure, groups : array-like of shape (n_samples,), default=None
-        As in `fit`.
+    exposure, groups, censored : array-like of shape (n_samples,), default=None
+        As in `fit`. A censored y has no such score, and draws a warning.
 
     Returns
     -------
     share : float
         Near `coverage` if the error bars are honest; above it for counts and point masses.
     """
-    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups)
+    margins = _margins_inside_interval(estimator, X, y, coverage, exposure, groups, censored)
     return _average((margins >= 0).all(axis=-1), sample_weight)
 
 
 def _distribution_and_targets(
-    estimator: Any, X: Any, y: Any, exposure: Any, groups: Any
+    estimator: Any, X: Any, y: Any, exposure: Any, groups: Any, censored: Any
 ) -> tuple[Distribution, Floats]:
     final, inputs = through_pipelines(estimator, X)
     if not is_regressor(final):
         raise TypeError("This needs a regressor. For classes, use neg_log_predictive_density.")
+    warn_unless_told(final, censored)
+    if np.any(censored):
+        problem = "This scorer takes censored values as observed, which favours biased models."
+        warn_user(UserWarning(f"{problem} Use neg_log_predictive_density, or the model's score."))
+    check_alignment(X, {"y": y}, warn_user)
     distribution = final.predict_distribution(inputs, exposure=exposure, groups=groups)
     targets = check_real_targets(y, (*distribution.shape, 1)[:2])
     return distribution, targets.reshape(distribution.shape)
 
 
 def _margins_inside_interval(
-    estimator: Any, X: ArrayLike, y: Any, coverage: float, exposure: Any, groups: Any
+    estimator: Any, X: ArrayLike, y: Any, coverage: float, exposure: Any, groups: Any, censored: Any
 ) -> Floats:
     """Return how far each target lies above its interval's lower end, and below the upper."""
     check_positive(coverage, "coverage", below=1)
-    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
+    distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups, censored)
     low, high = distribution.interval(coverage)
     return np.stack([targets - low, high - targets], axis=-1)
 

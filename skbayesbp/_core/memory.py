@@ -40,7 +40,8 @@ def _available(reference: Array) -> float:
     limits = [psutil.virtual_memory().available]  # which is the host's, in a container
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+            limit, used = int(Path(path).read_text()), psutil.Process().memory_info()
+            limits.append(limit - used.rss + used.shared)  # pages of mapped files give way
     if hasattr(process := psutil.Process(), "rlimit"):
         used = process.memory_info()
         for kind, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):

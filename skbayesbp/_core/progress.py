@@ -1,4 +1,4 @@
-"""Tell someone who is waiting that a long fit is getting on."""
+"""Tell someone who is waiting how a fit is getting on."""
 
 import sys
 import time
@@ -9,16 +9,18 @@ _PATIENCE = 15.0  # seconds before the first line, and between lines
 
 @dataclass
 class Progress:
-    """Silent unless the errors go to a terminal or a notebook."""
+    """Prints every line if `verbose`, and otherwise a few to a terminal or a notebook."""
 
-    name: str
+    name: str | None = None  # None for a pool's member, which the pool speaks for
+    verbose: bool = False
     started: float = field(default_factory=time.monotonic)
     last_shown: float = 0.0  # in seconds from the start
 
     def show(self, line: str) -> None:
         elapsed, stream = time.monotonic() - self.started, sys.stderr
-        if elapsed < self.last_shown + _PATIENCE or stream is None:
-            return
-        if stream.isatty() or type(stream).__module__.startswith("ipykernel"):
+        if self.verbose:
+            print(line, flush=True)
+        elif self.name and elapsed >= self.last_shown + _PATIENCE:
             self.last_shown = elapsed
-            print(f"[{self.name}, {elapsed:.0f} s] {line}", file=stream, flush=True)
+            if getattr(stream, "isatty", bool)() or "ipykernel" in type(stream).__module__:
+                print(f"[{self.name}, {elapsed:.0f} s] {line}", file=stream, flush=True)

@@ -7,12 +7,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array, check_random_state, check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import Warn
 
-Seed = int | np.random.RandomState | None
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+def random_state_of(seed: Seed) -> np.random.RandomState:
+    random: np.random.RandomState = check_random_state(
+        np.random.RandomState(seed.bit_generator) if isinstance(seed, np.random.Generator) else seed
+    )
+    return random
 
 
 @contextmanager
@@ -160,8 +167,7 @@ def check_real_targets(y: ArrayLike, shape: tuple[int, ...] | None = None) -> Fl
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
-            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds "
-            "labels. If a title or a row of units was read as data, leave it out with skiprows."
+            f"y holds text: {error}. Convert it to numbers, or use a classifier if it holds labels."
         ) from None
     targets = targets.reshape(len(targets), -1)
     if shape is not None and targets.shape != shape:
@@ -208,7 +214,7 @@ def check_exposure(exposure: ArrayLike | None, n_rows: int) -> Floats | None:
 
 def check_censoring(censored: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None:
     """Return the sides in the targets' (n, m) `shape`, or None if every value is observed."""
-    if censored is None:
+    if censored is None or censored is False:
         return None
     sides = as_numbers(censored, "censored")
     if sides.shape not in (shape[:1], (shape[0], 1), shape):

@@ -8,12 +8,13 @@ from math import inf
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
+from sklearn.callback import CallbackSupportMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.user_warnings import OneCall, Warn, warn_user
 from skbayesbp._core.validation import all_or_nothing
-from skbayesbp._estimators.callbacks import CallbackSupport, CallbackTask
+from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.saved import SavedEstimator
 from skbayesbp._inputs.folds import HoldOut
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
@@ -34,7 +35,7 @@ class Supervision:
     held_out: HeldOutRows | None = None  # the member's reply
 
 
-class BasePredictor(CallbackSupport, SavedEstimator, ABC):  # type: ignore[misc]
+class BasePredictor(CallbackSupportMixin, SavedEstimator, ABC):  # type: ignore[misc]
     _fitted_names: ClassVar[tuple[str, ...]] = (
         *SavedEstimator._fitted_names,
         *("log_evidence_", "loo_log_density_", "effective_n_params_"),
@@ -47,10 +48,8 @@ class BasePredictor(CallbackSupport, SavedEstimator, ABC):  # type: ignore[misc]
     @contextmanager
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[CallbackTask, Supervision]]:
         """Tell the callbacks of a fit, and undo it if it fails or is interrupted."""
-        context = None
-        if hasattr(self, "set_callbacks"):
-            # The mixin documents this method for its subclasses, and has no other way in.
-            context = self._init_callback_context(max_subtasks=None)
+        # The mixin documents this method for its subclasses, and has no other way in.
+        context = self._init_callback_context(max_subtasks=None)
         # No metadata is passed on, since each version of scikit-learn routes it another way.
         task = CallbackTask(context, {"estimator": self, "X": X, "y": y}).begun()
         with all_or_nothing(self):

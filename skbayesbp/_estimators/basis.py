@@ -1,6 +1,6 @@
 """Linear models of fixed basis functions, on the same inference code as the networks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ class BayesianBasisRegressor(BaseRegressor):
     prior : str or object, default="layerwise"
         "layerwise" gives a precision to each kind of term, and "ard" to each column's own
         terms. "smoothness" penalises roughness. For the others, see `skbayesbp.priors`.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the choice of radial centres.
     **others
         As in `BayesianMLPRegressor`.
@@ -105,7 +105,7 @@ class BayesianBasisClassifier(BaseClassifier):
     prior : str or object, default="layerwise"
         "layerwise" gives a precision to each kind of term, and "ard" to each column's own
         terms. "smoothness" penalises roughness. For the others, see `skbayesbp.priors`.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the choice of radial centres.
     **others
         As in `BayesianMLPClassifier`.
@@ -124,6 +124,7 @@ class BayesianBasisClassifier(BaseClassifier):
         basis: Any = "radial",
         *,
         output: str = "softmax",
+        class_order: Sequence[Any] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         covariance_scale: float | None = None,
         prior: str | PriorFamily = "layerwise",
@@ -144,6 +145,7 @@ class BayesianBasisClassifier(BaseClassifier):
     ) -> None:
         self.basis = basis
         self.output = output
+        self.class_order = class_order
         self.class_weight = class_weight
         self.covariance_scale = covariance_scale
         self.prior = prior

@@ -1,14 +1,14 @@
 """`fit` and the predictions of the classifiers. Pools of them use the same methods."""
 
+from collections.abc import Mapping, Set
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 from sklearn.utils.metaestimators import available_if
 
 from skbayesbp._core import validation
@@ -19,11 +19,14 @@ from skbayesbp._estimators.base import predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
+from skbayesbp._estimators.row_arguments import requested
+from skbayesbp._estimators.scores import accuracy
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
+from skbayesbp._inputs.tables.labels import plain_label
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.specification import Specification
-from skbayesbp._partitions.predictions import by_partition
+from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
@@ -39,6 +42,11 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         "class_order_",
         "thresholds_",
     )
+    __metadata_request__fit: ClassVar = requested("groups")
+    __metadata_request__predict: ClassVar = requested("groups")
+    __metadata_request__predict_proba: ClassVar = requested("groups")
+    __metadata_request__predict_log_proba: ClassVar = requested("groups")
+    __metadata_request__score: ClassVar = requested("groups")
 
     @with_callbacks
     def fit(
@@ -76,6 +84,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
     @with_callbacks
+    @on_gathered_rows
     def partial_fit(
         self: Fitted,
         X: ArrayLike,
@@ -114,7 +123,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         self, specification: Specification, table: Table, per_row: dict[str, Any], warn: Warn
     ) -> tuple[Specification, Observations]:
         row_arguments.check_alignment(table, per_row, warn)
-        order = row_arguments.declared_order(per_row["y"]) if self.output in ORDINAL else None
+        order = self.class_order
+        if order is None and self.output in ORDINAL:
+            order = row_arguments.declared_order(per_row["y"])
         y, is_used = row_arguments.without_blank_rows(table, per_row["y"])
         with row_arguments.with_problems_of(table, self.categorical_features):
             labels = row_arguments.check_labels(y, warn)
@@ -122,11 +133,20 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         weights = validation.check_sample_weight(per_row["sample_weight"], len(labels), warn)
         if self.output in ORDINAL and order is None:
             row_arguments.warn_of_alphabetical_order(labels, warn)
-        ordered = replace(cast(Classification, specification.task), declared_order=order)
+        ordered = replace(
+            cast(Classification, specification.task),
+            declared_order=None if order is None else [*map(plain_label, order)],
+        )
         return replace(specification, task=ordered), Observations(labels, weights * is_used)
 
     def _task(self) -> Classification:
         validation.check_option(self.output, "output", OUTPUTS)
+        if (order := self.class_order) is not None:
+            if self.output not in ORDINAL:
+                raise ValueError(f"class_order needs output='ordinal'; got output={self.output!r}.")
+            is_listed = np.iterable(order) and not isinstance(order, str | Set | Mapping)
+            if not is_listed or len({*map(plain_label, order)}) != len(order):
+                raise ValueError(f"class_order must list each label once; got {order!r}.")
         if self.covariance_scale is not None:
             validation.check_positive(self.covariance_scale, "covariance_scale")
         return Classification(
@@ -200,7 +220,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         log_proba : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.asarray(predictions(self, X).grouped(groups).log_proba())
+        return np.asarray(_at(self, X, groups).log_proba())
 
     @by_partition
     def predict_std(
@@ -224,7 +244,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             In the order of `classes_`.
         """
         validation.check_option(kind, "kind", ("total", "within", "between"))
-        spread = predictions(self, X).grouped(groups).spread()
+        spread = _at(self, X, groups).spread()
         within, between = spread.within_variance, spread.between_variance
         variance = {"total": within + between, "within": within, "between": between}[kind]
         return np.asarray(np.sqrt(variance))
@@ -251,7 +271,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             In nats.
         """
         validation.check_option(kind, "kind", ("total", "epistemic", "aleatoric"))
-        spread = predictions(self, X).grouped(groups).spread()
+        spread = _at(self, X, groups).spread()
         total, aleatoric = entr(spread.proba).sum(axis=1), spread.aleatoric_entropy
         entropy = {"total": total, "epistemic": total - aleatoric, "aleatoric": aleatoric}[kind]
         return np.asarray(np.maximum(entropy, 0.0))
@@ -277,8 +297,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             Higher is better.
         """
         log_proba = self.predict_log_proba(X, **row_arguments.given(groups=groups))
+        row_arguments.check_alignment(X, {"y": y}, warn_user)
         check_consistent_length(log_proba, y)
-        codes = label_codes(column_or_1d(y), self.classes_)
+        codes = label_codes(row_arguments.as_labels(y), self.classes_)
         return log_proba[np.arange(len(codes)), codes]
 
     def score(
@@ -305,5 +326,9 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         score : float
             The share of rows whose class is predicted.
         """
-        labels = self.predict(X, **row_arguments.given(groups=groups))
-        return float(accuracy_score(y, labels, sample_weight=sample_weight))
+        return accuracy(self, {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
+
+
+def _at(estimator: Any, X: ArrayLike, groups: ArrayLike | None) -> Any:
+    row_arguments.check_alignment(X, {"groups": groups}, warn_user)
+    return predictions(estimator, X).grouped(groups)

@@ -7,12 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Bunch, Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Bunch, Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.user_warnings import Warn, warn_user
-from skbayesbp._core.validation import Seed, all_or_nothing, check_option, check_weights
+from skbayesbp._core.validation import (
+    Seed,
+    all_or_nothing,
+    check_option,
+    check_weights,
+    random_state_of,
+)
 from skbayesbp._estimators.saved import SavedEstimator
 from skbayesbp._inputs.completion.input_model import METHODS, InputModel
 from skbayesbp._inputs.pipeline import TrainingTable
@@ -23,7 +29,7 @@ from skbayesbp._inputs.tables.filling import with_cells
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.learning import with_ranges
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
-from skbayesbp._inputs.tables.names import check_columns
+from skbayesbp._partitions.predictions import on_gathered_rows
 
 _MOST_COMPLETIONS = 2**20
 
@@ -49,13 +55,13 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
     categorical_features : "from_dtype" or array-like, default="from_dtype"
         Columns of category, text or boolean type are always categorical. A list of names, of
         positions or of one boolean per column adds others, such as integer codes.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the clusters and the draws, which are then fixed.
 
     Attributes
     ----------
     categories_ : list of (ndarray or None)
-        The levels of each column; None for a numeric one.
+        The levels of each column, as numbers, booleans or text; None for a numeric column.
     n_clusters_ : int
         The number of clusters; 0 for "mean".
     n_completions_ : int
@@ -101,6 +107,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    @on_gathered_rows
     def fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> "MissingValueCompleter":
@@ -135,7 +142,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
                         f"n_completions={self.n_completions:,} is over the limit of "
                         f"{_MOST_COMPLETIONS:,}. Leave it at None: 64 are usually enough."
                     )
-            check_columns(self, table, reset=True)
+            validate_data(self, table, skip_check_array=True)
             findings = Findings()
             schema, values = learn_schema(table, self.categorical_features, weights, findings)
             findings.report(warn)
@@ -147,7 +154,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
                 most_levels=most_levels,
                 method=self.method,
                 n_completions=self.n_completions,
-                seed=int(check_random_state(self.random_state).randint(2**31)),
+                seed=int(random_state_of(self.random_state).randint(2**31)),
             )
             self.categories_ = [
                 np.fromiter(schema.levels[j], dtype=object) if j in schema.levels else None
@@ -208,7 +215,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
         self, table: Table, used: NDArray[np.bool_] | None = None, warn: Warn = warn_user
     ) -> Cells:
         check_is_fitted(self)
-        check_columns(self, table, reset=False)
+        validate_data(self, table, reset=False, skip_check_array=True)
         values = self._schema.read(table, findings := Findings(), used)
         findings.report(warn)
         return values
@@ -218,7 +225,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
         for j, (column, levels) in enumerate(zip(columns_of(table), self.categories_, strict=True)):
             cells = completed[column.gaps()[rows], j]
             if len(cells) and j in self._schema.clocks:
-                new_cells[j] = self._schema.clocks[j].values(cells)
+                new_cells[j] = self._schema.clocks[j].values(cells, with_zone=True)
             elif len(cells):
                 new_cells[j] = cells if levels is None else levels[cells.astype(int)]
         return with_cells(table, rows, new_cells)

@@ -50,9 +50,12 @@ class BayesianMLPClassifier(BaseClassifier):
         What turns raw outputs into probabilities. "pinned_softmax" holds the first class's logit
         at zero, so that the data can determine every weight. "normalized" divides the outputs'
         smooth ReLUs by their sum, so that a probability falls as a power and not exponentially.
-        "ordinal" is for classes in the order of an ordered categorical, or else in sorted order:
-        thresholds cut one latent value into them. In "heteroscedastic_ordinal", the noise of that
-        value follows the inputs.
+        "ordinal" is for classes that have an order: thresholds cut one latent value into them. In
+        "heteroscedastic_ordinal", the noise of that value follows the inputs.
+    class_order : list, default=None
+        The labels from the lowest to the highest, for an ordinal output. It also holds if a
+        wrapper, such as `cross_val_predict`, has replaced y by its positions among the sorted
+        labels. None takes the order of an ordered categorical y, or else the sorted one.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights of each class. Probabilities then describe the
         reweighted population.
@@ -113,7 +116,7 @@ class BayesianMLPClassifier(BaseClassifier):
     device : {"cpu", "cuda", "cuda:N", "torch:cpu"}, default="cpu"
         Where to fit and predict: with NumPy, or with PyTorch on a GPU or on the CPU. A fitted
         model holds only NumPy arrays, and can be moved by `set_params`.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the initial weights.
     verbose : int, default=0
         If positive, print a line for each round.
@@ -205,6 +208,7 @@ class BayesianMLPClassifier(BaseClassifier):
         monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         input_encoding: str = "linear",
         output: str = "softmax",
+        class_order: Sequence[Any] | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         covariance_scale: float | None = None,
         prior: str | PriorFamily = "layerwise",
@@ -235,6 +239,7 @@ class BayesianMLPClassifier(BaseClassifier):
         self.monotonic_cst = monotonic_cst
         self.input_encoding = input_encoding
         self.output = output
+        self.class_order = class_order
         self.class_weight = class_weight
         self.covariance_scale = covariance_scale
         self.prior = prior

@@ -112,7 +112,7 @@ class BayesianMLPRegressor(BaseRegressor):
     device : {"cpu", "cuda", "cuda:N", "torch:cpu"}, default="cpu"
         Where to fit and predict: with NumPy, or with PyTorch on a GPU or on the CPU. A fitted
         model holds only NumPy arrays, and can be moved by `set_params`.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the initial weights.
     verbose : int, default=0
         If positive, print a line for each round.

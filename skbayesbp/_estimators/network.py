@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn import utils
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
 
 from skbayesbp._core.devices import reference_on
 from skbayesbp._core.progress import Progress
@@ -24,15 +25,14 @@ from skbayesbp._estimators.parameters import specification_of
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.groups import Groups, group_column
 from skbayesbp._inputs.tables import Table, as_table
-from skbayesbp._inputs.tables.columns import names_of
-from skbayesbp._inputs.tables.names import check_columns
-from skbayesbp._model.batches import add_batch
+from skbayesbp._inputs.tables.columns import is_partitioned, names_of
+from skbayesbp._model.batches import add_batch, sketched
 from skbayesbp._model.continuing import obstacle_in_model, obstacle_in_settings
 from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor
 from skbayesbp._model.predicting import predictions_of
 from skbayesbp._model.specification import Specification
-from skbayesbp._partitions.blocks import Blocks, is_partitioned
+from skbayesbp._partitions.blocks import Blocks
 from skbayesbp._partitions.fit import fit_partitions
 from skbayesbp._partitions.sample import sample_of, sample_size
 from skbayesbp._parts.curvature.compacting import compacted
@@ -92,7 +92,9 @@ class BaseNetwork(BasePredictor):
         model = getattr(self, "_model", None)
         return model if self.warm_start and isinstance(model, FittedModel) else None
 
-    def _fit_anew(self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None) -> None:
+    def _fit_anew(
+        self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None, *, is_batch: bool = False
+    ) -> None:
         """`labels` are a classifier's, if y need not have them all."""
         with self._fitting(X, per_row["y"]) as (task, supervision):
             specification = specification_of(self)
@@ -100,19 +102,20 @@ class BaseNetwork(BasePredictor):
                 declared = replace(cast(Any, specification.task), declared_labels=labels)
                 specification = replace(specification, task=declared)
             if is_partitioned(X):
-                self._fit_partitions(specification, Blocks.of(X, per_row), task, supervision)
+                self._fit_partitions(specification, {"X": X} | per_row, task, supervision)
             else:
-                self._fit(specification, X, per_row, task, supervision)
+                self._fit(specification, X, per_row, task, supervision, is_batch=is_batch)
 
     def _fit_partitions(
         self,
         specification: Specification,
-        blocks: Blocks,
+        arguments: dict[str, Any],
         task: CallbackTask,
         supervision: Supervision,
     ) -> None:
         """Fit a sample, and go on from there with all the rows."""
         obstacle = obstacle_in_settings(specification)
+        blocks = Blocks.of(arguments, keep=obstacle is None).without_empty()
         if (is_large := blocks.n_rows > sample_size(blocks.n_columns)) and obstacle is None:
             sample, at_hand = sample_of(blocks)
             with located("In a sample of the rows", supervision.warn) as warn:
@@ -136,16 +139,13 @@ class BaseNetwork(BasePredictor):
         specification = specification_of(self)
         if not hasattr(self, "_model"):
             with all_or_nothing(self):
-                self._fit_anew(X, per_row, labels)
+                self._fit_anew(X, per_row, labels, is_batch=True)
                 _refuse_batches(obstacle_in_model(self._model))
             return
         _refuse_batches(obstacle_in_model(self._model))
         with self._fitting(X, per_row["y"]) as (task, supervision):
-            if is_partitioned(X):
-                per_row = Blocks.of(X, per_row).gathered("Pass one partition at a time.")
-                X = per_row.pop("X")
             table = as_table(X)
-            check_columns(self, table, per_row["y"], reset=False)
+            validate_data(self, table, per_row["y"], reset=False, skip_check_array=True)
             specification, observed = self._read(specification, table, per_row, supervision.warn)
             earlier = self._model, self._precisions, self.evidence_terms_["likelihood"]
             monitor = self._monitor(task, supervision)
@@ -163,9 +163,12 @@ class BaseNetwork(BasePredictor):
         per_row: dict[str, Any],
         task: CallbackTask,
         supervision: Supervision,
+        *,
+        is_batch: bool = False,
     ) -> None:
         table, groups = as_table(X), per_row.get("groups")
-        check_columns(self, table, per_row["y"], reset=self._last_model is None)
+        is_new = self._last_model is None
+        validate_data(self, table, per_row["y"], reset=is_new, skip_check_array=True)
         specification, observed = self._read(specification, table, per_row, supervision.warn)
         specification = self._checked(specification, observed, supervision)
         settings = self.completer, self.categorical_features
@@ -174,20 +177,26 @@ class BaseNetwork(BasePredictor):
         )
         if groups is not None:
             column = group_column(groups, table.shape[0])
-            training = replace(training, groups=(known := Groups.of(column, observed.weights)))
-            observed = replace(observed, groups=known.codes(column)[:, None])
+            training = replace(
+                training, groups=(known := Groups.of(column, observed.weights, supervision.warn))
+            )
+            observed = replace(
+                observed, groups=known.codes(column, lambda said_already: None)[:, None]
+            )
         monitor = self._monitor(task, supervision)
         fit = fit_model(
             specification, training, observed, monitor, self._last_model, supervision.hold_out
         )
+        if not supervision.is_member:
+            fit = sketched(specification, fit, training.cells, observed, is_batch * table.shape[0])
         self._store(fit, supervision)
 
     def _monitor(self, task: CallbackTask, supervision: Supervision) -> Monitor:
         listener = RoundListener(task, self._attributes_of)
-        progress = None if supervision.is_member else Progress(type(self).__name__)
-        return Monitor(
-            supervision.deadline, bool(self.verbose), listener, supervision.finishes, progress
+        progress = Progress(
+            None if supervision.is_member else type(self).__name__, self.verbose > 0
         )
+        return Monitor(supervision.deadline, listener, supervision.finishes, progress)
 
     def _attributes_of(self, model: Predictor) -> dict[str, Any]:
         return {"_model": model, **self._target_attributes(model)}
@@ -209,7 +218,7 @@ class BaseNetwork(BasePredictor):
         fitted_to = self.n_features_in_, *getattr(self, "feature_names_in_", ())
         names = tuple(names_of(table))
         if names != fitted_to[1:] and call.is_first((fitted_to, names)):
-            check_columns(self, table, reset=False)
+            validate_data(self, table, reset=False, skip_check_array=True)
         return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
 
 

@@ -7,26 +7,27 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
+from sklearn.utils import Tags, check_consistent_length, check_scalar
 from sklearn.utils.metaestimators import available_if
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
-from skbayesbp._core.user_warnings import Warn
-from skbayesbp._core.validation import Seed
+from skbayesbp._core.user_warnings import Warn, warn_user
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import BasePredictor, Supervision, fitted_model, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
+from skbayesbp._estimators.row_arguments import requested
+from skbayesbp._estimators.scores import regression_score
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._model.specification import Specification
-from skbayesbp._partitions.predictions import by_partition
+from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
 from skbayesbp._parts.likelihoods.resolve import resolve_noise
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.numbers import NumericSettings
@@ -53,9 +54,14 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         "noise_std_",
         "dispersion_",
         "masses_",
+        "_is_censored",
     )
-    # Lets `return_std` through a Pipeline when metadata routing is on.
-    __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
+    __metadata_request__fit: ClassVar = requested("y_std", "exposure", "censored", "groups")
+    __metadata_request__partial_fit: ClassVar = requested("y_std", "exposure", "censored")
+    __metadata_request__predict: ClassVar = requested(
+        "return_std", "return_cov", "exposure", "groups"
+    )
+    __metadata_request__score: ClassVar = requested("exposure", "censored", "groups")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,6 +117,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
     @with_callbacks
+    @on_gathered_rows
     def partial_fit(
         self: Fitted,
         X: ArrayLike,
@@ -163,6 +170,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         if len(observed.y) == 1 and self.noise_std is None:
             raise ValueError("1 sample cannot show the noise level. Add rows, or set noise_std.")
         row_arguments.check_some_observed(observed)
+        self._is_censored = observed.censoring is not None
         regression = cast(Regression, specification.task)
         if has_directions(self.monotonic_cst):  # the mean would follow the masses too
             regression = replace(regression, has_masses=False)
@@ -185,6 +193,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:
         return {"n_outputs_": model.target.n_targets, "masses_": np.array(model.target.atoms)}
 
+    @on_gathered_rows
     def predict_distribution(
         self, X: ArrayLike, *, exposure: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Distribution:
@@ -204,7 +213,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         distribution : skbayesbp.distributions.Distribution
             In y's units, with methods such as `mean`, `sf`, `ppf`, `interval` and `crps`.
         """
-        return Distribution(_at(self, X, exposure).grouped(groups).law())
+        return Distribution(_at(self, X, exposure, groups).law())
 
     @by_partition
     def predict(
@@ -229,7 +238,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Also return the covariance between the rows, noise included.
         order : {1, 2}, default=1
             How far the network is expanded in its weights. 2 adds the terms that its
-            curvature contributes to the mean and the variance; it is seldom more accurate.
+            curvature contributes to the mean and the variance, at rows where they are smaller
+            than those of the first order. Any other row keeps the first, with a warning.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
         groups : array-like of shape (n_samples,), default=None
@@ -248,7 +258,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             raise ValueError("Ask for at most one of return_std and return_cov.")
         if _check_order(order) == 2 and return_cov:
             raise ValueError("return_cov needs order=1; order=2 gives return_std.")
-        at_rows = _at(self, X, exposure).grouped(groups)
+        at_rows = _at(self, X, exposure, groups)
         if return_std or order == 2:
             law = at_rows.law(order)
             return (_squeeze(law.mean), _std(law, "total")) if return_std else _squeeze(law.mean)
@@ -289,7 +299,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             In y's units.
         """
         validation.check_option(kind, "kind", _VARIANCE_PARTS)
-        return _std(_at(self, X, exposure).grouped(groups).law(_check_order(order)), kind)
+        return _std(_at(self, X, exposure, groups).law(_check_order(order)), kind)
 
     @by_partition
     def predict_quantiles(
@@ -390,12 +400,13 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Of a density in y's units; higher is better. It is of a probability for counts, at
             one of `masses_`, and for a censored row.
         """
-        law: Law = _at(self, X, exposure).grouped(groups).law()
+        law: Law = _at(self, X, exposure, groups, y=y, y_std=y_std, censored=censored).law()
         targets = validation.check_real_targets(y, law.mean.shape)
         errors = validation.check_y_std(y_std, targets.shape)
         sides = validation.check_censoring(censored, targets.shape)
         return law.log_likelihood(targets, errors, sides)
 
+    @on_gathered_rows
     def sample_y(
         self,
         X: ArrayLike,
@@ -414,7 +425,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         n_samples : int, default=1
             The number of draws.
-        random_state : int, RandomState instance or None, default=0
+        random_state : int, RandomState, Generator or None, default=0
             Without noise, the same integer gives the same functions at any `X`.
         noise : bool, default=True
             Whether to draw observations, or the functions that are their means.
@@ -431,9 +442,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         validation.check_flag(noise, "noise")
         return _squeeze(
-            _at(self, X, exposure)
-            .grouped(groups)
-            .sample(n_samples, check_random_state(random_state), noise)
+            _at(self, X, exposure, groups).sample(n_samples, random_state_of(random_state), noise)
         )
 
     def score(
@@ -443,6 +452,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> float:
         """Return the coefficient of determination of `predict`.
@@ -455,16 +465,20 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Weights of the rows.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
+        censored : bool or array-like of shape (n_samples,) or like `y`, default=None
+            As in `fit`. A model that was fitted to censored values warns unless it is given
+            these; False says that every value is observed.
         groups : array-like of shape (n_samples,), default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
         -------
         score : float
-            At most 1. It takes any censored y at face value.
+            At most 1. If any y is censored, it is Cox and Snell's coefficient, which compares
+            the likelihood with that of one Gaussian for all the rows.
         """
-        given = row_arguments.given(exposure=exposure, groups=groups)
-        return float(r2_score(y, self.predict(X, **given), sample_weight=sample_weight))
+        per_row = {"exposure": exposure, "censored": censored, "groups": groups}
+        return regression_score(self, {"X": X, "y": y, "sample_weight": sample_weight} | per_row)
 
     @by_partition
     def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Floats:
@@ -498,8 +512,11 @@ def warn_of_wrong_mean(model: BasePredictor, network: Any, warn: Warn) -> None:
         warn(UserWarning(check.problem))
 
 
-def _at(estimator: BasePredictor, X: ArrayLike, exposure: ArrayLike | None) -> NumericPredictions:
-    return cast(NumericPredictions, predictions(estimator, X).exposed(exposure))
+def _at(
+    estimator: BasePredictor, X: Any, exposure: Any, groups: Any = None, **others: Any
+) -> NumericPredictions:
+    row_arguments.check_alignment(X, {"exposure": exposure, "groups": groups} | others, warn_user)
+    return cast(NumericPredictions, predictions(estimator, X).exposed(exposure).grouped(groups))
 
 
 def _check_order(order: int) -> int:

@@ -28,9 +28,11 @@ from skbayesbp._core.validation import (
     target_gaps,
 )
 from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
-from skbayesbp._inputs.tables.columns import columns_of, row_name
+from skbayesbp._inputs.tables.columns import cells_of, columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
-from skbayesbp._inputs.tables.levels import RESPELLED, respellings
+from skbayesbp._inputs.tables.kinds import reads_as_number
+from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respellings
+from skbayesbp._inputs.tables.learning import cause_of_text_in
 from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.regression import Violation
@@ -38,7 +40,7 @@ from skbayesbp._targets.regression import Violation
 
 @contextmanager
 def with_problems_of(table: Table, categorical: CategoricalFeatures) -> Iterator[None]:
-    """If the block finds fault with y, say in the same message what is wrong with X."""
+    """If the block finds fault with y, say first what is wrong with X, which may be the cause."""
     try:
         yield
     except ValueError as of_y:
@@ -46,7 +48,7 @@ def with_problems_of(table: Table, categorical: CategoricalFeatures) -> Iterator
             learn_schema(table, categorical, np.ones(table.shape[0]), findings := Findings())
             findings.report(lambda warning: None)
         except (TypeError, ValueError) as of_x:
-            raise ValueError(f"{of_y}\n{of_x}") from None
+            raise ValueError(f"{of_x}\n{of_y}") from None
         raise
 
 
@@ -67,6 +69,11 @@ def given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
+def requested(*names: str) -> dict[str, bool]:
+    """Ask metadata routing for these. A model that went without them would be another model."""
+    return dict.fromkeys(names, True)
+
+
 def check_alignment(table: Table, arguments: dict[str, Any], warn: Warn) -> None:
     """Rows are matched by position, which pandas' users may not expect."""
     if not is_pandas_dataframe(table):
@@ -85,11 +92,15 @@ def check_alignment(table: Table, arguments: dict[str, Any], warn: Warn) -> None
             )
 
 
-def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
+def as_labels(y: Any) -> NDArray[Any]:
     check_targets_present(y)
     is_list = isinstance(y, list | tuple)  # in which NumPy would turn the 1 beside "1" into text
-    labels = column_or_1d(np.array(y, dtype=object) if is_list else y, warn=True)
+    labels = np.asarray(y, object if is_list else None)
+    if labels.dtype.kind == "M" and getattr((cells := cells_of(y)).flat[0], "tzinfo", None):
+        labels = cells  # NumPy has dropped their zone
+    labels = column_or_1d(labels, warn=True)
     if labels.dtype == object:
+        labels = np.fromiter(map(plain_label, labels), object)
         by_kind = {isinstance(label, str): label for label in labels}
         if len(by_kind) > 1:
             raise ValueError(
@@ -97,17 +108,35 @@ def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
                 f"{by_kind[False]!r}. Convert them all to one type, as with y.astype(str)."
             )
         if is_list or False in by_kind:
-            labels = np.array(labels.tolist())
-    assert_all_finite(labels, input_name="y")
+            typed = np.array(labels.tolist())
+            is_whole = False not in by_kind or (typed.dtype != object and (typed == labels).all())
+            labels = typed if is_whole else labels.astype(str)  # integers of over 64 bits
+    return np.asarray(labels)
+
+
+def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
+    assert_all_finite(labels := as_labels(y), input_name="y")
     check_classification_targets(labels)
     if labels.dtype.kind in "OU" and (alike := respellings(sorted(set(labels.tolist())))):
         problem = "y has labels that differ only in case, spaces or encoding, such as"
         warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
-    return np.asarray(labels)
+    return labels
 
 
 def check_numbers(y: Any, warn: Warn) -> Floats:
-    numbers = check_real_targets(y)
+    try:
+        numbers = check_real_targets(y)
+    except ValueError as error:
+        cells = cells_of(y)
+        is_text = [isinstance(cell, str) and not reads_as_number(cell) for cell in cells.flat]
+        rows = (
+            np.unique(np.flatnonzero(is_text) * len(cells) // cells.size)
+            if any(is_text)
+            else np.zeros(0)
+        )
+        if len(rows) and (cause := cause_of_text_in(rows, len(cells))):
+            raise ValueError(f"{cause} In row {rows[0]}, {error}") from None
+        raise
     if hasattr(y, "__array__") and (dtype := np.asarray(y).dtype).kind in "mM":
         warn(
             UserWarning(
@@ -139,6 +168,9 @@ def observations(
     errors = check_y_std(y_std, y.shape)
     if sides is not None:
         errors = errors * (sides == 0)
+        # Where nothing is negative, to lie above zero is no news: a follow-up of no length.
+        says_nothing = ((y == 0) & (sides > 0) & ((y > 0) | (y == 0) & (sides >= 0)).all(0)).all(1)
+        weights = weights * ~says_nothing if weights[~says_nothing].any() else weights
     return Observations(y, weights, errors, sides, check_exposure(filled(exposure, 1.0), len(y)))
 
 
@@ -178,7 +210,7 @@ def warn_of_alphabetical_order(labels: NDArray[Any], warn: Warn) -> None:
         warn(
             UserWarning(
                 f"output='ordinal' takes these labels in alphabetical order: {classes}. To set "
-                "the order, pass y as pandas.Categorical(y, categories=[...], ordered=True)."
+                "the order, pass class_order=[...], from the lowest to the highest."
             )
         )
 

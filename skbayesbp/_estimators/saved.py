@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._saving import format_1
-from skbayesbp._saving.format_2 import ABSENT, check_fields, from_data, to_data
+from skbayesbp._saving import format_1, format_2
+from skbayesbp._saving.format_3 import ABSENT, check_fields, from_data, is_absent, to_data
 from skbayesbp._saving.stamp import FORMAT_VERSION, FormatStamp
 
 format_1.install_stand_ins()
@@ -29,14 +29,15 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
         return {"_format": FormatStamp(), "fields": ours, "others": state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_format"].version == 1:
-            attributes = format_1.read(state)
+        if (version := state["_format"].version) == 1:
+            attributes = format_2.read(format_1.read(state))
         else:
             check_fields("estimator", state, ("_format", "fields", "others"))
-            check_fields(type(self).__name__, state["fields"], self._field_names())
-            attributes = state["fields"] | state["others"]
+            fields = format_2.read(state["fields"]) if version == 2 else state["fields"]
+            check_fields(type(self).__name__, fields, self._field_names())
+            attributes = fields | state["others"]
         for name, data in attributes.items():
-            if not (type(data) is dict and data.keys() == ABSENT.keys() and data == ABSENT):
+            if not is_absent(data):
                 self.__dict__[name] = from_data(data)
 
     @classmethod

@@ -105,8 +105,10 @@ class LaplaceInference:
 
 
 def _exact(training: Training, monitor: Monitor) -> Training:
-    """A fit that is out of time keeps its rough curvature, if that can predict."""
+    """A fit that is out of time keeps its rough curvature, and leaves out only a few rows."""
     minimum = training.minimum
-    return replace(
-        training, minimum=minimum.fit_to_predict() if monitor.is_late() else minimum.exact()
-    )
+    monitor.expect(1 / minimum.examined_share - 1)
+    if not monitor.is_late():
+        return replace(training, minimum=minimum.exact())
+    (minimum := minimum.fit_to_predict()).is_hurried = True
+    return replace(training, minimum=minimum)

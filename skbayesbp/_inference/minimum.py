@@ -70,6 +70,7 @@ class Minimum:
             objective = _on(on_rows, objective.data)
         self.objective, self.weights, self.curvature = objective, weights, curvature
         self.cost = objective.cost(weights) if cost is None else cost
+        self.is_hurried = False
 
     @property
     def posterior(self) -> GaussianPosterior:
@@ -255,11 +256,13 @@ class Minimum:
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:
-        """Which rows can be left out: under a rough curvature, a sample; or just those that are."""
+        """Which rows can be left out: in a hurry or if rough, a sample; or just those that are."""
         data = self.objective.data
         if self.objective.watched:
             return np.asarray(data.counts == 0)
-        scored = data if self.objective.informing is data else self._examined
+        scored = (
+            data if self.objective.informing is data and not self.is_hurried else self._examined
+        )
         pairs = zip(data.blocks, scored.blocks, strict=True)
         return np.concatenate([np.arange(len(whole)) < len(few) for whole, few in pairs])
 
@@ -281,6 +284,10 @@ class Minimum:
     @property
     def _log_posterior_volume(self) -> float:
         return float(len(self.weights) * np.log(2 * np.pi) - self.curvature.log_determinant) / 2
+
+    @property
+    def examined_share(self) -> float:
+        return len(self._examined) / len(self.objective.data)
 
     @cached_property
     def _examined(self) -> Dataset:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Protocol
 
@@ -24,15 +24,16 @@ class Listener(Protocol):
 @dataclass
 class Monitor:
     deadline: float = inf  # as a `time.time()`, which other processes share
-    verbose: bool = False
     listener: Listener | None = None
     finishes: bool = False  # whether the deadline only cuts training short, and a model results
-    progress: Progress | None = None
+    progress: Progress = field(default_factory=Progress)
     # These two are set by whoever knows the user's units.
     snapshot: Callable[[Minimum], Any] = lambda minimum: minimum
     mean_log_jacobian: float = 0.0
 
     n_rounds: int = 0
+    round_began: float = 0.0
+    round_seconds: float = 0.0  # of the last one
     # Once it is set, a stage that the model cannot do without plays one round, unannounced.
     is_stopped: bool = False
 
@@ -41,16 +42,22 @@ class Monitor:
             raise OutOfTimeError("max_time was reached")
 
     def is_late(self) -> bool:
-        return time.time() > self.deadline
+        return self.seconds_left < 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()
+
+    def expect(self, n_rounds: float) -> None:
+        """Hurry from now on, if work that cannot stop and takes so long would end too late."""
+        if self.finishes and n_rounds * self.round_seconds > self.seconds_left:
+            self.deadline = -inf
 
     def say(self, line: str) -> None:
-        if self.verbose:
-            print(line, flush=True)
-        elif self.progress is not None:
-            self.progress.show(line)
+        self.progress.show(line)
 
     def begin_round(self) -> None:
-        self.n_rounds += 1
+        self.n_rounds, self.round_began = self.n_rounds + 1, time.time()
         if self.listener and not self.is_stopped:
             self.listener.begin_round()
 
@@ -68,4 +75,6 @@ class Monitor:
         self.say(f"Round {number:3d}: {line}")
         if self.listener and not self.is_stopped:
             self.is_stopped = self.listener.end_round(snapshot)
+        self.round_seconds = time.time() - self.round_began
+        self.expect(1)
         self.is_stopped |= self.is_late()

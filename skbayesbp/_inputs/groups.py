@@ -6,13 +6,21 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._inputs.group_slopes import Slope
-from skbayesbp._inputs.tables.columns import Column, columns_of
-from skbayesbp._inputs.tables.levels import positions_among, sorted_levels
+from skbayesbp._inputs.tables.columns import Column, cells_of, columns_of
+from skbayesbp._inputs.tables.labels import (
+    RESPELLED,
+    Label,
+    lookalikes,
+    positions_among,
+    respellings,
+    sorted_labels,
+)
 
 
 def group_column(groups: Any, n_rows: int) -> Column:
-    labels = np.asarray(groups, dtype=None if hasattr(groups, "dtype") else object)
+    labels = cells_of(groups)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups must have one label for each of the {n_rows} rows; got shape {labels.shape}. "
@@ -25,25 +33,32 @@ def group_column(groups: Any, n_rows: int) -> Column:
 class Groups:
     """Each group has an effect, and one more for each factor of the `slopes`."""
 
-    levels: tuple[Any, ...]
+    levels: tuple[Label, ...]
     n_effects: int  # of one factor: for the levels, and for each training row that has no group
     slopes: tuple[Slope, ...]
 
     @classmethod
-    def of(cls, column: Column, weights: Floats) -> "Groups":
+    def of(cls, column: Column, weights: Floats, warn: Warn) -> "Groups":
         values, codes = column.distinct
-        levels = sorted_levels([values[i] for i in np.unique(codes[weights > 0]) if i >= 0])
+        levels = sorted_labels([values[i] for i in np.unique(codes[weights > 0]) if i >= 0])
         if len(levels) < 2:
             raise ValueError(
                 f"groups needs at least 2 groups to tell how they vary, but has {len(levels)}."
             )
+        if alike := respellings(levels):
+            problem = "groups has labels that differ only in case, spaces or encoding, such as"
+            warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
         return cls(levels, len(levels), ())
 
-    def codes(self, column: Column) -> Integers:
+    def codes(self, column: Column, warn: Warn) -> Integers:
         """Return each row's level. New groups are numbered on from those, and no group is -1."""
         values, codes = column.distinct
         positions = positions_among(self.levels, values)
-        positions[positions < 0] = len(self.levels) + np.arange(np.sum(positions < 0))
+        new = np.flatnonzero(positions < 0)
+        if alike := lookalikes(self.levels, [values[i] for i in new]):
+            problem = f"The groups {alike[:5]} count as new, but differ from those of training"
+            warn(UserWarning(f"{problem} only in case, spaces or encoding. Spell them as in fit."))
+        positions[new] = len(self.levels) + np.arange(len(new))
         return np.append(positions, -1)[codes]
 
     @property

@@ -9,21 +9,21 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
+from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import OneCall
-from skbayesbp._core.validation import check_flag, check_option, check_positive
+from skbayesbp._core.validation import check_flag, check_option, check_positive, random_state_of
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
-from skbayesbp._estimators.row_arguments import given
+from skbayesbp._estimators.row_arguments import given, requested
+from skbayesbp._estimators.scores import was_censored
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
@@ -33,7 +33,6 @@ from skbayesbp._meta_estimators.wrappers import (
     preprocessing_steps,
     through_pipelines,
 )
-from skbayesbp._partitions.blocks import Blocks, is_partitioned
 from skbayesbp._partitions.predictions import by_partition
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
@@ -50,10 +49,15 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     _fitted_names: ClassVar[tuple[str, ...]] = (
         *BasePredictor._fitted_names,
         *("estimators_", "weights_", "log_evidences_", "classes_"),
-        *("function_scale_", "noise_scale_", "logit_scale_", "masses_"),
+        *("function_scale_", "noise_scale_", "logit_scale_", "masses_", "_is_censored"),
     )
-    # Lets `return_std` through a Pipeline when metadata routing is on.
-    __metadata_request__predict: ClassVar = {"return_std": True, "return_cov": True}
+    __metadata_request__fit: ClassVar = requested("y_std", "exposure", "censored", "groups")
+    __metadata_request__predict: ClassVar = requested(
+        "return_std", "return_cov", "exposure", "groups"
+    )
+    __metadata_request__predict_proba: ClassVar = requested("groups")
+    __metadata_request__predict_log_proba: ClassVar = requested("groups")
+    __metadata_request__score: ClassVar = requested("exposure", "censored", "groups")
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -90,16 +94,12 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
         check_option(self.weighting, "weighting", WEIGHTINGS)
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
-        if is_partitioned(X):
-            why = "A pool needs all its rows. Fit it to a sample, or fit one network to them all."
-            per_row = Blocks.of(X, per_row | {"y": y}).gathered(why)
-            X, y = per_row.pop("X"), per_row.pop("y")
         fit_params = given(**per_row)
         if is_classifier(self) and (
             names := sorted(fit_params.keys() - {"sample_weight", "groups"})
         ):
             raise ValueError(f"{names[0]} applies to regression only.")
-        random = check_random_state(
+        random = random_state_of(
             final.random_state if self.random_state is None else self.random_state
         )
         limits = (
@@ -174,6 +174,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         else:
             self.function_scale_ = calibration.function_scale
             self.noise_scale_ = calibration.noise_scale
+            self._is_censored = was_censored(last_step(self.estimators_[0]))
             self.masses_ = np.unique(
                 np.concatenate([last_step(m).masses_ for m in self.estimators_])
             )
@@ -243,17 +244,12 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         *,
         exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> float:
-        """Return a classifier's accuracy, or a regressor's coefficient of determination."""
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return float(
-            metric(
-                y,
-                self.predict(X, **given(exposure=exposure, groups=groups)),
-                sample_weight=sample_weight,
-            )
-        )
+        """See `BayesianMLPRegressor.score` or `BayesianMLPClassifier.score`."""
+        per_row = given(exposure=exposure, censored=censored, groups=groups)
+        return float(self._methods.score(self, X, y, sample_weight, **per_row))
 
     def predict_std(self, X: ArrayLike, kind: str = "total", **order: Any) -> Any:
         """See `BayesianMLPRegressor.predict_std` or `BayesianMLPClassifier.predict_std`."""

@@ -9,6 +9,7 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import Candidate, bring_up
+from skbayesbp._partitions.predictions import on_gathered_rows
 
 
 class RestartEnsemble(BasePool):
@@ -37,10 +38,10 @@ class RestartEnsemble(BasePool):
     n_jobs : int, default=None
         The number of fits that joblib runs at once; -1 uses every core. Each fit has one
         thread, and the result does not depend on this.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the restarts. None falls back on the estimator's own.
     verbose : int, default=0
-        If positive, show progress: as a bar, if tqdm is installed.
+        If positive, print a line after each fit.
 
     Attributes
     ----------
@@ -93,6 +94,7 @@ class RestartEnsemble(BasePool):
         self.verbose = verbose
 
     @with_callbacks
+    @on_gathered_rows
     def fit(
         self,
         X: ArrayLike,

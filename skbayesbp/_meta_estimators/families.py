@@ -65,7 +65,7 @@ def families_for(support: Support | None, *, has_exposure: bool, is_censored: bo
     if high <= 1 and not has_exposure:
         (presumed if has_floor else others).append(Family("shares", _twins(Beta())))
     if low == 0:
-        (presumed if has_floor else others).append(_hurdle("zeros and amounts", 0.0))
+        (presumed if has_floor or is_censored else others).append(_hurdle("zeros and amounts", 0.0))
     else:
         variants = (_LOG, _LOG | {"noise": "heteroscedastic"}), *_twins(Gamma())
         (presumed if is_censored else others).append(Family("positive amounts", variants, _LOG))

@@ -1,7 +1,6 @@
 """Fit members in parallel, and bring back their models, failures and warnings."""
 
 import os
-import sys
 import threading
 import time
 import warnings
@@ -9,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
-from importlib.util import find_spec
 from itertools import takewhile
 from math import inf
 from typing import Any
@@ -126,11 +123,11 @@ class Fitter:
         self.folds = folds  # None if the weighting needs no held-out rows
         self.has_masses = supervision.has_masses
         self.is_reading = bool(supervision.hold_out and supervision.hold_out.is_read)
-        self.task, self.n_jobs, self.verbose = task, n_jobs, verbose
+        self.task, self.n_jobs = task, n_jobs
         self.deadline = min(time.time() + max_time, supervision.deadline)
         # The first fit gives something to predict with, unless a search that holds this one has.
         self.must_finish = supervision.finishes or supervision.deadline == inf
-        self.progress = None if supervision.is_member else Progress("Pool")
+        self.progress = Progress(None if supervision.is_member else "Pool", verbose > 0)
         self.completers = SharedCompleters(X, fit_params.get("sample_weight"), supervision.warn)
         self.attempts: list[Attempt] = []
         self.is_asked_to_stop = False
@@ -151,11 +148,10 @@ class Fitter:
                 )
                 for position, (model, number) in enumerate(models)
             ]
-            results = self._run(jobs)
-            for attempt in _with_progress(results, len(jobs), label) if self.verbose else results:
+            for done, attempt in enumerate(self._run(jobs), start=1):
                 self.attempts.append(attempt)
-                if self.progress and not self.verbose:
-                    self.progress.show(f"{label}: {len(self.attempts)} fits are done in all.")
+                in_all = f"{len(self.attempts)} fits are done in all"
+                self.progress.show(f"{label}: {done}/{len(jobs)} fits; {in_all}.")
                 # The pool cannot predict yet.
                 self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
         n_left = first + len(jobs) - len(self.attempts)
@@ -175,12 +171,3 @@ class Fitter:
         errors = [attempt.error for attempt in self.attempts if attempt.error is not None]
         if len(errors) == len(self.attempts):
             raise errors[0]
-
-
-def _with_progress(results: Any, total: int, label: str) -> Any:
-    if find_spec("tqdm"):
-        yield from import_module("tqdm.auto").tqdm(results, desc=label, total=total, unit="fit")
-        return
-    for done, result in enumerate(results, start=1):
-        print(f"{label}: {done}/{total} fits", file=sys.stderr, flush=True)
-        yield result

@@ -29,6 +29,7 @@ from skbayesbp._meta_estimators.default_search import Searched, search_by_defaul
 from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
+from skbayesbp._partitions.predictions import on_gathered_rows
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -64,10 +65,10 @@ class EvidenceSearch(BasePool):
     n_jobs : int, default=None
         The number of fits that joblib runs at once; -1 uses every core. Each fit has one
         thread, and without `max_time` the result does not depend on this.
-    random_state : int, RandomState instance or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         Seeds the fits. None falls back on the estimator's own.
     verbose : int, default=0
-        If positive, show progress: as a bar, if tqdm is installed.
+        If positive, print a line after each fit.
 
     Attributes
     ----------
@@ -142,6 +143,7 @@ class EvidenceSearch(BasePool):
         self.verbose = verbose
 
     @with_callbacks
+    @on_gathered_rows
     def fit(
         self,
         X: ArrayLike,

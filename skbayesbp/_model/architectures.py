@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from sklearn.utils import check_random_state
-
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Dataset, LazyInputs, Rows
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.memory import require_memory, working_memory
-from skbayesbp._core.validation import Seed
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._parts.bases.features import Basis, Design, Sample
 from skbayesbp._parts.networks import ACTIVATIONS, MLP, layer_activation
@@ -79,7 +77,7 @@ class FixedBasis:
         inputs, _ = data.sample(_MOST_SAMPLED_ROWS)
         inputs, n_trailing = inputs[:, : encoding.n_inputs], inputs.shape[1] - encoding.n_inputs
         sample = Sample(inputs, encoding.is_continuous, encoding.layout())
-        features = self.basis._fit(sample, check_random_state(self.random_state))
+        features = self.basis._fit(sample, random_state_of(self.random_state))
         n_terms = len(features.layout.names)
 
         def roughness() -> Floats:

@@ -1,24 +1,29 @@
 """Add a batch of rows to a fitted model, whose posterior stands for all the earlier ones."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._inference.earlier_rows import EarlierRows
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.encoding import Encoding
-from skbayesbp._inputs.pipeline import InputPipeline
+from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of, columns_with
 from skbayesbp._inputs.tables.columns import columns_of
-from skbayesbp._model.continuing import continue_fit, require_room, setting_like
+from skbayesbp._inputs.tables.findings import Findings
+from skbayesbp._model.continuing import continue_fit, obstacle_in_model, require_room, setting_like
+from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.importances import MOST_ROWS
 from skbayesbp._model.setting import Setting
+from skbayesbp._model.sketch import Sketch, has_constant_target, with_ranges_of
 from skbayesbp._model.specification import Specification
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import Classes
@@ -36,6 +41,10 @@ def add_batch(
 ) -> Fit:
     """`precisions` and `log_likelihood` are those that the last fit reported."""
     require_room(model)
+    if model.sketch is not None:
+        return _fit_with_stand_ins(
+            specification, model, model.sketch, table, observed, monitor, warn
+        )
     cells = model.inputs.read(table, warn)
     _warn_of_ignored_columns(model.inputs.encoding, table, cells, warn)
     setting = setting_like(specification, model, cells, observed)
@@ -48,6 +57,60 @@ def add_batch(
     inputs = _widened(model.inputs, cells, observed)
     setting = replace(setting, inputs=inputs, targets=targets)
     return continue_fit(setting, model.posterior.weights, precisions, earlier, monitor)
+
+
+def sketched(
+    specification: Specification, fit: Fit, cells: Cells, observed: Observations, n_new: int
+) -> Fit:
+    """Add a sketch of the rows, if further ones could not go on from the posterior alone.
+
+    The first `n_new` are a batch. An ordinary fit has none, and needs one only if y is constant.
+    """
+    model, task = cast(FittedModel, fit.model), specification.task
+    labels = model.target.labels if isinstance(model.target, Classes) else None
+    is_needed = n_new or has_constant_target(observed, labels)
+    if not is_needed or Trait.FIXED_NOISE in task.traits or obstacle_in_model(model):
+        return fit
+    sketch = Sketch.of(
+        model.inputs.encoding.schema, cells[:], observed, labels, n_new or len(cells)
+    )
+    return replace(fit, model=replace(model, sketch=sketch))
+
+
+def _fit_with_stand_ins(
+    specification: Specification,
+    model: FittedModel,
+    sketch: Sketch,
+    table: Table,
+    observed: Observations,
+    monitor: Monitor,
+    warn: Warn,
+) -> Fit:
+    """Fit anew, with the scales of all the rows so far."""
+    schema, completer, findings = model.inputs.encoding.schema, model.inputs.model, Findings()
+    own, labels = schema.read(table, findings, observed.weights > 0), None
+    if completer is None:
+        schema.refuse_gaps(own, findings)
+    findings.report(warn)
+    specification.task.encode_like(own, observed, model.target, model.likelihood)  # for its checks
+    if isinstance(model.target, Classes):
+        declared = replace(
+            cast(Any, specification.task), declared_labels=(labels := model.target.labels)
+        )
+        specification = replace(specification, task=declared)
+    cells, rows = sketch.after(own[:], observed, labels)
+    training = TrainingTable(with_ranges_of(schema, cells, rows.weights), cells, completer)
+    fit = sketched(
+        specification, fit_model(specification, training, rows, monitor), cells, rows, len(own)
+    )
+    new, n = cast(FittedModel, fit.model), len(own)
+    scores = replace(
+        new.scores, log_density=new.scores.log_density[:n], counts=new.scores.counts[:n]
+    )
+    new = replace(new, scores=scores, other_count=float(new.scores.counts[n:].sum()))
+    return replace(
+        fit, model=new, report=fit.report | {"loo_log_density": fit.report["loo_log_density"][:n]}
+    )
 
 
 def _examples(setting: Setting) -> Floats:

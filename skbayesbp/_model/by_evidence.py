@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import cast
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._core.validation import random_state_of
 from skbayesbp._inference.laplace import LaplaceInference, Trial
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
@@ -43,13 +43,13 @@ def fit_by_evidence(
     structure = architecture.build(inputs, data, targets.likelihood.n_mean_outputs)
     setting = Setting(specification, inputs, targets, data, order, structure)
     network = structure.network
-    objective, form = _objective(setting)
+    objective, form = _objective(setting, seconds := monitor.seconds_left)
     objective, start = _start(specification, objective, structure, encoding, targets, last)
     start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
     trained, monitor = setting, setting.watched(monitor)
     if span := None if last else RowSpan.of(setting, form if form == "exact" else objective.form):
         trained, start = span.reduced, span.start(start)
-        objective, _ = _objective(trained)
+        objective, _ = _objective(trained, seconds)
         monitor = replace(monitor, snapshot=lambda at: setting.predictor_at(span.minimum(at)))
     inference = LaplaceInference(
         specification.schedule,
@@ -69,7 +69,7 @@ def fit_by_evidence(
 
     def sampled_from(minimum: Minimum) -> Sampled:
         assert sampler is not None
-        seed = check_random_state(specification.random_state).randint(2**31)
+        seed = random_state_of(specification.random_state).randint(2**31)
         return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
     def judge(minimum: Minimum) -> None:
@@ -104,7 +104,7 @@ def fit_by_evidence(
         return sampled_from(minimum).fit(fit, cast(FittedModel, fit.model))
 
 
-def _objective(setting: Setting) -> tuple[Objective, str]:
+def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:
     """Return it as training starts, and the curvature that the posterior is to have."""
     asked, network, likelihood = (
         setting.specification,
@@ -115,7 +115,7 @@ def _objective(setting: Setting) -> tuple[Objective, str]:
     final = replace(network, sizes=sizes, n_noise_outputs=likelihood.n_noise_outputs)
     prunes, n_rows = asked.pruning is not None, len(setting.data)
     form = choose_curvature(
-        asked.curvature, final, n_rows, prunes=prunes, reference=asked.reference
+        asked.curvature, final, n_rows, prunes=prunes, reference=asked.reference, seconds=seconds
     )
     objective = Objective(
         network,
@@ -150,7 +150,7 @@ def _start(
                 "warm_start=False."
             )
     if last is None or not last.checkpoint.is_alive:
-        random = check_random_state(specification.random_state)
+        random = random_state_of(specification.random_state)
         return objective, network.initial_weights(network.layout(structure.inputs), random)
     checkpoint, unchanged = (
         last.checkpoint,

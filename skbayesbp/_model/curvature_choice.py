@@ -1,5 +1,7 @@
 """Choose a curvature that the problem's size allows, and check that a chosen one fits."""
 
+from math import inf
+
 from skbayesbp._core.backend import Array
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.limits import speedup_on
@@ -15,17 +17,19 @@ _DENSE_COPIES = 6  # for the exact Hessian and for pruning
 # Up to this many weights the full matrix is affordable for any number of rows; beyond it, up to
 # this many multiplications in a round, which is some seconds on a CPU.
 _ALWAYS_FULL, _MOST_WORK = 3000, 3e11
+_WORK_PER_SECOND = 5e9  # of the time left, so that the factoring, which cannot stop, ends in it
 
 
 def choose_curvature(
-    asked: str, network: MLP, n_rows: int, *, prunes: bool, reference: Array
+    asked: str, network: MLP, n_rows: int, *, prunes: bool, reference: Array, seconds: float = inf
 ) -> str:
-    """Return the curvature to use; `network` has all its outputs."""
+    """Return the curvature to use; `network` has all its outputs, and the fit has `seconds`."""
     size, rank = network.n_weights, n_rows * network.n_outputs
     if asked == "auto":
         most_work = _MOST_WORK * speedup_on(reference)
         side = min(size, rank)
         is_quick = size <= _ALWAYS_FULL or size * side * max(side, n_rows) <= most_work
+        is_quick &= size * side**2 <= max(seconds, 1.0) * _WORK_PER_SECOND * speedup_on(reference)
         fits = 8 * _COPIES * n_stored("gauss_newton", network.shapes, rank) <= working_memory()
         asked = "gauss_newton" if prunes or (is_quick and fits) else "kronecker"
         if not prunes and not fits and _is_too_wide(network):

@@ -1,6 +1,6 @@
 """A fitted model: one frozen value, which is all that predictions, pools and reports read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._model.fit_check import FitCheck
+from skbayesbp._model.sketch import Sketch
 from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
@@ -60,6 +61,7 @@ class FittedModel(ScoredModel):
     prior_precision: Floats  # of each weight
     n_rounds: int  # over all the stages
     other_count: float  # of the rows that `scores` lack: earlier batches, or those on a cluster
+    sketch: Sketch | None = field(default=None, kw_only=True)  # while the posterior cannot go on
 
     @property
     def total_count(self) -> float:

@@ -19,13 +19,17 @@ def predictions_of(
     if isinstance(target, NumericTarget):
         rest = model.likelihood, target, calibration
         numbers = (
-            SampledNumbers(*rows, model.draws, *rest, constants=model.constants)
+            SampledNumbers(*rows, model.draws, *rest, constants=model.constants, warn=warn)
             if isinstance(model, SampledModel)
-            else NetworkNumbers(*rows, model.posterior.on(reference), *rest)
+            else NetworkNumbers(*rows, model.posterior.on(reference), *rest, warn=warn)
         )
         numbers.refuse_overflow()
         return numbers
     likelihood = model.likelihood.with_logits_times(calibration.logit_scale)
     if isinstance(model, SampledModel):
-        return SampledClasses(*rows, model.draws, likelihood, target.base_rates, model.constants)
-    return NetworkClasses(*rows, model.posterior.on(reference), likelihood, target.base_rates)
+        return SampledClasses(
+            *rows, model.draws, likelihood, target.base_rates, model.constants, warn=warn
+        )
+    return NetworkClasses(
+        *rows, model.posterior.on(reference), likelihood, target.base_rates, warn=warn
+    )

@@ -11,6 +11,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
+from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
 from skbayesbp._inputs.groups import group_column
 from skbayesbp._inputs.pipeline import InputPipeline
@@ -30,6 +31,13 @@ from skbayesbp._posteriors.local_scale import without_noise
 from skbayesbp._targets.numbers import NumericTarget
 from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import over_completions
+
+_MOST_SECOND_ORDER = 1.0  # the mean square of its term, over that of the first order's
+_SERIES_DIVERGES = (
+    "At some rows the network's expansion in its weights does not hold: the term of the second "
+    "order outweighs that of the first. Those rows are expanded to the first order. To go beyond "
+    "it, fit with inference='mcmc'."
+)
 
 
 class Predictions(Protocol):
@@ -91,6 +99,8 @@ class _AtRows:
     table: Table
     cells: Cells
     posterior: Posterior
+    warn: Warn = field(kw_only=True)
+    checks_series: bool = field(default=True, kw_only=True)
     group_codes: Integers | None = field(default=None, kw_only=True)  # of new groups too
 
     def grouped(self, groups: Any) -> Any:
@@ -98,7 +108,7 @@ class _AtRows:
             return self
         if (known := self.pipeline.groups) is None:
             raise ValueError("This model was fitted with no groups. Pass them to fit as well.")
-        codes = known.codes(group_column(groups, len(self.cells)))
+        codes = known.codes(group_column(groups, len(self.cells)), self.warn)
         pipeline = replace(
             self.pipeline, group_codes=np.where(codes < len(known.levels), codes, -1)
         )
@@ -111,6 +121,18 @@ class _AtRows:
                 "lay. Fit it again."
             )
         return self._of_filled_rows(self.pipeline.region.novelty)
+
+    def _moments(self, inputs: Floats, order: int) -> tuple[Floats, Floats]:
+        """A row keeps the terms of the second order only if they are the smaller ones."""
+        mean, covariance = self.posterior.moments(inputs, 1 if self.checks_series else order)
+        if order == 2 and self.checks_series:
+            shifted, widened = self.posterior.moments(inputs, order)
+            first, second = np.linalg.diagonal(covariance), np.linalg.diagonal(widened)
+            holds = ((shifted - mean) ** 2 + second - first <= _MOST_SECOND_ORDER * first).all(1)
+            mean[holds], covariance[holds] = shifted[holds], widened[holds]
+            if not holds.all():
+                self.warn(UserWarning(_SERIES_DIVERGES))
+        return mean, covariance
 
     def _of_filled_rows(self, function: Callable[[Floats], Floats]) -> Floats:
         chunks = chunks_of(self.cells, None, self.pipeline.encoding.n_inputs)
@@ -143,7 +165,7 @@ class NetworkNumbers(_AtRows):
 
     def law(self, order: int = 1) -> Law:
         moments, segments = self.pipeline.evaluate(
-            self.cells, lambda inputs: self.posterior.moments(inputs, order)
+            self.cells, lambda inputs: self._moments(inputs, order)
         )
         return over_completions(self._given(moments, segments), segments)
 
@@ -327,7 +349,7 @@ class NetworkClasses(_AtRows):
         likelihood = self.likelihood.expanded()
 
         def expanded(inputs: Floats) -> Floats:
-            at_nodes = likelihood.proba_at_nodes(*self.posterior.moments(inputs, order=2))
+            at_nodes = likelihood.proba_at_nodes(*self._moments(inputs, order=2))
             return np.concatenate([proba @ likelihood.node_weights for proba in at_nodes])
 
         proba, (far, share, rates) = self.pipeline.average(self.cells, expanded), self._ignorance()

@@ -98,20 +98,20 @@ def of_weights(posterior: GaussianPosterior, structure: Structure) -> dict[str, 
 
 
 def of_training(
-    result: Result, target: Target, merged: MergedRows, log_jacobians: Floats
+    result: Result, target: Target, merged: MergedRows, log_jacobians: Floats, log_cells: float
 ) -> dict[str, Any]:
     """`log_jacobians` turn each merged row's log density into the user's units."""
     training, minimum = result.training, result.training.minimum
     log_jacobian = float(merged.counts @ log_jacobians)
     terms = result.evidence_terms()
-    terms["likelihood"] += log_jacobian
+    terms["likelihood"] += log_jacobian + log_cells
     precisions = minimum.objective.prior.group_precisions(minimum.weights)
 
     def column(name: str) -> Any:
         return np.array([getattr(record, name) for record in training.rounds])
 
     history = {
-        "log_evidence": column("log_evidence") + log_jacobian,
+        "log_evidence": column("log_evidence") + log_jacobian + log_cells,
         "loo_log_density": column("mean_held_out_log_density") + log_jacobian / merged.counts.sum(),
         "effective_n_params": column("effective_n_params"),
         "prior_precision": column("precisions"),

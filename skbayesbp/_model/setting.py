@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.specification import Specification
+from skbayesbp._parts.curvature.base import RootCurvature
+from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.networks import MLP
 from skbayesbp._parts.priors.effects import PriorWithEffects
@@ -69,13 +72,22 @@ class Setting:
         )
 
     def predictor_at(self, minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
-        on_host = (curvature or minimum.curvature).map(to_numpy)
+        on_host = cast(RootCurvature, (curvature or minimum.curvature).map(to_numpy)).without_rows()
         trained, design = minimum.objective.network, self.structure.design
+        if isinstance(on_host, EffectsCurvature):
+            on_host = on_host.uncoupled_at(
+                self._rows_per_level(trained).repeat(trained.n_mean_outputs) == 1
+            )
         posterior = GaussianPosterior(trained, minimum.weights, on_host, design)
         likelihood, calibration = minimum.predictive_likelihood.refined(), self.calibration(minimum)
         if self._is_scalable:
             calibration = calibration.then(shortfall(minimum))
         return Predictor(self.inputs, posterior, likelihood, self.targets.target, calibration)
+
+    def _rows_per_level(self, network: MLP) -> Integers:
+        chunks = self.data.chunks(self.data.first_input.shape[1])
+        slots = np.concatenate([network.lookup(c.inputs[:: c.n_completions]).slots for c in chunks])
+        return np.bincount(slots[slots >= 0], minlength=sum(network.n_levels))
 
     def calibration(self, minimum: Minimum) -> Calibration:
         """Return what the covariances of the minimum's own rows call for."""
@@ -122,7 +134,9 @@ class Setting:
             "feature_importances": importances(model, *self.data.sample(MOST_ROWS)),
             "group_stds": report.of_groups(model),
             **report.of_weights(model.posterior, self.structure),
-            **report.of_training(result, target, merged, self._log_jacobians),
+            **report.of_training(
+                result, target, merged, self._log_jacobians, self.targets.log_cells
+            ),
         }
         if "noise_std" in figures:
             figures["noise_std"] *= model.calibration.noise_scale

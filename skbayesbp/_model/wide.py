@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import optimize
-from sklearn.utils import check_random_state
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.memory import require_memory
+from skbayesbp._core.validation import random_state_of
 from skbayesbp._inference.last_layer import last_layer_posterior
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inference.monitor import Monitor
@@ -38,7 +38,7 @@ def fit_wide(
     examination, deal = rows.examination, rows.examination.deal
     if not deal.trained.any(axis=1).all():
         raise ValueError("solver='adam' holds rows out, which 1 sample cannot spare. Add rows.")
-    random = np.random.default_rng(check_random_state(specification.random_state).randint(2**31))
+    random = np.random.default_rng(random_state_of(specification.random_state).randint(2**31))
     start, max_rounds = _start(layers, rows, random), specification.schedule.max_rounds
     descent = MinibatchDescent(start, rows.inputs, rows.targets, deal.trained, max_rounds, random)
     monitor.say(f"Training {len(start)} networks of {len(descent.weights) // len(start)} weights.")

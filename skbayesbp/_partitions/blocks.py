@@ -8,20 +8,18 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from narwhals import get_native_namespace
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from skbayesbp._core.memory import require_memory
+from skbayesbp._inputs.tables.columns import cells_of, is_partitioned
 
 Block = dict[str, Any]  # "X", and the other arguments by name
 
 _FAN_IN = 8  # results that one task joins
-
-
-def is_partitioned(values: object) -> bool:
-    return type(values).__module__.startswith("dask")
+# These tasks leave a partition's rows in the order in which they happened to arrive.
+_SHUFFLES = ("diskshuffle-", "shuffle-transfer-", "hash-join-transfer-")
 
 
 def lazily(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -29,37 +27,20 @@ def lazily(function: Callable[..., Any], *arguments: Any) -> Any:
     return import_module("dask").delayed(partial(function), pure=False)(*arguments)
 
 
-def computed(tasks: Sequence[Any]) -> list[Any]:
-    return list(import_module("dask").compute(*tasks))
+def computed(tasks: Any) -> Any:
+    return import_module("dask").compute(tasks)[0]
 
 
-def persisted(tasks: Sequence[Any]) -> list[Any]:
+def persisted(tasks: Any) -> Any:
     """The scheduler remembers how they were made, and makes them again if a worker is lost."""
-    return list(import_module("dask").persist(*tasks))
+    return import_module("dask").persist(tasks)[0]
 
 
 def reduced(join: Callable[[list[Any]], Any], tasks: Sequence[Any]) -> Any:
     """Join the results on the workers, a few at a time, and fetch the last."""
     while len(tasks) > 1:
         tasks = [lazily(join, tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
-    return computed(tasks)[0]
-
-
-def parts_of(values: Any) -> list[Any]:
-    """Return a task for each run of whole rows."""
-    if hasattr(values, "chunks") and values.numblocks[1:] not in ((), (1,)):
-        values = values.rechunk({1: -1})
-    return list(np.ravel(np.asarray(values.to_delayed(), dtype=object)))
-
-
-def lengths_of(values: Any) -> list[int]:
-    if hasattr(values, "chunks") and not np.isnan(values.shape[0]):
-        return list(values.chunks[0])
-    return computed([lazily(_length, part) for part in parts_of(values)])
-
-
-def _length(part: Any) -> int:
-    return int(part.shape[0])
+    return computed(tasks[0])
 
 
 @dataclass(frozen=True)
@@ -69,58 +50,104 @@ class Blocks:
     n_columns: int
 
     @classmethod
-    def of(cls, X: Any, per_row: dict[str, Any]) -> "Blocks":
-        """Empty partitions are left out."""
-        if X.ndim != 2:
+    def of(cls, arguments: Block, *, keep: bool = False) -> "Blocks":
+        """There is a block for each partition of X. With `keep`, each is computed only once."""
+        if (X := arguments["X"]).ndim != 2:
             raise ValueError(f"X must be a table of rows and columns, but has {X.ndim} dimensions.")
-        if not any(lengths := lengths_of(X)):
+        of_rows = {name: each for name, each in arguments.items() if _has_rows(each)}
+        parts = {name: _parts_of(each) for name, each in of_rows.items()}
+        _check_order(parts)
+        parts = persisted(parts) if keep else parts
+        sizes = computed({name: _sizes(of_rows[name], own) for name, own in parts.items()})
+        if not any(lengths := sizes["X"]):
             raise ValueError("X has no rows.")
-        columns = {"X": parts_of(X)} | {n: _cut(n, each, lengths) for n, each in per_row.items()}
-        tasks = [
-            lazily(partial(_named, [*columns]), *own) for own in zip(*columns.values(), strict=True)
-        ]
-        kept = np.flatnonzero(lengths)
-        return cls([tasks[i] for i in kept], [lengths[i] for i in kept], X.shape[1])
+        for name, own in sizes.items():
+            if sum(own) != sum(lengths):
+                raise ValueError(f"X has {sum(lengths):,} rows, but {name} has {sum(own):,}.")
+            if own != lengths:
+                parts[name] = _cut(parts[name], own, lengths)
+        named = partial(_named, {n: v for n, v in arguments.items() if n not in parts}, [*parts])
+        tasks = [lazily(named, *own) for own in zip(*parts.values(), strict=True)]
+        return cls(tasks, lengths, X.shape[1])
 
     @property
     def n_rows(self) -> int:
         return sum(self.lengths)
 
+    def without_empty(self) -> "Blocks":
+        kept = np.flatnonzero(self.lengths)
+        return Blocks(
+            [self.tasks[i] for i in kept], [self.lengths[i] for i in kept], self.n_columns
+        )
+
     def gathered(self, why: str) -> Block:
         what = f"Gathering {self.n_rows:,} rows in one process"
         require_memory(4 * self.n_rows * self.n_columns, what, why)
-        return joined(computed(self.tasks))
+        return joined(computed(self.without_empty().tasks))
 
 
-def _named(names: list[str], *values: Any) -> Block:
-    return dict(zip(names, values, strict=True))
+def _has_rows(values: Any) -> bool:
+    return values is not None and not np.isscalar(values)
 
 
-def _cut(name: str, values: Any, lengths: list[int]) -> list[Any]:
-    if values is None or np.isscalar(values):
-        return [values] * len(lengths)
-    own = lengths_of(values) if is_partitioned(values) else [len(values)]
-    if sum(own) != sum(lengths):
-        raise ValueError(f"X has {sum(lengths):,} rows, but {name} has {sum(own):,}.")
-    spans = [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
+def _parts_of(values: Any) -> list[Any]:
+    """Return a task for each run of whole rows; or what is in memory, as the only run."""
     if not is_partitioned(values):
-        held = values if is_pandas_series(values) else np.asarray(values)
-        return [_safe_indexing(held, span) for span in spans]
-    if own == lengths:
-        return parts_of(values)
-    if not hasattr(values, "chunks"):
+        values = values.to_pandas() if hasattr(values, "to_pandas") else values
+        if hasattr(values, "categories"):  # whose order NumPy would drop
+            values = import_module("pandas").Series(values)
+        return [
+            values if is_pandas_series(values) or is_pandas_dataframe(values) else cells_of(values)
+        ]
+    if hasattr(values, "chunks") and values.ndim == 2:
+        values = values.rechunk({1: -1})
+    # Optimised one by one, the columns of a frame would get shuffles and partitions of their own.
+    return list(np.ravel(np.asarray(values.to_delayed(optimize_graph=False), dtype=object)))
+
+
+def _check_order(parts: dict[str, list[Any]]) -> None:
+    def shuffles(part: Any) -> set[str]:
+        names = {
+            str(key[0] if isinstance(key, tuple) else key) for key in getattr(part, "dask", ())
+        }
+        return {name for name in names if name.startswith(_SHUFFLES)}
+
+    of_table = shuffles(parts["X"][0])
+    if others := [name for name, own in parts.items() if shuffles(own[0]) != of_table]:
         raise ValueError(
-            f"X and {name} are partitioned differently. Take them from one DataFrame, or pass "
-            f"{name}.to_dask_array(lengths=True)."
+            f"The rows of X and of {others[0]} cannot be paired. One has been through a merge, a "
+            "sort or a shuffle, which leaves rows in another order each time that it is computed. "
+            "Pass both as columns of one Dask DataFrame, or take them from frame.persist()."
         )
-    known = values.copy().compute_chunk_sizes() if np.isnan(values.shape[0]) else values
-    return parts_of(known.rechunk({0: tuple(lengths)}))
+
+
+def _sizes(values: Any, parts: list[Any]) -> list[Any]:
+    if not is_partitioned(values):
+        return [len(values)]
+    if hasattr(values, "chunks") and not np.isnan(values.shape[0]):
+        return list(values.chunks[0])
+    return [part.shape[0] for part in parts]
+
+
+def _cut(parts: list[Any], sizes: list[int], lengths: list[int]) -> list[Any]:
+    """Return the same rows in runs of these `lengths`."""
+    starts, runs = [*accumulate(sizes, initial=0)], []
+    for low, high in pairwise(accumulate(lengths, initial=0)):
+        pieces = []
+        for part, (start, stop) in zip(parts, pairwise(starts), strict=True):
+            if start < high and low < stop:
+                rows = partial(_safe_indexing, indices=slice(max(low - start, 0), high - start))
+                pieces.append(lazily(rows, part) if hasattr(part, "dask") else rows(part))
+        runs.append(lazily(_stacked, pieces or [None]))
+    return runs
+
+
+def _named(constants: Block, names: list[str], *values: Any) -> Block:
+    return constants | dict(zip(names, values, strict=True))
 
 
 def rows_of(block: Block, rows: Any) -> Block:
-    return {
-        n: v if v is None or np.isscalar(v) else _safe_indexing(v, rows) for n, v in block.items()
-    }
+    return {name: _safe_indexing(v, rows) if _has_rows(v) else v for name, v in block.items()}
 
 
 def joined(blocks: list[Block]) -> Block:
@@ -128,8 +155,10 @@ def joined(blocks: list[Block]) -> Block:
 
 
 def _stacked(parts: list[Any]) -> Any:
-    if (first := parts[0]) is None or np.isscalar(first):
+    if not _has_rows(first := parts[0]) or len(parts) == 1:
         return first
-    if is_pandas_dataframe(first) or is_pandas_series(first):
-        return get_native_namespace(first).concat(parts)
-    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)
+    if is_pandas_dataframe(first) or is_pandas_series(first):  # pandas' own would drop categories
+        return import_module("dask.dataframe.dispatch").concat(parts)
+    if sparse.issparse(first):
+        return sparse.vstack(parts, format="csr")
+    return (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts)

@@ -42,6 +42,7 @@ def fit_partitions(
     encode = partial(_encoded, _with_few_completions(model), read)
     others = PartitionedRows.of(blocks, at_hand, encode, warn)
     monitor.say(f"Going on with all {blocks.n_rows:,} rows, in {len(blocks.tasks):,} partitions.")
+    blocks.tasks.clear()  # which frees the rows as they came, now that they are encoded
     exactly = replace(others, is_exact=True)
     return continue_fit(setting, model.posterior.weights, precisions, others, monitor, exactly)
 
@@ -58,4 +59,6 @@ def _encoded(model: FittedModel, read: Reader, block: Block, warn: Warn) -> tupl
     specification, observed = read(table, block, warn)
     setting = setting_like(specification, model, model.inputs.read(table, warn), observed)
     targets = setting.targets
-    return setting.structure.data, float(targets.merged.counts @ targets.row_log_jacobians)
+    return setting.structure.data, float(
+        targets.merged.counts @ targets.row_log_jacobians
+    ) + targets.log_cells

@@ -56,7 +56,7 @@ class PartitionedRows:
         return cls(parts, sum(counts), sum(logs))
 
     def cost_and_gradient(self, objective: Objective, weights: Floats) -> tuple[float, Floats]:
-        total = self._sum(_cost_and_gradient, objective, weights)
+        total = np.zeros(1 + len(weights)) + self._sum(_cost_and_gradient, objective, weights)
         return float(total[0]) - self.log_jacobian, total[1:]
 
     def information(self, objective: Objective, weights: Floats, at_hand: Array) -> Array:

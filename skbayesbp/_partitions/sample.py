@@ -4,11 +4,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from scipy.sparse import issparse
 
 from skbayesbp._core.backend import Integers
 from skbayesbp._core.memory import working_memory
-from skbayesbp._inputs.tables.columns import Column, columns_of, is_frame
+from skbayesbp._inputs.tables.columns import Column, cells_of, columns_of, is_frame
 from skbayesbp._partitions.blocks import Block, Blocks, computed, joined, lazily, reduced, rows_of
 
 _MOST_ROWS, _FEWEST_ROWS = 100_000, 100
@@ -45,7 +46,7 @@ def _telling_in(start: int, block: Block) -> Block:
 
 
 def _telling_among(blocks: list[Block]) -> Block:
-    block = joined(blocks) if len(blocks) > 1 else blocks[0]
+    block = joined(blocks)
     arguments = (each for name, each in block.items() if name != _PLACE)
     rows = [_telling_rows(column) for each in arguments for column in _columns(each)]
     return rows_of(block, np.unique(np.concatenate([[0], *rows])))
@@ -56,8 +57,10 @@ def _columns(values: Any) -> list[Column]:
         return []
     if issparse(values):
         values = values.toarray()
+    if is_pandas_series(values):
+        values = values.to_frame()
     if not is_frame(values):
-        values = np.asarray(values).reshape(len(values), -1)
+        values = cells_of(values).reshape(len(values), -1)
     return columns_of(values)
 
 

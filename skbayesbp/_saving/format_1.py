@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skbayesbp._saving.format_2 import TAG, check_fields
+from skbayesbp._saving.format_3 import TAG, check_fields
 from skbayesbp._saving.stamp import FormatStamp
 
 # The public classes by their old modules. Each is now found in the module that exports it.

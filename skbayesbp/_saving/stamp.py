@@ -1,6 +1,6 @@
 """The version of the format, which is the first thing in every saved estimator."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class FormatStamp:

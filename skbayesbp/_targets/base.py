@@ -59,6 +59,7 @@ class EncodedTargets:
     rescorer: Callable[[list[HeldOut], Any], Rescorer] | None = None
     numbers: Observations | None = None  # of the merged rows, if y holds numbers
     support: Support | None = None  # if it holds one column of them
+    log_cells: float = 0.0  # puts the evidence under the measure that all families share
 
     @property
     def row_log_jacobians(self) -> Floats:

@@ -16,6 +16,7 @@ from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
+from skbayesbp._inputs.tables.labels import plain_label, positions_among, sorted_labels
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
@@ -41,7 +42,7 @@ class Classification:
     covariance_scale: float | None
     falls_back: bool
     is_monotone: bool = False
-    declared_order: list[Any] | None = None  # of y, if it is an ordered category
+    declared_order: list[Any] | None = None  # class_order, or that of y's own type
     declared_labels: NDArray[Any] | None = None  # sorted, if y need not have them all
 
     @property
@@ -104,8 +105,7 @@ class Classification:
             )
         ranks = np.arange(len(labels))
         if self.declared_order is not None:
-            places = [self.declared_order.index(label) for label in labels.tolist()]
-            ranks = np.argsort(places).argsort()
+            ranks = _places_in(self.declared_order, labels).argsort().argsort()
         is_varying = ORDINAL[self.output]
         start = Ordinal.start(ranks, counts, self.covariance_scale, is_varying=is_varying)
         if last is not None and last[1].is_alive and isinstance(old := last[1].likelihood, Ordinal):
@@ -115,6 +115,10 @@ class Classification:
     def _class_factors(self, labels: list[Any], codes: Integers, weights: Floats) -> Floats:
         asked = self.class_weight
         if isinstance(asked, Mapping):
+            asked, labels = (
+                {plain_label(k): v for k, v in asked.items()},
+                [*map(plain_label, labels)],
+            )
             # A key with no rows is normal in cross-validation, unless a class is left out.
             unknown = [key for key in asked if key not in labels]
             if unknown and any(label not in asked for label in labels):
@@ -146,12 +150,25 @@ def _one_hot(
     return merged, Targets(one_hot, merged.counts[:, None])
 
 
+def _places_in(order: list[Any], labels: NDArray[Any]) -> Integers:
+    """A wrapper may have replaced the labels by their positions among the sorted ones."""
+    if ((places := positions_among(order, labels)) >= 0).all():
+        return places
+    # Only the last position shows that the wrapper has counted every label of the order.
+    if labels.dtype.kind in "iuf" and labels[0] >= 0 and labels[-1] == len(order) - 1:
+        return positions_among(order, sorted_labels(order)).take(labels.astype(int))
+    raise ValueError(
+        f"y holds {labels[places < 0].tolist()}, which class_order={order} lacks. If a wrapper has "
+        "encoded y as 0, 1, 2 and so on, list exactly the labels that y has."
+    )
+
+
 def label_codes(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
     """Return each label's position in `classes`."""
-    position = {label: code for code, label in enumerate(classes.tolist())}
-    try:
-        return np.array([position[label] for label in labels.tolist()])
-    except KeyError as error:
+    distinct, places = np.unique(labels, return_inverse=True)
+    if ((codes := positions_among([*map(plain_label, classes)], distinct)) < 0).any():
         raise ValueError(
-            f"y holds the label {error}, which is not among the classes {list(position)}."
-        ) from None
+            f"y holds the label {plain_label(distinct[codes.argmin()])!r}, which is not among the "
+            f"classes {classes.tolist()}."
+        )
+    return np.asarray(codes[places])

@@ -1,7 +1,7 @@
 """Real targets, which the network sees standardised, perhaps after a logarithm."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
 
@@ -53,6 +53,8 @@ class NumericSettings:
 class NumericTarget(Target, ABC):
     scaling: Scaling  # from raw outputs to y, or to its logarithm
     has_exposure: bool
+    # By value of y: what a row there adds to the log evidence. See `Support.log_cells`.
+    log_cells: dict[float, float] = field(default_factory=dict, kw_only=True)
 
     # Whether the mean is the scaled outputs plus a constant, and so needs no variances.
     has_identity_link = False
@@ -71,6 +73,10 @@ class NumericTarget(Target, ABC):
     def log_slope(self) -> Floats | float:
         """How the log of the mean follows the outputs, if it is an exponential of them."""
         return 1.0
+
+    def log_cells_of(self, rows: Observations) -> float:
+        seen = rows.weights * (1 if rows.censoring is None else rows.censoring[:, 0] == 0)
+        return sum(log * float(seen @ (rows.y[:, 0] == y)) for y, log in self.log_cells.items())
 
     @abstractmethod
     def encoded(self, rows: Observations) -> tuple[Targets, Floats]:

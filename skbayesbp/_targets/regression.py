@@ -104,6 +104,10 @@ class Regression:
         else:
             encoded = kind.encode(*given)
         change = None if last is None else _output_change(encoded, *last)
+        target = cast(NumericTarget, encoded.target)
+        if support and not target.is_discrete:
+            target = replace(target, log_cells=support.log_cells(atoms, y[observed.weights > 0, 0]))
+        encoded = replace(encoded, target=target, log_cells=target.log_cells_of(rows))
         return replace(encoded, output_change=change, numbers=rows, support=support)
 
     def encode_like(
@@ -131,7 +135,15 @@ class Regression:
         ):
             raise ValueError(f"y lies on the other side of {noise.at:g} than it did before.")
         values, log_jacobians = target.encoded(rows)
-        return EncodedTargets(target, merged, values, likelihood, log_jacobians, numbers=rows)
+        return EncodedTargets(
+            target,
+            merged,
+            values,
+            likelihood,
+            log_jacobians,
+            numbers=rows,
+            log_cells=target.log_cells_of(rows),
+        )
 
     @property
     def _kind(self) -> type[PlainTarget]:

@@ -46,3 +46,15 @@ class Support:
     @property
     def is_count(self) -> bool:
         return self.is_whole and self.low >= 0
+
+    def log_cells(self, atoms: tuple[float, ...], y: Floats) -> dict[float, float]:
+        """Return what puts a model with masses at `atoms` under the measure of every evidence.
+
+        That has a probability at each heap, and a density elsewhere. One becomes the other over a
+        cell as wide as the gap to the next value, which follows the unit of y.
+        """
+        return {
+            value: float(np.log(np.abs(y[y != value] - value).min()))
+            * (-1 if value in atoms else 1)
+            for value in sorted({*atoms} ^ {*self.heaps})
+        }

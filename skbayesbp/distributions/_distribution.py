@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
-from skbayesbp._core.validation import Seed, as_numbers
+from skbayesbp._core.validation import Seed, as_numbers, random_state_of
 from skbayesbp.distributions import _numerics
 from skbayesbp.distributions._law import Law
 
@@ -93,7 +92,7 @@ class Distribution:
         return self._apply(partial(self._law.tail, side=1), as_numbers(y, "y")).clip(0, 1)
 
     def ppf(self, q: ArrayLike) -> Floats:
-        """Return the least values at which `cdf` reaches `q`, which lies between 0 and 1."""
+        """Return the least values at which `cdf` reaches `q`; at 0 and 1, the support's ends."""
         return self._apply(partial(_numerics.quantiles, self._law), _probabilities(q, "q"))
 
     def interval(self, confidence: ArrayLike) -> tuple[Floats, Floats]:
@@ -119,7 +118,7 @@ class Distribution:
         size : int or tuple of int, default=None
             An integer is the number of draws at each row, which then run along a new first
             axis. A tuple is the shape of the whole result, and has to end in `shape`.
-        random_state : int, RandomState instance or None, default=None
+        random_state : int, RandomState, Generator or None, default=None
             Seeds the draws.
 
         Returns
@@ -134,7 +133,7 @@ class Distribution:
         if whole[n_leading:] != self.shape:
             raise ValueError(f"size must be an integer, or end in {self.shape}; got {size!r}.")
         rows = np.broadcast_to(self._rows, whole[:n_leading] + self._rows.shape)
-        return self._law.draw(rows.ravel(), check_random_state(random_state)).reshape(whole)[()]
+        return self._law.draw(rows.ravel(), random_state_of(random_state)).reshape(whole)[()]
 
     @property
     def _cells(self) -> Integers:
@@ -160,8 +159,6 @@ class Distribution:
 
 def _probabilities(values: ArrayLike, name: str) -> Floats:
     numbers = as_numbers(values, name)
-    if (outside := (numbers <= 0) | (numbers >= 1)).any():
-        raise ValueError(
-            f"{name} must lie strictly between 0 and 1; got {numbers[outside].flat[0]}."
-        )
+    if (outside := (numbers < 0) | (numbers > 1)).any():
+        raise ValueError(f"{name} must lie between 0 and 1; got {numbers[outside].flat[0]}.")
     return numbers

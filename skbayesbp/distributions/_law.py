@@ -95,7 +95,10 @@ class Law(ABC):
 
     @abstractmethod
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        """Return values below and above the quantiles whose standard normal `scores` are given."""
+        """Return values below and above the quantiles whose standard normal `scores` are given.
+
+        If those are all infinite, return the ends of the support.
+        """
 
     @abstractmethod
     def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:

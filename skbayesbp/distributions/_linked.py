@@ -70,6 +70,9 @@ class Linked(OutputLaw):
         return np.where(is_inside, tails, side * values < 0)
 
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        if np.isinf(scores).all():
+            return np.zeros(len(cells)), np.full(len(cells), self.density.upper)
+
         def widest(scores: Floats, f: Floats, d: Floats) -> Floats:
             low, high = self.density.brackets(scores, f, d)
             return np.column_stack([low.min(axis=(1, 2)), high.max(axis=(1, 2))])

@@ -51,6 +51,8 @@ class NoisyFunction(OutputLaw):
         return self._by_chunks(of_components, values, cells)
 
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        if np.isinf(scores).all():
+            return -np.abs(scores), np.abs(scores)
         # A mixture's quantile lies between the lowest and the highest of its components'. Light
         # ones can be very wide, so they are set aside, and the level allows for their weight.
         weights, order = self.noise.weights, self.noise.log_weights.argsort()

@@ -18,8 +18,11 @@ def quantiles(law: Law, levels: Floats, cells: Integers) -> Floats:
     """Return the least values at which the cdf reaches `levels`."""
     # Each is found in its nearer tail, whose small probabilities keep their precision.
     found, sides = np.empty(len(levels)), np.where(levels > 0.5, 1, -1)
-    for side in np.unique(sides).tolist():
-        own = sides == side
+    if (is_end := levels % 1 == 0).any():
+        ends = law.brackets(sides[is_end] * np.inf, cells[is_end])
+        found[is_end] = np.where(sides[is_end] < 0, *ends)
+    for side in np.unique(sides[~is_end]).tolist():
+        own = (sides == side) & ~is_end
         tails = 1 - levels[own] if side > 0 else levels[own]
         low, high = law.brackets(-side * special.ndtri(tails), cells[own])
         for atom in () if law.is_discrete else law.atoms:  # interpolation cannot cross a jump

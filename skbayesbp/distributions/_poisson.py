@@ -17,6 +17,7 @@ from skbayesbp.distributions._transforms import LogLinked
 _SCORES = np.linspace(-8, 8, 49)
 _SCORE_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
 _NEGLIGIBLE = 25.0  # nats below an integrand's peak
+_STIRLING = 1e4  # a count from which his series is exact, and the plain terms begin to cancel
 _LARGEST_LOG = 700.0  # whose exponential float64 holds
 
 
@@ -57,6 +58,8 @@ class PoissonLogNormal(LogLinked):
         return tails
 
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
+        if np.isinf(scores).all():
+            return np.zeros(len(cells)), np.full(len(cells), np.inf)
         # The rate and the count each pass `reach` deviations with under half the tail's chance.
         (mean, variance), reach = self._at(cells), np.abs(scores) + 2
         low, high = _rate(mean + np.outer([-1, 1], reach * np.sqrt(variance)))
@@ -93,10 +96,25 @@ def log_probability(counts: Floats, mean: Floats, variance: Floats) -> Floats:
         left = (drop + np.sqrt(drop**2 + 8 * drop * rate)) / (2 * rate)
         left = np.minimum(np.sqrt(2 * drop * v), left)
         d, step = np.linspace(-left, right, len(_SCORES), retstep=True)
-        area = step * np.exp(-rate * (np.expm1(d) - d) - d**2 / (2 * v)).sum(axis=0)
-        peak = k * (centre + offset) - rate - special.gammaln(k + 1) - offset**2 / (2 * v)
+        area = step * np.exp(-rate * _beyond_linear(d) - d**2 / (2 * v)).sum(axis=0)
+        peak = _log_poisson(k, centre + offset, offset / v) - offset**2 / (2 * v)
         logs[part] = peak + np.log(area / np.sqrt(2 * np.pi * v))
     return logs
+
+
+def _log_poisson(k: Floats, log_rate: Floats, excess: Floats) -> Floats:
+    """`excess` is k less the rate, which float64 could not recover from a large k."""
+    large = np.maximum(k, _STIRLING)
+    is_near = abs(excess) < large / 2
+    log_ratio = np.where(is_near, np.log1p(-excess * is_near / large), log_rate - np.log(large))
+    stirling = -large * _beyond_linear(log_ratio) - np.log(2 * np.pi * large) / 2 - 1 / (12 * large)
+    small = np.minimum(k, _STIRLING)
+    plain = small * log_rate - np.exp(log_rate) - special.gammaln(small + 1)
+    return np.asarray(np.where(k < _STIRLING, plain, stirling))
+
+
+def _beyond_linear(d: Floats) -> Floats:
+    return np.where(abs(d) < 1e-5, d**2 / 2 * (1 + d / 3), np.expm1(d) - d)
 
 
 def _over_the_rate(shapes: Floats, mean: Floats, std: Floats, side: int) -> Floats:

@@ -64,7 +64,7 @@ def effect(
         The position of the target, or of the class whose probability is meant.
     max_samples : int, default=100
         The most rows that each point or step is averaged over.
-    random_state : int, RandomState instance or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         Seeds the choice of rows, and the draws from the posterior.
 
     Returns

@@ -11,9 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.metrics import neg_log_predictive_density
 
 
+@on_gathered_rows
 def evidence_vs_test_error(
     estimators: Any,
     X: ArrayLike,

@@ -34,7 +34,7 @@ def importances(
         Typical rows. New ones are best, since a pool's kernels remember the training rows.
     max_samples : int, default=500
         The most rows to average over.
-    random_state : int, RandomState instance or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         Seeds the choice of rows, and the draws from the posterior.
 
     Returns
@@ -88,7 +88,7 @@ def interactions(
         The position of the target, or of the class whose probability is meant.
     max_samples : int, default=200
         The most rows to average over.
-    random_state : int, RandomState instance or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         Seeds the choice of rows, and the draws from the posterior.
 
     Returns

@@ -37,7 +37,7 @@ def explain(
         2 x n_samples x n_background x n_features rows.
     output : int, default=-1
         The position of the target, or of the class whose probability is meant.
-    random_state : int, RandomState instance or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         Seeds the choice of rows, and the draws from the posterior.
 
     Returns

@@ -1,5 +1,6 @@
 """Estimates of future error from the training rows alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from sklearn.base import is_classifier
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.user_warnings import warn_user
 from skbayesbp._core.validation import check_real_targets, check_weights
 from skbayesbp._estimators.base import predictions
 from skbayesbp._meta_estimators.wrappers import is_pool, through_pipelines
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.distributions._mixtures import blend
 
 
+@on_gathered_rows
 def estimate_generalization(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> Bunch:
@@ -61,19 +65,20 @@ def estimate_generalization(
         accuracy, expanded = np.average(both, axis=1, weights=weights)
         return Bunch(accuracy=accuracy, second_order_accuracy=expanded)
 
-    linearised, curved = (predictions(model, inputs).exposed(None).law(order) for order in (1, 2))
+    at_rows = replace(predictions(model, inputs).exposed(None), checks_series=False)
+    linearised, curved = at_rows.law(1), at_rows.law(2)
     errors = check_real_targets(y, linearised.mean.shape) - linearised.mean
     weights, variance = check_weights(sample_weight, len(errors)), linearised.variances.within
     if weights.sum() <= 2:
         raise ValueError(f"The estimate needs more than 2 rows; got {weights.sum():g}.")
     # The expected sum of squares, to second order in the weights. The outputs' curvature G
     # enters as -e tr(CG), and tr(CG) is twice the shift that it gives to the mean.
-    squares = weights @ (errors**2 + variance - 2 * errors * (curved.mean - linearised.mean))
-    if (squares < 0).any():
-        raise ValueError(
-            "The expansion behind this estimate gives a negative sum of squares, since the "
-            "posterior is too wide for it. Use loo_log_density_, or held-out rows."
-        )
+    squares = weights @ (errors**2 + variance)
+    bend = -2 * weights @ (errors * (curved.mean - linearised.mean))
+    if not (holds := abs(bend) <= weights @ variance).all():
+        problem = "The network's expansion to the second order does not hold for its squared errors"
+        warn_user(UserWarning(f"{problem}, so this estimate is of the first order."))
+    squares += np.where(holds, bend, 0.0)
     noise = squares / (weights.sum() - 2)
     error = noise + weights @ variance / weights.sum()
     return Bunch(noise_variance=noise.squeeze()[()], mean_squared_error=error.squeeze()[()])
@@ -82,7 +87,8 @@ def estimate_generalization(
 def second_order_proba(estimator: Any, X: ArrayLike) -> Floats:
     """Return class probabilities with Buntine and Weigend's second-order correction.
 
-    They sum to one, but can leave [0, 1]. `predict_proba` integrates instead, and is better.
+    They sum to one, but can leave [0, 1]. `predict_proba` integrates instead, and is better. The
+    network itself is expanded as by ``predict(X, order=2)``: only at rows where that holds.
 
     Parameters
     ----------

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
-from sklearn.utils import Bunch, check_random_state, check_scalar
+from sklearn.utils import Bunch, check_scalar
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import Column, columns_of
@@ -57,7 +57,7 @@ class Probe:
 
     @classmethod
     def of(cls, estimator: Any, X: ArrayLike, random_state: Seed) -> "Probe":
-        table, random = as_table(X, sparse=False), check_random_state(random_state)
+        table, random = as_table(X, sparse=False), random_state_of(random_state)
         # Messages about cells should name the user's own rows, and not those made from them.
         call = ExpectingFarRows()
         predicted = values_of(predictions(*through_pipelines(estimator, table), call=call.strict()))

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, cho_factor, cho_solve
 from sklearn.base import is_classifier
-from sklearn.utils import Bunch, check_random_state, check_scalar
+from sklearn.utils import Bunch, check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators.base import fitted_model, predictions
 from skbayesbp._meta_estimators.wrappers import is_pool, network_with_evidence, through_pipelines
 from skbayesbp._parts.priors.resolve import resolve_prior
@@ -93,7 +93,7 @@ def sample_prior(
         Where to evaluate the functions.
     n_samples : int, default=10
         How many to draw.
-    random_state : int, RandomState instance or None, default=0
+    random_state : int, RandomState, Generator or None, default=0
         A seed gives the same functions at any rows.
 
     Returns
@@ -120,7 +120,7 @@ def sample_prior(
     at_rows, size = predictions(network, X, call=ExpectingFarRows()), len(model.prior_precision)
     n_values = size + len(at_rows.cells) * model.likelihood.n_outputs
     require_memory(3 * n_samples * n_values, f"Drawing {n_samples:,} functions", "Ask for fewer.")
-    weights = check_random_state(random_state).standard_normal((n_samples, size))
+    weights = random_state_of(random_state).standard_normal((n_samples, size))
     layers = model.posterior.network
     prior = SampledPosterior(
         layers,

@@ -16,6 +16,7 @@ from skbayesbp._inputs.tables.filling import table_like
 from skbayesbp._meta_estimators.wrappers import (
     through_pipelines,
 )
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.inspection._axes import axes_of, label_of, position_of
 from skbayesbp.plot._curves import draw_band, draw_curve, on_axis
 from skbayesbp.plot._display import Display
@@ -62,6 +63,7 @@ class PredictionBandDisplay(Display):
     observed: tuple[NDArray[Any], Floats] | None = None
 
     @classmethod
+    @on_gathered_rows
     def from_estimator(
         cls,
         estimator: Any,

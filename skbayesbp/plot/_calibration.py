@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.metrics import _distribution_and_targets
 from skbayesbp.plot._display import Display
 
@@ -46,6 +47,7 @@ class IntervalCalibrationDisplay(Display):
     name: str = "Model"
 
     @classmethod
+    @on_gathered_rows
     def from_estimator(
         cls,
         estimator: Any,
@@ -54,6 +56,7 @@ class IntervalCalibrationDisplay(Display):
         *,
         exposure: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
         name: str = "Model",
         ax: Any = None,
     ) -> "IntervalCalibrationDisplay":
@@ -65,7 +68,7 @@ class IntervalCalibrationDisplay(Display):
             A fitted regressor. For classes, use scikit-learn's ``CalibrationDisplay``.
         X, y : array-like
             Rows that it was not fitted to.
-        exposure, groups : array-like of shape (n_samples,), default=None
+        exposure, groups, censored : array-like of shape (n_samples,), default=None
             Of those rows, if the model was fitted with them.
         name : str, default="Model"
             The curve's label, for several on the same axes.
@@ -77,7 +80,9 @@ class IntervalCalibrationDisplay(Display):
         display : IntervalCalibrationDisplay
             The drawn display.
         """
-        distribution, targets = _distribution_and_targets(estimator, X, y, exposure, groups)
+        distribution, targets = _distribution_and_targets(
+            estimator, X, y, exposure, groups, censored
+        )
         high = distribution.cdf(targets).ravel()
         low = distribution.cdf(np.nextafter(targets, -np.inf)).ravel() - 1e-12
         ends = (1 + np.multiply.outer([-1, 1], _LEVELS)[..., None]) / 2
@@ -91,4 +96,9 @@ class IntervalCalibrationDisplay(Display):
             ax.fill_between(claimed, *chance, color="0.88", label="Honest, within chance")
         ax.plot(self.nominal, self.observed, ".-", label=self.name)
         ax.set(xlabel="Claimed coverage", ylabel="Observed coverage", xlim=(0, 1), ylim=(0, 1))
-        ax.legend(loc="upper left")
+        # By itself, a legend leaves out names that start with _, and reads $ as mathematics.
+        drawn = [*ax.collections, *ax.lines]
+        handles = [each for each in drawn if not each.get_label().startswith("_child")]
+        legend = ax.legend(handles, [" "] * len(handles), loc="upper left")
+        for text, handle in zip(legend.get_texts(), handles, strict=True):
+            text.set(text=handle.get_label(), parse_math=False)

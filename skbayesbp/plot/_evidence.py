@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.wrappers import network_with_evidence, unwrapped
+from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display, plain
@@ -124,6 +125,7 @@ class EvidenceErrorDisplay(Display):
     rank_correlation: float
 
     @classmethod
+    @on_gathered_rows
     def from_estimator(
         cls,
         estimator: Any,

@@ -116,6 +116,27 @@ class TestEveryDistribution:
         assert_allclose(distribution.cdf(grid), below, atol=1e-4)
         assert_allclose(distribution.sf(grid), 1 - below, atol=1e-4)
 
+    def test_levels_of_0_and_1_give_the_ends_of_the_support(self, case):
+        _, distribution, _, draws = case
+        low, median, high = distribution.ppf(along_first_axis([0, 0.5, 1], distribution))
+        assert_array_equal(median, distribution.median())
+        assert_array_equal(distribution.interval(1), [low, high])
+        assert ((low <= draws) & (draws <= high)).all()
+        assert not distribution.cdf(low - 1e-9).any()
+        assert not distribution.sf(high).any()
+        assert {*low.flat} <= {-np.inf, 0}
+        assert {*high.flat} <= {1, 26, np.inf}
+
+    def test_a_value_far_beyond_the_data_is_unlikely(self, case):
+        distribution = case[1]
+        assert (distribution.logpdf(along_first_axis([1e18, 1e30, 1e90], distribution)) < -20).all()
+
+    def test_a_generator_is_a_seed(self, case):
+        distribution, shared = case[1], np.random.default_rng(0)
+        first, second = (distribution.rvs(9, shared) for _ in range(2))
+        assert_array_equal(distribution.rvs(9, np.random.default_rng(0)), first)
+        assert (first != second).any()
+
     def test_cdf_and_ppf_invert(self, case):
         _, distribution, is_discrete, _ = case
         levels = along_first_axis([1e-9, 0.01, 0.3, 0.5, 0.7, 0.99, 1 - 1e-9], distribution)
@@ -240,8 +261,8 @@ def test_the_size_of_draws(size, shape):
     ("method", "argument", "message"),
     [
         ("ppf", [0.1, 0.9], r"does not broadcast.*reshape\(-1, 1\)"),
-        ("ppf", 1, "strictly between 0 and 1"),
-        ("interval", 90, "confidence must lie strictly between 0 and 1; got 90"),
+        ("ppf", 1.01, "between 0 and 1"),
+        ("interval", 90, "confidence must lie between 0 and 1; got 90"),
         ("cdf", [1, np.nan, 1, 1], "NaN"),
         ("logpdf", "high", "must be a number"),
         ("crps", np.inf, "must be finite"),

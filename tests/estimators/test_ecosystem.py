@@ -2,8 +2,6 @@
 
 import pickle
 from copy import copy
-from importlib import import_module
-from importlib.util import find_spec
 from inspect import signature
 
 import numpy as np
@@ -11,6 +9,7 @@ import pandas as pd
 import pytest
 from mapie.regression import SplitConformalRegressor
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import callback
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingRegressor
@@ -124,10 +123,7 @@ def test_mapie_agrees_with_our_own_intervals():
     assert_allclose(*np.mean(widths, axis=1), rtol=0.15)
 
 
-callback = import_module("sklearn.callback") if find_spec("sklearn.callback") else None
-
-
-class Recorder(callback.FitCallback if callback else object):
+class Recorder(callback.FitCallback):
     def __init__(self, stop_after=np.inf):
         self.stop_after, self.events, self.scores = stop_after, [], []
 
@@ -147,7 +143,6 @@ class Recorder(callback.FitCallback if callback else object):
         return len(self.scores) >= self.stop_after
 
 
-@pytest.mark.skipif(not callback, reason="this scikit-learn has no callbacks")
 class TestCallbacks:
     @pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
     def test_each_round_is_a_task_that_can_predict(self, estimator):

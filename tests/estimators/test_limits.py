@@ -2,6 +2,7 @@
 
 import io
 import sys
+import time
 from itertools import count
 from types import SimpleNamespace
 
@@ -106,3 +107,34 @@ def test_a_long_fit_tells_someone_who_is_watching(monkeypatch, model, line, is_t
     monkeypatch.setattr(progress, "_PATIENCE", 0.0)
     model.fit(X, Y)
     assert (line in stream.getvalue()) == is_terminal
+
+
+def test_errors_that_go_to_no_terminal_do_not_stop_a_fit(monkeypatch):
+    monkeypatch.setattr(progress, "_PATIENCE", 0.0)
+    for stream in (None, SimpleNamespace(write=pytest.fail)):
+        monkeypatch.setattr(sys, "stderr", stream)
+        assert (
+            sk.RestartEnsemble(sk.BayesianMLPRegressor(()), n_restarts=1).fit(X, Y).score(X, Y)
+            > 0.9
+        )
+
+
+def test_a_deadline_rules_out_a_curvature_that_would_take_longer_to_factor(monkeypatch):
+    monkeypatch.setattr(monitor.Monitor, "seconds_left", 2.0)
+    labels = np.arange(240) % 60
+    rows = np.random.RandomState(0).randn(60, 50)[labels]
+    assert (
+        sk.BayesianMLPClassifier((), max_iter=99, tol=9)
+        .fit(rows + X[:1, :1] * np.linspace(0, 0.1, 240)[:, None], labels)
+        .curvature_
+        == "kronecker"
+    )
+
+
+def test_a_fit_hurries_if_leaving_every_row_out_would_end_too_late():
+    late, timely = (
+        monitor.Monitor(time.time() + 100, finishes=True, round_seconds=2) for _ in "ab"
+    )
+    late.expect(n_rounds=60)
+    timely.expect(n_rounds=10)
+    assert (late.is_late(), timely.is_late()) == (True, False)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import make_blobs, make_friedman1
 
 from skbayesbp import BayesianBasisRegressor, BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._estimators.base import fitted_model
@@ -195,3 +195,54 @@ def test_a_column_of_many_levels_is_refused_at_once():
     with pytest.raises(ValueError, match=r"at most 64 levels, unlike \['shop'\]"):
         model.partial_fit(table, np.sin(np.arange(350)))
     assert not hasattr(model, "coefs_")
+
+
+@pytest.mark.parametrize(
+    "model", [BayesianMLPClassifier(8, random_state=0), BayesianMLPClassifier(())]
+)
+@pytest.mark.parametrize(("n_batches", "n_early"), [(3, 0), (7, 0), (7, 1)])
+def test_classes_may_come_one_after_another(model, n_batches, n_early):
+    X, y = make_blobs(600, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
+    early = np.concatenate([np.flatnonzero(y == label)[:n_early] for label in range(3)])
+    order = np.append(
+        early, np.setdiff1d(np.arange(300), early)[np.delete(y[:300], early).argsort()]
+    )
+    stepwise = clone(model)
+    for rows in np.array_split(order, n_batches):
+        stepwise = pickle.loads(pickle.dumps(stepwise.partial_fit(X[rows], y[rows], [0, 1, 2])))
+        assert len(stepwise.loo_log_density_) == len(rows)
+    whole = clone(model).fit(X[:300], y[:300])
+    scores = [m.log_predictive_density(X[300:], y[300:]).mean() for m in (stepwise, whole)]
+    assert_allclose(*scores, atol=0.04)
+    assert_allclose(fitted_model(stepwise).total_count, 300)
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    ("options", "unit"), [({"hidden_layer_sizes": 3}, 1e4), ({}, 1), ({"noise": "poisson"}, 1)]
+)
+def test_the_first_targets_may_all_be_equal(first, options, unit):
+    X, y = noisy_plane(600)
+    y = unit * np.ceil(y.clip(0))
+    zeros = np.flatnonzero(y == 0)[:20]
+    model = BayesianMLPRegressor(**{"hidden_layer_sizes": (), "random_state": 0} | options)
+    stepwise = getattr(clone(model), first)(X[zeros], y[zeros])
+    in_batches(stepwise, X[100:400], y[100:400], 3)
+    rows = np.append(zeros, np.arange(100, 400))
+    whole = model.fit(X[rows], y[rows])
+    scores = [m.log_predictive_density(X[400:], y[400:]).mean() for m in (stepwise, whole)]
+    assert_allclose(*scores, atol=0.08)
+    assert fitted_model(stepwise).sketch is None
+
+
+def test_a_sketch_takes_levels_gaps_and_every_argument():
+    X, y = noisy_plane(200)
+    table = pd.DataFrame({"u": with_gaps(X[:, 0], 0.1), "site": np.where(X[:, 1] > 0, "a", "b")})
+    per_row = {"exposure": np.linspace(1, 2, 200), "censored": np.arange(200) % 5 == 0}
+    y = np.exp(y / 3) * per_row["exposure"]
+    model = BayesianMLPRegressor((), target_transform="log")
+    whole = clone(model).fit(table, y, **per_row)
+    for rows in (slice(8), slice(8, 200)):
+        model.partial_fit(table[rows], y[rows], **{name: v[rows] for name, v in per_row.items()})
+    rows = table.dropna()  # the first batch has fixed the model of the gaps
+    assert_allclose(model.predict(rows, exposure=1), whole.predict(rows, exposure=1), rtol=0.05)

@@ -231,9 +231,10 @@ def test_exposure_and_censoring_are_routed_to_fits_and_scorers():
             exposure=True, censored=True
         )
         pipeline = make_pipeline(StandardScaler(), model.set_predict_request(exposure=True))
-        found = cross_validate(
-            pipeline, X, y, cv=folds, scoring=scoring, params=given, return_estimator=True
-        )
+        with pytest.warns(UserWarning, match="takes censored values as observed"):
+            found = cross_validate(
+                pipeline, X, y, cv=folds, scoring=scoring, params=given, return_estimator=True
+            )
         fitted, new = found["estimator"][0], {name: values[60:] for name, values in given.items()}
         mean = fitted.predict(X[60:], exposure=new["exposure"])
     inputs = fitted[0].transform(X[60:])

@@ -133,7 +133,8 @@ def test_a_fit_that_cannot_fit_is_refused_with_its_size(params, message, monkeyp
 @pytest.mark.parametrize(("limit", "gibibytes"), [("max", "3.0"), (str(2**30), "0.5")])
 def test_free_memory_is_the_machines_or_the_containers(limit, gibibytes, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=3 * 2**30))
-    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(rss=2**29))
+    used = SimpleNamespace(rss=2**29 + 2**31, shared=2**31)  # most of it a memory-mapped file
+    process = SimpleNamespace(memory_info=lambda: used)
     monkeypatch.setattr(psutil, "Process", lambda: process)
     monkeypatch.setattr(Path, "read_text", lambda path: limit)
     with pytest.raises(MemoryError, match=f"8.0 GiB of memory, but {gibibytes} GiB are"):

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inference.exact import exact_curvature, exact_hessian
+from skbayesbp._model import predictions
 from skbayesbp._posteriors.gaussian import GaussianPosterior, quadratic_moments
 
 from support import finite_differences, noisy_plane, noisy_surface, random_objective, rows_of
@@ -38,7 +40,8 @@ def test_second_order_moments_match_dense_matrices():
     )
 
 
-def test_order_reaches_networks_and_pools():
+def test_order_reaches_networks_and_pools(monkeypatch):
+    monkeypatch.setattr(predictions, "_MOST_SECOND_ORDER", 1e100)
     X, y = noisy_surface(60)
     pool = RestartEnsemble(
         BayesianMLPRegressor(3), n_restarts=2, weighting="uniform", random_state=0
@@ -50,6 +53,24 @@ def test_order_reaches_networks_and_pools():
     assert (member.predict_std(X, order=2) > member.predict_std(X)).all()
     with pytest.raises(ValueError, match="return_cov needs order=1"):
         member.predict(X, return_cov=True, order=2)
+
+
+def test_the_second_order_is_used_only_at_rows_where_it_is_the_smaller():
+    X, y = noisy_surface(60)
+    model = BayesianMLPRegressor(1, activation="tanh", prior_precision=30.0, random_state=0)
+    rows, fitted = X, fitted_model(model.fit(X, y))
+    inputs = fitted.inputs.encoding.apply(rows)
+    (mean, first), (shifted, second) = (fitted.posterior.moments(inputs, n) for n in (1, 2))
+    holds = ((shifted - mean) ** 2 + second[:, 0] < 2 * first[:, 0])[:, 0]
+    assert holds.any()
+    assert_allclose(
+        model.predict(rows[holds], order=2), fitted.target.scaling.undo(shifted)[holds, 0]
+    )
+
+    wide = BayesianMLPRegressor(random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="expansion in its weights does not hold") as caught:
+        assert_allclose(wide.predict(X, return_std=True, order=2), wide.predict(X, return_std=True))
+    assert len(caught) == 1
 
 
 @pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])

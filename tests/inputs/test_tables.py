@@ -412,3 +412,54 @@ def test_a_pool_says_each_thing_once(completer):
     with pytest.warns(UserWarning, match="valid feature names|far outside") as caught:
         pool.predict(FRAME.assign(No=1e6).to_numpy(), return_cov=True)
     assert len(caught) == 2
+
+
+AGES = [str(20 + row % 15) for row in range(60)]
+
+
+def test_repeated_numbers_as_text_do_not_become_levels_without_a_word():
+    with pytest.raises(ValueError, match=r"'age' looks numeric.*such as '\?'"):
+        fit(FRAME.assign(age=[*AGES[:30], "?", *AGES[31:]]))
+    for ages in (AGES, [f"{age},5" for age in AGES], [f"{age} years" for age in AGES]):
+        with pytest.warns(UserWarning, match="'age' holds 15 numbers as text.*to_numeric"):
+            fit(FRAME.assign(age=ages))
+
+
+def test_long_integers_in_a_list_of_rows_stay_apart():
+    rows = [[size, 2**53 + int(code)] for size, code in zip(SIZE.tolist(), CODE, strict=True)]
+    assert_allclose(fit(rows, categorical_features=[1]).predict(rows), fit(FRAME).predict(FRAME))
+
+
+def test_numbered_columns_are_checked_like_named_ones():
+    table = pd.DataFrame({0: SIZE, 1: CODE, 2: SIZE**2})
+    model = fit(table)
+    with pytest.raises(ValueError, match=r"columns \[2, 1, 0\], but had \[0, 1, 2\]"):
+        model.predict(table[[2, 1, 0]])
+    with pytest.warns(UserWarning, match="matched by position"):
+        model.predict(table.rename(columns={0: 3}))
+    assert_allclose(model.predict(table.to_numpy()), model.predict(table))
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_predictions_check_the_index_and_the_spelling_of_groups(pool):
+    model, groups = BayesianMLPRegressor(()), FRAME.colour
+    model = RestartEnsemble(model, n_restarts=1) if pool else model
+    X = FRAME[["size"]]
+    with pytest.warns(UserWarning, match=r"groups has labels that differ.*\['Red ', 'red'\]"):
+        model.fit(X, Y, groups=["Red ", *groups[1:]])
+    model.fit(X, Y, groups=groups)
+    with pytest.warns(UserWarning, match="X and groups have the same index in different orders"):
+        model.predict_interval(X, groups=groups.sort_values())
+    with pytest.warns(UserWarning, match="X and y have the same index in different orders"):
+        model.score(X, pd.Series(Y).sort_values(), groups=groups)
+    with pytest.warns(UserWarning, match=r"groups \['Blue'\] count as new") as caught:
+        model.predict(X[:2], groups=["Blue", "pink"])
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("inputs", [["size", "colour"], ["colour"]])
+def test_a_row_of_units_is_named_before_the_text_in_y(inputs):
+    header, *lines = FRAME.assign(y=Y).to_csv(index=False).splitlines()
+    frame = pd.read_csv(io.StringIO("\n".join([header, "cm,,kg", *lines])))
+    with pytest.raises(ValueError, match=r"(?s)row of units.*y holds text"):
+        BayesianMLPRegressor(()).fit(frame[inputs], frame["y"])

@@ -8,9 +8,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from skbayesbp import BayesianMLPRegressor, ExtrapolationWarning, MissingValueCompleter
+from skbayesbp._inputs.tables.columns import Column
+from skbayesbp._inputs.tables.times import Clock
 from skbayesbp.plot import PredictionBandDisplay
 
 N_DAYS, NOISE = 1000, 0.5
@@ -110,11 +112,76 @@ def test_a_time_in_another_zone_is_the_same_moment():
         model.predict(hours.assign(t=hours["t"].dt.tz_localize(None)))
 
 
-@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
-def test_text_whose_offset_changes_in_summer_is_read_as_utc(make):
-    local = DAYS.tz_localize("Europe/Berlin")
-    table, in_utc = make({"day": list(map(str, local))}), FRAME.assign(day=local.tz_convert("UTC"))
-    assert_allclose(fit(table).predict(table), fit(in_utc).predict(in_utc))
+HOURS = pd.date_range("2021-01-01", periods=N_DAYS, freq="7h", tz="Europe/Berlin")
+DAILY = np.cos(2 * np.pi * HOURS.hour.to_numpy() / 24) + Y / 100
+WRITTEN = [*map(str, HOURS)]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("n_trained", [290, 500], ids=["winter", "winter and summer"])
+def test_text_with_offsets_keeps_its_wall_clock(make, n_trained):
+    wall = pd.DataFrame({"t": HOURS.tz_localize(None)})
+    expected = fit(wall[:n_trained], DAILY[:n_trained]).predict(wall[:500])
+    model = fit(make({"t": WRITTEN[:n_trained]}), DAILY[:n_trained])
+    for later in (WRITTEN[:500], HOURS[:500]):
+        assert_allclose(model.predict(pd.DataFrame({"t": later})), expected)
+    for zone in ("UTC", "Europe/Helsinki", "Asia/Tokyo"):  # pyarrow's reader gives the first
+        moved = pd.DataFrame({"t": HOURS[:n_trained].tz_convert(zone)})
+        assert_allclose(model.predict(moved), expected[:n_trained])
+
+
+def test_offsets_of_both_seasons_show_the_zone_of_later_moments():
+    model = fit(pd.DataFrame({"t": WRITTEN[:600]}), DAILY[:600])
+    later = pd.DataFrame({"t": pd.date_range("2021-10-20", periods=99, freq="5h", tz=HOURS.tz)})
+    assert_allclose(
+        model.predict(later.assign(t=later.t.dt.tz_convert("UTC"))), model.predict(later)
+    )
+
+
+@pytest.mark.parametrize("form", [str, lambda time: time])
+def test_rows_from_several_zones_keep_their_own_clocks(form):
+    cells = [time.tz_convert(zone) for time in HOURS[:200] for zone in ("Asia/Tokyo", "EST")]
+    table, y = pd.DataFrame({"t": [*map(form, cells)]}), np.array([each.hour for each in cells])
+    wall = pd.DataFrame({"t": [each.tz_localize(None) for each in cells]})
+    assert_allclose((model := fit(table, y)).predict(table), fit(wall, y).predict(wall))
+    with pytest.raises(ValueError, match="in UTC, but held the local times of several zones"):
+        model.predict(pd.DataFrame({"t": HOURS.tz_convert("UTC")}))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_text_with_and_without_offsets_is_refused_whichever_comes_first(first):
+    texts = [text[: 19 if i % 2 == first else None] for i, text in enumerate(WRITTEN)]
+    with pytest.raises(ValueError, match="mixes dates and dates with a time zone"):
+        fit(pd.DataFrame({"t": texts}))
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2021-03-04 05:06:07.123456789", "2021-03-04 05:06:07.123456"),
+        ("2021/3/4 5:06:07.5 PM", "2021-03-04 17:06:07.5"),
+        ("9999-12-31 23:59:59.999", "9999-12-31 23:59:59.999"),
+        ("9999-12-31T12:00:00+01:00", "9999-12-31 12:00"),
+        ("Thu Mar 04 2021 05:06:07 GMT+0200", "2021-03-04 05:06:07"),
+        ("2021Q2", "2021-04-01"),
+        ("2021-W05", "2021-02-01"),
+        ("06/2021", "2021-06-01"),
+        ("-1 days +23:00:00.5", "1969-12-31 23:00:00.5"),
+    ],
+)
+def test_the_time_that_a_text_spells(text, moment):
+    column = Column("t", np.array([text, None]))
+    expected = (np.datetime64(moment, "us") - np.datetime64("1970")) / np.timedelta64(1, "D")
+    assert_array_equal(Clock.of(column).read(column), [expected, np.nan])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m", "%b %Y", "%m/%Y"])
+@pytest.mark.parametrize("n_months", [6, 36])
+def test_a_few_repeated_dates_in_text_are_dates(form, n_months):
+    months = pd.DataFrame({"t": pd.date_range("2021", periods=n_months + 2, freq="MS").repeat(8)})
+    texts, y = months.assign(t=months.t.dt.strftime(form)), Y[: len(months)]
+    models = [fit(table[:-16], y[:-16]) for table in (texts, months)]
+    assert_allclose(models[0].predict(texts), models[1].predict(months))
 
 
 @pytest.mark.parametrize("name", ["zone", "polars", "pyarrow", "%d %b %Y", "array"])
@@ -139,6 +206,10 @@ FIRST_DAYS = DAYS[DAYS.day <= 12]
             pd.date_range("1980", periods=300, freq="MS").strftime("%b-%y"),
             "'Jan-80' is not a whole",
         ),
+        (["Jan-21", "Feb-21", "Mar-21"] * 9, "'Jan-21' is not a whole"),
+        (["01/02/2021", "01/03/2021"] * 9, "order of day and month is ambiguous"),
+        (["2021-01-01", "2021-02-01", "?"] * 9, "looks like dates, but holds text"),
+        (DAYS.strftime("%Y-%m-%d 10:00 CST"), "'CST' is ambiguous"),
         ([*DAYS.strftime("%Y-%m-%d"), "2021-02-30"], "looks like dates or times.*but"),
         (["?", *DAYS.strftime("%Y-%m-%d")], r"looks like dates, but holds text, such as '\?'"),
     ],

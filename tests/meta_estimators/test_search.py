@@ -282,13 +282,9 @@ def test_weights_equal_repeats_on_the_ladder():
     assert_allclose(weighted, repeated, rtol=1e-10)
 
 
-@pytest.mark.parametrize(
-    ("has_tqdm", "expected"), [(True, "3/3 ["), (False, "Candidates: 3/3 fits")]
-)
-def test_progress(has_tqdm, expected, monkeypatch, capsys):
-    monkeypatch.setattr(fitting, "find_spec", lambda name: has_tqdm)
+def test_progress(capsys):
     search(BayesianMLPRegressor(), SIZES, n_restarts=1, verbose=1).fit(X, Y)
-    assert expected in capsys.readouterr().err
+    assert "Candidates: 3/3 fits" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

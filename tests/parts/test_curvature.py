@@ -13,7 +13,7 @@ from skbayesbp._parts.curvature.dual import DualCurvature
 from skbayesbp._parts.curvature.row_kernel import RowKernelCurvature
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._saving.format_2 import to_data
+from skbayesbp._saving.format_3 import to_data
 
 from support import (
     finite_differences,

@@ -18,7 +18,7 @@ from skbayesbp._core.data import Dataset, Targets
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
 from skbayesbp.distributions import Distribution
-from skbayesbp.distributions._poisson import PoissonLogNormal
+from skbayesbp.distributions._poisson import PoissonLogNormal, log_probability
 from skbayesbp.inspection import summary
 
 from support import finite_differences, random_objective, rows_of, with_gaps, with_ones
@@ -207,3 +207,12 @@ def test_a_search_keeps_to_counts_and_does_not_rank_them_against_densities():
     assert {member.noise for member in found.estimators_} == {"poisson"}
     with pytest.raises(ValueError, match="not comparable between counts and real targets"):
         EvidenceSearch(glm(), {"noise": ["poisson", "gaussian"]}).fit(X, y)
+
+
+@pytest.mark.parametrize("count", [9_999.0, 1e4, 1e9, 1e17, 1e30, 1e200])
+def test_a_large_count_has_the_density_of_its_rate(count):
+    """Its own noise is then negligible beside that of the rate, which is log-normal."""
+    actual = log_probability(np.array([count]), np.array([3.0]), np.array([4.0]))
+    assert_allclose(
+        actual, stats.lognorm(2.0, scale=np.exp(3.0)).logpdf(count), atol=10 / count + 1e-6
+    )

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import pdist
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
 from skbayesbp.acquisition import _learnt, suggest
@@ -57,3 +58,18 @@ def test_equal_rows_are_chosen_once():
         suggest(model, candidates, 4)
     with pytest.raises(ValueError, match="goal"):
         suggest(model, candidates, goal="explore")
+
+
+@pytest.mark.parametrize("goal", ["learn", "maximize", "minimize"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        BayesianMLPRegressor(random_state=0),
+        BayesianMLPRegressor(4, noise="poisson", random_state=0),
+    ],
+)
+def test_a_batch_spreads_out_after_equal_results(model, goal):
+    model.fit(X[:8], np.zeros(8))
+    batches = [suggest(model, GRID, 5, goal, np.random.default_rng(seed)) for seed in range(3)]
+    assert min(pdist(GRID[batch]).min() for batch in batches) > 0.8
+    assert len({batch[0] for batch in batches}) > 1

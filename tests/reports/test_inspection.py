@@ -119,6 +119,7 @@ def test_estimated_accuracy_holds_the_winning_class_fixed():
 
 
 @pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
+@pytest.mark.filterwarnings("ignore:At some rows the network's expansion")
 def test_a_pool_averages_its_members_estimates(estimator):
     X, y = noisy_surface(60)
     y = y.round().clip(-1, 1)

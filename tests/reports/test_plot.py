@@ -110,3 +110,12 @@ def test_mistakes_are_named(search, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"skbayesbp\[plot\]"):
         plot.HistoryDisplay.from_estimator(search)
+
+
+@pytest.mark.parametrize("name", ["$a_$ and $b$", "_first"])
+def test_the_name_of_a_display_stays_text(name):
+    rows = np.linspace(0, 1, 30)[:, None]
+    model = BayesianMLPRegressor(()).fit(rows, y := np.sin(9 * rows[:, 0]))
+    display = plot.IntervalCalibrationDisplay.from_estimator(model, rows, y, name=name)
+    display.figure_.canvas.draw()  # which fails on "$a_$" as mathematics
+    assert display.ax_.get_legend().get_texts()[-1].get_text() == name

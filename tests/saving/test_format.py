@@ -13,7 +13,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from skbayesbp import BayesianMLPRegressor, RestartEnsemble
-from skbayesbp._saving import format_1, format_2, stamp
+from skbayesbp._saving import format_1, format_3, stamp
 
 from stored_models import catalogue, store
 from support import noisy_plane
@@ -24,6 +24,7 @@ PRESENT = f"format_{stamp.FORMAT_VERSION}"
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.filterwarnings("ignore:mml is undefined"),
+    pytest.mark.filterwarnings("ignore:At some rows the network's expansion"),
 ]
 
 
@@ -34,7 +35,7 @@ def stored(name, folder=PRESENT):
 def tagged(data):
     """Yield every tagged dict in an estimator's state."""
     if isinstance(data, dict):
-        if format_2.TAG in data and data != format_2.ABSENT:
+        if format_3.TAG in data and data != format_3.ABSENT:
             yield data
         data = list(data.values())
     if isinstance(data, list | tuple):
@@ -48,9 +49,9 @@ def rebuilt(model, state):
 
 def test_the_stored_models_hold_every_class_of_each_format():
     assert {file.split(".")[0] for file in store.archive(PRESENT)} == set(MODELS)
-    tags = {each[format_2.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
+    tags = {each[format_3.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
     # Only a callback sees a bare predictor, and saving one has its own test.
-    assert tags == set(format_2.CLASSES) - {"predictor"} | {"objects", "packed"}
+    assert tags == set(format_3.CLASSES) - {"predictor"} | {"objects", "packed"}
     old = b"".join(saved for file, saved in store.archive("format_1").items() if ".pickle" in file)
     texts = set(re.findall(rb"[A-Za-z_]+", old))
     assert [name for name in format_1._PRIVATE if name.split(".")[-1].encode() not in texts] == []
@@ -77,9 +78,9 @@ def test_a_pickle_names_only_public_classes_and_the_stamp(name):
 def test_dropping_or_renaming_any_stored_field_is_an_error(name):
     model = stored(name)
     state = model.__getstate__()
-    one_of_each = {each[format_2.TAG]: each for each in tagged(state)}
+    one_of_each = {each[format_3.TAG]: each for each in tagged(state)}
     for fields in [state["fields"], *one_of_each.values()]:
-        for field in set(fields) - {format_2.TAG}:
+        for field in set(fields) - {format_3.TAG}:
             value = fields.pop(field)
             with pytest.raises(ValueError, match=rf"lacks the fields \['{field}'\]"):
                 rebuilt(model, state)
@@ -103,7 +104,7 @@ def test_an_unknown_part_is_an_error():
 
 def test_a_private_object_with_no_tag_is_not_saved():
     with pytest.raises(TypeError, match="_Record has no tag"):
-        format_2.to_data([format_1._Record()])
+        format_3.to_data([format_1._Record()])
 
 
 def test_the_version_that_a_model_reports_is_the_one_in_its_file():
@@ -111,7 +112,7 @@ def test_the_version_that_a_model_reports_is_the_one_in_its_file():
     steps = [(opcode.name, value) for opcode, value, _ in pickletools.genops(pickle.dumps(model))]
     after_the_key = steps[[value for _, value in steps].index("version") :]
     written = next(value for name, value in after_the_key if name == "BININT1")
-    assert model.format_version_ == written == 2
+    assert model.format_version_ == written == 3
 
 
 def test_a_later_format_is_refused_before_its_classes_are_looked_for(monkeypatch):
@@ -122,7 +123,7 @@ def test_a_later_format_is_refused_before_its_classes_are_looked_for(monkeypatch
         pickle.loads(saved)
 
 
-@pytest.mark.parametrize("folder", ["format_1", PRESENT])
+@pytest.mark.parametrize("folder", ["format_1", "format_2", PRESENT])
 def test_a_stored_model_can_start_a_warm_fit(folder):
     model = stored("two_targets", folder)
     last, before = model.prior_precision_, model.score(*TABLES["two targets"])
@@ -156,8 +157,8 @@ def test_copies_keep_requests_for_metadata_and_members_keep_nothing_of_their_poo
 def test_packed_arrays_are_smaller_and_lose_nothing(order, is_upper, dtype, most):
     array = np.random.RandomState(0).randn(100, 100).astype(dtype)
     array = (np.triu(array) if is_upper else array).astype(float, order)
-    saved = pickle.dumps(format_2.to_data(array))
-    loaded = format_2.from_data(pickle.loads(saved))
+    saved = pickle.dumps(format_3.to_data(array))
+    loaded = format_3.from_data(pickle.loads(saved))
     assert len(saved) < most * array.nbytes
     assert (loaded.strides, loaded.tobytes()) == (array.strides, array.tobytes())
 
@@ -165,9 +166,9 @@ def test_packed_arrays_are_smaller_and_lose_nothing(order, is_upper, dtype, most
 def test_an_array_of_few_distinct_values_is_saved_as_codes():
     random = np.random.RandomState(0)
     array = random.choice(random.randn(9), (300, 100))
-    saved = pickle.dumps(format_2.to_data(array))
+    saved = pickle.dumps(format_3.to_data(array))
     assert len(saved) < 0.13 * array.nbytes
-    assert format_2.from_data(pickle.loads(saved)).tobytes() == array.tobytes()
+    assert format_3.from_data(pickle.loads(saved)).tobytes() == array.tobytes()
 
 
 @pytest.mark.parametrize("n_rows", [30, 200])  # which give the dual form, and the triangle

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skbayesbp as sk
+from skbayesbp._model import predictions
 
 from stored_models import catalogue, store
 from stored_models.store import archive
@@ -20,6 +21,7 @@ MODELS, TABLES = catalogue.models(), catalogue.tables()
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.filterwarnings("ignore:mml is undefined"),
+    pytest.mark.filterwarnings("ignore:At some rows the network's expansion"),
 ]
 
 
@@ -46,7 +48,9 @@ def assert_same(actual, expected, rtol):
 
 
 @pytest.mark.parametrize(("folder", "file"), stored(*store.SAVERS))
-def test_a_stored_model_gives_its_old_answers(folder, file):
+def test_a_stored_model_gives_its_old_answers(folder, file, monkeypatch):
+    if folder in ("format_1", "format_2"):  # which used the second order where it does not hold
+        monkeypatch.setattr(predictions, "_MOST_SECOND_ORDER", 1e100)
     model, name = load(folder, file), file.split(".")[0]
     assert type(model) is type(MODELS[name][0])
     assert model.get_params().keys() == MODELS[name][0].get_params().keys()
@@ -73,7 +77,7 @@ def test_a_model_that_the_first_release_stored_predicts_what_it_did(path):
 def test_a_new_process_loads_models_before_it_has_imported_the_package(tmp_path):
     files = [f"{name}.pickle" for name, (_, table, _) in MODELS.items() if table]
     (tmp_path / "old").write_bytes(archive("format_1")["varying.pickle"])
-    models = [load("format_2", file) for file in files]
+    models = [load("format_3", file) for file in files]
     joblib.dump(models, tmp_path / "new")
     script = f"""
 import joblib, pickle, sys

@@ -25,6 +25,7 @@ def tables():
     X[::9, 1] = X[1::9, 2] = None
     many = random.randn(300, 2)
     peaked = many @ [1, -2] + random.randn(300) * np.where(random.rand(300) < 0.8, 0.3, 2.0)
+    hours = pd.date_range("2024-03-25", periods=60, freq="5h", tz="Europe/Berlin")
     return {
         "mixed": (X, np.exp(y)),
         "two targets": (X, np.column_stack([y, 50 * numbers[:, 1] + random.randn(60)])),
@@ -41,6 +42,9 @@ def tables():
         "counts": (X, random.poisson(3 * np.exp(signal))),
         "shares": (numbers, (y / 2 + 0.3).clip(0, 1)),
         "raw": (_raw_table(many), peaked),
+        "constant": (numbers, np.full(60, 2.0)),
+        "floor": (numbers, y.clip(0)),
+        "offsets": (pd.DataFrame({"at": [*map(str, hours)], "band": pd.cut(y, 3)}), y),
     }
 
 
@@ -113,6 +117,13 @@ def models():
         "grouped": (regressor(()), "growth", {"groups": np.arange(60) // 10}),
         "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
         "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),
+        "ordered": (
+            classifier((), output="ordinal", class_order=["top", "mid", "low"], completer=few),
+            "three classes",
+        ),
+        "sketched": (regressor(()), "constant"),
+        "floor": (regressor(()), "floor"),
+        "offsets": (regressor(()), "offsets"),
         "raw_table": (regressor(1, completer=few, max_iter=3), "raw"),
         "dual": (regressor(32, activation="tanh", completer=None, max_iter=1), "numbers"),
         "pruned": (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from importlib import import_module
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -26,8 +27,14 @@ def is_frame(table: Table) -> bool:
     return bool(is_into_dataframe(table))
 
 
+def is_partitioned(values: Any) -> bool:
+    """Whether it is an array, a frame or a series of Dask's."""
+    return hasattr(values, "to_delayed") and import_module("dask").is_dask_collection(values)
+
+
 def as_table(X: Any, *, sparse: bool = True) -> Table:
     """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
+    X = X.compute() if is_partitioned(X) else X
     if is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame, whose rows are not there yet. Pass X.collect().")
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "column_names") and not is_frame(X):
@@ -40,9 +47,13 @@ def as_table(X: Any, *, sparse: bool = True) -> Table:
             )
         return X
     if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read the values under the mask
-        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-        X = np.array(X, dtype=object)  # or the numbers among the text would become text
+        X = cells_of(X)
+    if isinstance(X, list | tuple):
+        cells = np.asarray(X)  # which makes text of numbers among text, and rounds long integers
+        is_altered = cells.dtype.kind in "US" or (
+            cells.dtype.kind == "f" and (abs(cells) >= 2**53).any()
+        )
+        X = np.array(X, dtype=object) if is_altered else cells
     return check_array(
         X, "csr" if sparse else False, dtype=None, ensure_all_finite=False, input_name="X"
     )
@@ -146,6 +157,23 @@ def columns_of(table: Table) -> list[Column]:
         table = table.set_axis(list(map(str, range(len(names)))), axis=1)
     data = nw.from_native(table, eager_only=True).iter_columns() if is_frame(table) else table.T
     return [Column(*pair) for pair in zip(names, data, strict=True)]
+
+
+def cells_of(values: Any) -> NDArray[Any]:
+    """Return labels as an array. NumPy alone would round long integers that have a gap."""
+    values = values.compute() if is_partitioned(values) else values
+    if is_frame(values):
+        return np.column_stack([np.fromiter(each.objects(), object) for each in columns_of(values)])
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values if values.dtype.kind == "f" else values.astype(object), np.nan)
+    if isinstance(values, np.ndarray) or not np.iterable(values):
+        return np.asarray(values)
+    cells = list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    return (
+        np.array(cells, object)
+        if cells and isinstance(cells[0], list)
+        else np.fromiter(cells, object)
+    )
 
 
 def columns_to_read(table: Table, *, has_times: bool) -> list[Column]:

@@ -1,5 +1,6 @@
 """Write values back into a table of the user's own kind."""
 
+import datetime as dt
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -16,6 +17,9 @@ from skbayesbp._inputs.tables.columns import (
     is_numeric_array,
     names_of,
 )
+from skbayesbp._inputs.tables.labels import plain_label
+from skbayesbp._inputs.tables.time_text import parsed_times
+from skbayesbp._inputs.tables.times import as_time
 
 
 def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]]) -> Table:
@@ -30,14 +34,15 @@ def with_cells(table: Table, rows: Integers, new_cells: dict[int, NDArray[Any]])
     if not is_frame(copy) and new_cells and copy.dtype.kind != "f":
         copy = copy.astype(object)
     columns = columns_of(copy)
-    for j, cells in new_cells.items():
-        filled = _filled(columns[j], cells)
+    for j, new in new_cells.items():
+        column = columns[j]
+        cells = _in_own_types(column, new) if new.dtype == object else new
         if is_pandas_dataframe(copy):
-            copy.isetitem(j, _pandas_series(filled, columns[j]))
+            copy.isetitem(j, _pandas_series(_filled(column, cells), column))
         elif is_frame(copy):
-            copy = nw.from_native(copy).with_columns(_series(filled, columns[j])).to_native()
+            copy = nw.from_native(copy).with_columns(_series(cells, column)).to_native()
         else:
-            copy[:, j] = filled
+            copy[:, j] = _filled(column, cells)
     return copy
 
 
@@ -53,6 +58,20 @@ def column_like(column: Column, values: list[Any]) -> Column:
     if isinstance(column.data, np.ndarray):
         return Column(column.name, np.fromiter(values, dtype=object))
     return Column(column.name, nw.new_series("values", values, backend=column.data.implementation))
+
+
+def _in_own_types(column: Column, cells: NDArray[Any]) -> NDArray[Any]:
+    """Turn plain labels back into the column's own values."""
+    own = column.distinct[0]
+    if column.has_category_dtype and column.data.implementation.is_pandas():
+        own = list(column.data.to_native().cat.categories)
+    by_label: dict[Any, Any] = {plain_label(value): value for value in own}
+    if column.has_time_dtype or any(as_time(value) is not None for value in own[:1]):
+        texts = [cell for cell in set(cells) if isinstance(cell, str) and cell not in by_label]
+        by_label |= zip(texts, parsed_times(texts, None)[0], strict=True)
+    if own and type(own[0]) is dt.date:
+        by_label |= {cell: cell.date() for cell in set(cells) if isinstance(cell, dt.datetime)}
+    return np.fromiter((by_label.get(cell, cell) for cell in cells), dtype=object)
 
 
 def _filled(column: Column, cells: NDArray[Any]) -> NDArray[Any]:
@@ -81,9 +100,12 @@ def _pandas_series(filled: NDArray[Any], column: Column) -> Any:
     return series.astype(old.dtype) if _keeps_dtype(filled, column) else series.infer_objects()
 
 
-def _series(filled: NDArray[Any], column: Column) -> Any:
-    values, dtype = filled.tolist(), column.data.dtype
-    if dtype == nw.Date:
-        values = [value.date() if hasattr(value, "date") else value for value in values]
-    series = column_like(column, values).data.alias(column.name)
-    return series.cast(dtype) if _keeps_dtype(filled, column) else series
+def _series(cells: NDArray[Any], column: Column) -> Any:
+    dtype = column.data.dtype
+    if column.has_time_dtype:  # Python's own times would drop the observed nanoseconds
+        times = [each.astimezone(dt.UTC) if getattr(each, "tzinfo", 0) else each for each in cells]
+        gaps = np.flatnonzero(column.gaps()).tolist()
+        return column.data.scatter(gaps, column_like(column, times).data.cast(dtype))
+    filled = _filled(column, cells)
+    series = column_like(column, filled.tolist()).data.alias(column.name)
+    return series.cast(dtype) if _keeps_dtype(filled, column) and dtype != nw.Unknown else series

@@ -15,16 +15,11 @@ from skbayesbp._inputs.tables.cells import Cells, LazyCells, chunks_of
 from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array, names_of
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
 from skbayesbp._inputs.tables.kinds import Kind, StrayCellsError, kind_of
-from skbayesbp._inputs.tables.levels import (
-    RESPELLED,
-    level_counts,
-    plain_levels,
-    respellings,
-    sorted_levels,
-)
+from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respellings, sorted_labels
+from skbayesbp._inputs.tables.levels import level_counts
 from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._inputs.tables.schema import Schema
-from skbayesbp._inputs.tables.times import read_times
+from skbayesbp._inputs.tables.times import Clock
 
 CategoricalFeatures: TypeAlias = str | Sequence[str] | ArrayLike
 
@@ -44,7 +39,7 @@ def learn_schema(
     """Return the schema and the cells. Only rows of positive weight count."""
     names = names_of(table)
     named = _named_positions(categorical, names)
-    schema = Schema(tuple(names), {}, (), (), {}, None)
+    schema = Schema(tuple(map(plain_label, names)), {}, (), (), {}, None)
     unreadable: dict[int, UnreadableError] = {}
     if named or not is_numeric_array(table):
         for j, column in enumerate(columns_of(table)):
@@ -75,14 +70,20 @@ def learn_schema(
     return replace(schema, empty=idle), cells
 
 
+def _end_holding(rows: Any, n_rows: int) -> str:
+    return "skiprows" if rows[-1] < _MARGIN else "skipfooter" * bool(rows[0] >= n_rows - _MARGIN)
+
+
+def cause_of_text_in(rows: Any, n_rows: int) -> str | None:
+    """Explain text that is only in these rows, if they lie at one end of a longer table."""
+    return _CAUSES.get(_end_holding(rows, n_rows)) if n_rows > 2 * _MARGIN else None
+
+
 def _refuse_columns(errors: list[UnreadableError], n_rows: int, findings: Findings) -> None:
     """Text at one end of the table is a row that is no data, if more than one column has it."""
-    causes = [""] * len(errors)
-    for position, error in enumerate(errors):
-        if isinstance(error, StrayCellsError) and error.rows[-1] < _MARGIN:
-            causes[position] = "skiprows"
-        elif isinstance(error, StrayCellsError) and error.rows[0] >= n_rows - _MARGIN:
-            causes[position] = "skipfooter"
+    causes = [
+        _end_holding(e.rows, n_rows) if isinstance(e, StrayCellsError) else "" for e in errors
+    ]
     for error, cause in zip(errors, causes, strict=True):
         problem, fix = error.args
         if cause and causes.count(cause) > 1:
@@ -107,9 +108,7 @@ def _idle_columns(schema: Schema, cells: Cells, weights: Floats) -> tuple[list[i
 def with_ranges(
     schema: Schema, table: Table, cells: Cells, weights: Floats, findings: Findings
 ) -> Schema:
-    others = {*schema.levels, *schema.empty}
-    numeric = [j for j in range(len(schema.names)) if j not in others]
-    schema = replace(schema, ranges=Ranges.of(cells, weights, numeric))
+    schema = replace(schema, ranges=Ranges.of(cells, weights, schema.numeric))
     oddities.find_in_training(schema, table, cells, weights, findings)
     return schema
 
@@ -120,19 +119,20 @@ def _with_column(
     if column.has_numeric_dtype and not is_named:
         return schema
     if column.has_time_dtype and not is_named:
-        return replace(schema, clocks=schema.clocks | {j: read_times(column)[0]})
+        return replace(schema, clocks=schema.clocks | {j: Clock.of(column)})
     if not (counts := level_counts(column, weights)):
         return replace(schema, empty=(*schema.empty, j))
-    kind = Kind.LEVELS if is_named else kind_of(column, counts)
+    kind = Kind.LEVELS if is_named else kind_of(column, counts, findings)
     if kind is Kind.NUMBERS:
         return schema
     if kind is Kind.TIMES:
-        return replace(schema, clocks=schema.clocks | {j: read_times(column)[0]})
-    if alike := respellings(levels := sorted_levels(list(counts))):
+        return replace(schema, clocks=schema.clocks | {j: Clock.of(column)})
+    if alike := respellings(levels := sorted_labels(counts)):
         problem = f"{column} has levels that differ only in case, spaces or encoding, such as"
         findings.remark(f"{problem} {alike}.", RESPELLED)
     if (order := column.declared_order) and len(order) > 2:
-        levels, schema = plain_levels(order), replace(schema, ordered=(*schema.ordered, j))
+        levels = tuple(map(plain_label, order))
+        schema = replace(schema, ordered=(*schema.ordered, j))
     return replace(schema, levels=schema.levels | {j: levels})
 
 

@@ -9,10 +9,17 @@ from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.tables.cells import Cells, LazyCells, columns_with, is_finite
-from skbayesbp._inputs.tables.columns import Column, Table, columns_to_read, is_numeric_array
+from skbayesbp._inputs.tables.columns import (
+    Column,
+    Table,
+    columns_to_read,
+    is_frame,
+    is_numeric_array,
+    names_of,
+)
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
 from skbayesbp._inputs.tables.kinds import reads_as_number, text_among_numbers
-from skbayesbp._inputs.tables.levels import plain_spelling, positions_among
+from skbayesbp._inputs.tables.labels import Label, lookalikes, plain_label, positions_among
 from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._inputs.tables.times import Clock
 
@@ -21,8 +28,8 @@ from skbayesbp._inputs.tables.times import Clock
 class Schema:
     """Reads a table as one float per cell: a number, a level's position, days, or NaN."""
 
-    names: tuple[str | int, ...]
-    levels: dict[int, tuple[Any, ...]]  # of each categorical column
+    names: tuple[Label, ...]
+    levels: dict[int, tuple[Label, ...]]  # of each categorical column
     empty: tuple[int, ...]  # columns that told nothing in training; they read as zero
     ordered: tuple[int, ...]  # the categorical columns whose levels have an order
     clocks: dict[int, Clock]  # of each column of times
@@ -32,6 +39,12 @@ class Schema:
     def n_levels(self) -> Integers:
         """Of each column; zero for a numeric one."""
         return np.array([len(self.levels.get(j, ())) for j in range(len(self.names))])
+
+    @property
+    def numeric(self) -> list[int]:
+        """The columns of numbers and of times."""
+        others = {*self.levels, *self.empty}
+        return [j for j in range(len(self.names)) if j not in others]
 
     def read(
         self,
@@ -44,6 +57,8 @@ class Schema:
 
         A new level in a `used` row is a gap. In `open_columns`, it gets a further position.
         """
+        if is_frame(table) and not isinstance(self.names[0], str):
+            self._check_numbering(tuple(map(plain_label, names_of(table))), findings)
         if is_numeric_array(table) and not (self.levels or self.clocks):
             is_ready = isinstance(table, np.ndarray) and not self.empty
             values = table if is_ready else LazyCells(table, self.empty)
@@ -61,6 +76,18 @@ class Schema:
                     findings.refuse(*error.args)
         self._refuse(values, np.isinf, "infinity", "Replace it with NaN, or a number.", findings)
         return values
+
+    def _check_numbering(self, names: tuple[Label, ...], findings: Findings) -> None:
+        """scikit-learn checks only names that are text."""
+        old, new = ([*map(str, each)] for each in (self.names, names))
+        problem = (
+            f"X has the columns {list(names[:10])}, but had {list(self.names[:10])} in training."
+        )
+        fix = "Pass the same columns in the same order, or pass an array to match them by position."
+        if old != new and set(old) == set(new):
+            findings.refuse(problem, fix)
+        elif old != new and not isinstance(names[0], str) and names != tuple(range(len(names))):
+            findings.remark(f"{problem} They are matched by position.", fix)
 
     def refuse_gaps(self, values: Cells, findings: Findings) -> None:
         fix = "Fill the gaps, or set completer='auto'. A level unseen in training is a gap."
@@ -95,8 +122,7 @@ class Schema:
         fate = "count as missing"
         positions[new] = len(levels) + np.arange(len(new)) if is_open else np.nan
         if is_open and unseen:  # there, new levels are usual, unless they look like known ones
-            known, fate = set(map(plain_spelling, levels)), "count as new"
-            unseen = [value for value in unseen if plain_spelling(value) in known]
+            unseen, fate = lookalikes(levels, unseen), "count as new"
         if unseen:
             findings.remark(
                 f"Levels that were not seen in training {fate}: {unseen[:5]} in column "

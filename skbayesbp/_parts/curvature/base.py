@@ -52,6 +52,10 @@ class RootCurvature(ABC):
         """Return the curvature in float32, if that is faster and keeps variances to 3 digits."""
         return self
 
+    def without_rows(self) -> "RootCurvature":
+        """Return it, in NumPy, as a function of the sum over the rows alone."""
+        return self
+
     def rows_of(self, jacobian: Jacobian) -> Array:
         """Return the gradients in all k weights, as the rows of a matrix."""
         return jacobian.dense()

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from skbayesbp._core.backend import (
     Array,
     Floats,
@@ -18,6 +20,8 @@ from skbayesbp._core.backend import (
 )
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._parts.curvature.base import MOST_CONDITION, RootCurvature
+
+_NEGLIGIBLE = 1e-12  # the share of a direction's variance that the rows remove
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,22 @@ class DualCurvature(RootCurvature):
             whitened=single(self.whitened),
             mixing=single(self.mixing.T).T,
         )
+
+    def without_rows(self) -> "DualCurvature":
+        """W and M give back B, and so each row's inputs. The eigenvectors of B'B do not.
+
+        If UU' = P diag(s^2) P', the rows of P'W lie along those, and their own U is diag(s).
+        """
+        if not np.triu(self.mixing, 1).any():
+            return self
+        identity = np.eye(len(self.mixing))
+        upper = invert_upper(identity - self.mixing) - identity
+        squares, axes = np.linalg.eigh(upper @ upper.T)
+        whitened = axes.T @ self.whitened
+        shares = np.vecdot(whitened, whitened)
+        is_kept = shares > _NEGLIGIBLE * shares.max()
+        pivots = np.sqrt(np.maximum(squares[is_kept], 1))
+        return replace(self, whitened=whitened[is_kept], mixing=np.diag(pivots / (1 + pivots)))
 
     def _shrink(self, rows: Array, *, transpose: bool) -> Array:
         mixed = times_upper(rows @ self.whitened.T, self.mixing, transpose=transpose)

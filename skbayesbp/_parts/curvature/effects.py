@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, single, to_numpy
@@ -66,6 +67,26 @@ class EffectsCurvature(RootCurvature):
         if self._condition > MOST_CONDITION:
             return self
         return replace(self, layers=self.layers.rounded(), coupling=self.coupling.astype("f"))
+
+    def without_rows(self) -> "EffectsCurvature":
+        return replace(self, layers=self.layers.without_rows())
+
+    def uncoupled_at(self, is_lone: NDArray[np.bool_]) -> "EffectsCurvature":
+        """Free the effects that one row alone has set, whose rows of G are that row's Jacobian.
+
+        They keep their covariance among themselves, and lose that with the layers' weights.
+        """
+        if self.coupling is None:
+            return self
+        coupling, roots = self.coupling.copy(), [each.copy() for each in self.roots]
+        for places, own in zip(self.places, roots, strict=True):
+            if len(lone := np.flatnonzero(is_lone[places[:, 0]])):
+                of_layers = self.layers.project(coupling[places[lone].ravel()])
+                both = [own[lone], of_layers.reshape(*places[lone].shape, -1)]
+                wide = np.concatenate(both, axis=2)
+                own[lone] = np.linalg.cholesky(wide @ wide.mT)
+                coupling[places[lone]] = 0.0
+        return replace(self, coupling=coupling, roots=roots)
 
     def rows_of(self, jacobian: Jacobian) -> Array:
         lookup, directions = jacobian.of_effects()
