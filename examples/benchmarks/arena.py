@@ -1,4 +1,4 @@
-"""Score the default search against default CatBoost on tables of TabArena, each on one core.
+"""Score the default search and default CatBoost on tables of TabArena, each on one core.
 
 Every fit is appended to the results file, so a run resumes. Without --data, it only reports.
 """
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch
 
-from arena_report import KINDS, report
+from arena_report import KINDS, PUBLISHED, report
 
 MOST_ROWS_FOR_INTERVALS = 3000
 BULK_ROWS = 5000
@@ -144,13 +144,15 @@ def main() -> None:
 
     if arguments.data:
         folder = arguments.data / "arena"
-        tasks = pd.read_csv(folder / "index.csv", index_col="name").task
+        index = pd.read_csv(folder / "index.csv", index_col="name")
         arguments.results.touch()
-        for name in arguments.tables or tasks.index:
+        for name in arguments.tables or index.index:
             for key in ((m, arguments.fold, s) for s in arguments.seeds for m in arguments.models):
                 done = {(r["table"], r["model"], r["fold"], r["seed"]) for r in records()}
                 if (name, *key) not in done:
-                    record = measure(folder, name, tasks[name], *key)
+                    record = measure(folder, name, index.task[name], *key)
+                    if key[:2] == ("search", 0):  # the fold that TabArena's own errors are of
+                        record |= index.loc[name, ["suite", *PUBLISHED]].to_dict()
                     with arguments.results.open("a") as file:
                         file.write(json.dumps(record) + "\n")
     print(report(pd.DataFrame(records()), arguments.fold))

@@ -1,4 +1,4 @@
-"""Turn the arena's raw scores into the tables of docs/benchmarks.md."""
+"""Turn the arena's raw scores into the tables of docs/benchmarks.md. Each has one denominator."""
 
 import pandas as pd
 from scipy.stats import gmean
@@ -10,43 +10,74 @@ KINDS = {
     "euclidean": "The Euclidean kernel",
     "cityblock": "The city-block kernel",
 }
+# TabArena's errors on repeat 0, fold 0. A model that it trains is a bag of eight.
+PUBLISHED = {
+    "catboost": "Default CatBoost, a bag of eight",
+    "catboost_tuned": "CatBoost, tuned and ensembled",
+    "tabm_tuned": "TabM, tuned and ensembled",
+    "realmlp_tuned": "RealMLP, tuned and ensembled",
+    "tabpfn_3": "TabPFN-3",
+    "realtabpfn_tuned": "RealTabPFN, tuned and ensembled",
+}
 
 
 def report(records: pd.DataFrame, fold: int) -> str:
+    """Each score is a mean over the seeds."""
     records = records[records.fold == fold].sort_values("rows", kind="stable")
-    searches = records[records.model == "search"]
-    ours = searches[searches.seed == 0].set_index("table")
-    theirs = records[(records.model == "catboost") & (records.seed == 0)].set_index("table")
-    measures = ["error", "loss", "cpu_s", "predict_s"]
-    ratios = (ours[measures] / theirs[measures].reindex(ours.index)).dropna()
-    if ratios.empty:
+    ours, theirs = (
+        records[records.model == model].groupby("table", sort=False)
+        for model in ("search", "catboost")
+    )
+    ours = ours.first().assign(**ours.mean(numeric_only=True))
+    theirs = theirs.mean(numeric_only=True).reindex(ours.index).dropna(subset="error")
+    if (ours := ours.loc[theirs.index]).empty:
         return f"No table has been fitted by both models on fold {fold}."
-    by_seed = searches.groupby("table").error
-    spreads = (by_seed.max() - by_seed.min()).where(by_seed.count() > 1) / by_seed.mean()
+    tables = _over_the_published_bag(ours, theirs) if fold == 0 else []
+    return "\n\n".join([*tables, _over_one_fit(ours, theirs, fold), _ablation(ours)])
 
-    def share(value: float) -> str:
-        return "" if pd.isna(value) else f"{value:.1%}"
 
-    scores = [["Table", "Rows", "Error", "Loss", "90% coverage", "Range over seeds", "CPU time"]]
-    costs = [["Table", "Saved, MB", "`predict`", "`predict_interval`"]]
-    for name, (error, loss, time, answer) in ratios.iterrows():
-        own = ours.loc[name]
-        cells = share(own.get("in_90")), share(spreads[name]), f"{time:.1f} ({own.cpu_s:.0f} s)"
-        scores.append([name, f"{own.rows:,}", f"{error:.3f}", f"{loss:.3f}", *cells])
-        interval = own.get("interval_s", pd.NA) / own.get("std_s", pd.NA)
-        shown = "" if pd.isna(interval) else f"{interval:.1f}"
-        costs.append([name, f"{own.saved_mb:.1f}", f"{answer:.0f}", shown])
-    error, loss, time, _ = gmean(ratios)
-    scores.append(["Geometric mean", "", f"{error:.3f}", f"{loss:.3f}", "", "", f"{time:.1f}"])
+def _over_the_published_bag(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+    errors = {"The default search": ours.error, "Default CatBoost, one fit": theirs.error}
+    errors |= {label: ours[name] for name, label in PUBLISHED.items()}
+    ratios = pd.DataFrame(errors).div(ours.catboost, axis=0)
+    by_suite = ratios.groupby(ours.suite).agg(gmean).T.rename(columns="Suite {}".format)
+    by_table = ratios.iloc[:, [0, 1, 3, 6]].map("{:.3f}".format)
+    by_table.insert(0, "Rows", ours.rows.map("{:,.0f}".format))
+    by_table.insert(0, "Suite", ours.suite)
+    return [
+        _markdown("Error over the published bag's", by_suite.map("{:.3f}".format)),
+        _markdown("Table", by_table.sort_values("Suite", kind="stable")),
+    ]
 
-    ablation = [["Members", "Mean weight", "Error without them", "At worst"]]
+
+def _over_one_fit(ours: pd.DataFrame, theirs: pd.DataFrame, fold: int) -> str:
+    # On the other folds, which are for tuning, no error is published.
+    names = {"error": "Error"} if fold else {}
+    names |= {"loss": "Loss", "cpu_s": "CPU time", "predict_s": "`predict`"}
+    ratios = (ours[[*names]] / theirs[[*names]]).rename(columns=names)
+    ratios.loc["Geometric mean"] = gmean(ratios)
+    cells = ratios.map(lambda each: f"{each:.0f}" if each >= 100 else f"{each:#.3g}")
+    own = ours.reindex(columns=["cpu_s", "saved_mb", "in_90", "interval_s", "std_s"])
+    cells["Fit, s"] = own.cpu_s.map("{:.0f}".format)
+    cells["Saved, MB"] = own.saved_mb.map("{:.1f}".format)
+    cells["90% coverage"] = own.in_90.dropna().map("{:.1%}".format)
+    cells["Intervals"] = (own.interval_s / own.std_s).dropna().map("{:.1f}".format)
+    return _markdown("Table", cells.fillna(""))
+
+
+def _ablation(ours: pd.DataFrame) -> str:
+    rows = {}
     for kind, label in KINDS.items():
         without = ours[f"without_{kind}"].dropna()
-        cells = f"{gmean(without):.3f}", f"{without.max():.2f} ({without.idxmax()})"
-        ablation.append([label, f"{ours[f'weight_{kind}'].mean():.2f}", *cells])
-    return "\n\n".join(map(_markdown, (scores, ablation, costs)))
+        rows[label] = {
+            "Mean weight": f"{ours[f'weight_{kind}'].mean():.2f}",
+            "Error without them": f"{gmean(without):.3f}",
+            "At worst": f"{without.max():.2f} ({without.idxmax()})",
+        }
+    return _markdown("Members", pd.DataFrame(rows).T)
 
 
-def _markdown(rows: list[list[str]]) -> str:
-    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+def _markdown(corner: str, cells: pd.DataFrame) -> str:
+    header = [corner, *cells.columns]
+    rows = [header, ["---"] * len(header), *cells.itertuples()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
