@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,8 +31,6 @@ from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
 
-Fitted = TypeVar("Fitted", bound="BaseClassifier")
-
 
 class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
     _fitted_names = (
@@ -50,13 +48,13 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
 
     @with_callbacks
     def fit(
-        self: Fitted,
+        self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
-    ) -> Fitted:
+    ) -> Self:
         """Train the network, and set its priors by the evidence.
 
         A fit that fails or is interrupted leaves the estimator as it was.
@@ -86,15 +84,15 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
     @with_callbacks
     @on_gathered_rows
     def partial_fit(
-        self: Fitted,
+        self,
         X: ArrayLike,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
-    ) -> Fitted:
+    ) -> Self:
         """Learn from further rows, with the last posterior standing for all the earlier ones.
 
-        The first call is a `fit`, and fixes the columns' scales and levels. Pass each row once.
+        The first call is a `fit`, and fixes the columns' levels. Pass each row once.
         This needs a Gaussian prior and the Gauss-Newton curvature, with no pruning or chains.
 
         Parameters

@@ -53,8 +53,8 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
         The most completions of one row. Too few make a network's noise level too high. None
         means 64, or as few as 4 if there are more than about 30,000 incomplete training rows.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
-        Columns of category, text or boolean type are always categorical. A list of names, of
-        positions or of one boolean per column adds others, such as integer codes.
+        Categories, booleans, and text that spells no numbers or times are categorical. A list of
+        names, of positions or of one boolean per column adds others, such as integer codes.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the clusters and the draws, which are then fixed.
 

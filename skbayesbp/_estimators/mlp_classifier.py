@@ -100,8 +100,8 @@ class BayesianMLPClassifier(BaseClassifier):
         Whether each round trains on a few completions per row, redrawn by how well they
         explain y. False trains on all of them, which is several times slower.
     categorical_features : "from_dtype" or array-like, default="from_dtype"
-        Columns of category, text or boolean type are always categorical. A list of names, of
-        positions or of one boolean per column adds others, such as integer codes.
+        Categories, booleans, and text that spells no numbers or times are categorical. A list of
+        names, of positions or of one boolean per column adds others, such as integer codes.
     standardize : bool, default=True
         Whether to centre and scale the data inside; a constant column is then ignored.
         Results come back in the user's units either way. False also turns off the guards

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,8 +34,6 @@ from skbayesbp._targets.numbers import NumericSettings
 from skbayesbp._targets.regression import Regression
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._law import Law
-
-Fitted = TypeVar("Fitted", bound="BaseRegressor")
 
 _MEANT_FOR_LONG_TAILS = {Trait.HEAVY_TAILS, Trait.LOG_TARGET, Trait.COUNTS, Trait.BOUNDED_TARGET}
 _VARIANCE_PARTS = {
@@ -70,7 +68,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
 
     @with_callbacks
     def fit(
-        self: Fitted,
+        self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
@@ -79,7 +77,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-    ) -> Fitted:
+    ) -> Self:
         """Train the network, and set its priors and noise levels by the evidence.
 
         A fit that fails or is interrupted leaves the estimator as it was.
@@ -119,7 +117,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
     @with_callbacks
     @on_gathered_rows
     def partial_fit(
-        self: Fitted,
+        self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
@@ -127,10 +125,10 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         y_std: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
-    ) -> Fitted:
+    ) -> Self:
         """Learn from further rows, with the last posterior standing for all the earlier ones.
 
-        The first call is a `fit`, and fixes the columns' scales and levels. Pass each row once.
+        The first call is a `fit`, and fixes the columns' levels. Pass each row once.
         This needs a Gaussian prior and the Gauss-Newton curvature, with no pruning or chains.
 
         Parameters
@@ -328,10 +326,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         values : ndarray of shape (n_samples, [n_outputs,] n_quantiles)
             In y's units.
         """
-        levels, distribution = (
-            validation.check_quantiles(quantiles),
-            self.predict_distribution(X, exposure=exposure, groups=groups),
-        )
+        levels = validation.check_quantiles(quantiles)
+        distribution = self.predict_distribution(X, exposure=exposure, groups=groups)
         by_level = distribution.ppf(levels.reshape(-1, *[1] * len(distribution.shape)))
         return np.ascontiguousarray(np.moveaxis(by_level, 0, -1))
 

@@ -39,10 +39,8 @@ class _Bend:
     @classmethod
     def of(cls, posterior: GaussianPosterior, inputs: Floats, precision: Floats) -> "_Bend":
         """`precision` is the posterior's."""
-        forward, variances = (
-            posterior.network.forward(posterior.weights, inputs),
-            1 / np.diag(precision),
-        )
+        forward = posterior.network.forward(posterior.weights, inputs)
+        variances = 1 / np.diag(precision)
         gram = (jacobian := forward.jacobian().dense()).T @ jacobian
         weight = _WEIGHT_OF_STAND_INS * len(gram) / (np.diag(gram) @ variances)
         inverse = linalg.cho_solve(linalg.cho_factor(gram + precision / weight), jacobian.T)
@@ -118,10 +116,8 @@ class EarlierRows:
         counts = np.concatenate([fit.targets.counts[:, 0] for fit in minimum.fits])
         if not len(self.constants):
             return likelihood
-        blocks, precision = (
-            [fit.without(1.0) for fit in minimum.fits],
-            self.total_count * _INFORMATION_PER_ROW,
-        )
+        blocks = [fit.without(1.0) for fit in minimum.fits]
+        precision = self.total_count * _INFORMATION_PER_ROW
 
         def cost(step: Floats) -> float:
             logs = log_densities(likelihood.given(self.constants + step), blocks)

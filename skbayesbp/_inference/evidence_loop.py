@@ -13,7 +13,7 @@ from itertools import cycle
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.interfaces import Curvature
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from skbayesbp._core.backend import Floats, to_numpy
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Rows
 from skbayesbp._core.differences import hessian_of, row_slopes
-from skbayesbp._core.interfaces import Curvature
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.objective import Objective
 from skbayesbp._parts.curvature.effects import EffectSums

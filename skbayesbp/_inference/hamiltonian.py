@@ -6,7 +6,7 @@ from math import ceil, exp, log
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.interfaces import Curvature
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._inference.objective import Objective
 from skbayesbp._parts.curvature import LAYERWISE
 

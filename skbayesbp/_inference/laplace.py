@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.interfaces import CollapseError, Curvature, Prior
+from skbayesbp._core.curvature import Curvature
+from skbayesbp._core.interfaces import CollapseError, Prior
 from skbayesbp._inference.evidence_loop import Outcome, Schedule, Training, finish, train
 from skbayesbp._inference.exact import exact_curvature
 from skbayesbp._inference.minimum import Minimum

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
-from skbayesbp._core.interfaces import Curvature, Likelihood, OutputMoments
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.redrawing import REDRAWS_PER_ROW, n_redrawn, redrawn_at
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows

@@ -18,8 +18,9 @@ from skbayesbp._core.backend import (
     to_numpy,
     weighted_sum,
 )
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
-from skbayesbp._core.interfaces import Curvature, Likelihood, Prior
+from skbayesbp._core.interfaces import Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
 from skbayesbp._parts import curvature as forms

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skbayesbp._core.backend import Floats, ignoring_false_alarms
-from skbayesbp._core.interfaces import Curvature
+from skbayesbp._core.curvature import Curvature
 
 
 class Cost(Protocol):

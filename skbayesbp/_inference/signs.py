@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.interfaces import Curvature
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
 

@@ -1,10 +1,11 @@
 """The estimator side of a pool: its parameters, its fitted attributes and its methods."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from math import inf
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import OneCall
 from skbayesbp._core.validation import check_flag, check_option, check_positive, random_state_of
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
-from skbayesbp._estimators.callbacks import CallbackTask
+from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
 from skbayesbp._estimators.row_arguments import given, requested
@@ -33,7 +34,7 @@ from skbayesbp._meta_estimators.wrappers import (
     preprocessing_steps,
     through_pipelines,
 )
-from skbayesbp._partitions.predictions import by_partition
+from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
@@ -80,35 +81,54 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
                 last_step(member).set_params(device=network.device)
         return self
 
-    def _start(
+    @with_callbacks
+    @on_gathered_rows
+    def fit(
         self,
-        task: CallbackTask,
-        supervision: Supervision,
-        X: Any,
-        y: Any,
-        per_row: dict[str, Any],
-        max_time: float = inf,
-    ) -> tuple[Fitter, int]:
-        """Check the shared parameters; return a fitter, and the seed of all its fits."""
-        final = last_step(self.estimator)
-        check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
-        check_option(self.weighting, "weighting", WEIGHTINGS)
-        check_scalar(self.verbose, "verbose", Integral, min_val=0)
-        fit_params = given(**per_row)
-        if is_classifier(self) and (
-            names := sorted(fit_params.keys() - {"sample_weight", "groups"})
-        ):
-            raise ValueError(f"{names[0]} applies to regression only.")
-        random = random_state_of(
-            final.random_state if self.random_state is None else self.random_state
-        )
-        limits = (
-            self.n_jobs,
-            self.verbose,
-            max_time,
-            self._folds(X, y, per_row["groups"], supervision),
-        )
-        return Fitter(X, y, fit_params, task, supervision, *limits), int(random.randint(2**31))
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_std: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the members, and weigh them. One that fails is reported, and the rest go on.
+
+        Parameters
+        ----------
+        X, y
+            As for the estimator.
+        sample_weight, y_std, exposure, censored, groups : array-like, default=None
+            As for the estimator. In a Pipeline, they go to the last step only.
+
+        Returns
+        -------
+        self : estimator
+            The fitted pool.
+        """
+        per_row = given(sample_weight=sample_weight, y_std=y_std, exposure=exposure)
+        per_row |= given(censored=censored, groups=groups)
+        with self._fitting(X, y) as (task, supervision):
+            seconds, final = self._seconds, last_step(self.estimator)
+            check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
+            check_option(self.weighting, "weighting", WEIGHTINGS)
+            check_scalar(self.verbose, "verbose", Integral, min_val=0)
+            if is_classifier(self) and (names := per_row.keys() - {"sample_weight", "groups"}):
+                raise ValueError(f"{min(names)} applies to regression only.")
+            seed = final.random_state if self.random_state is None else self.random_state
+            limits = self.n_jobs, self.verbose, seconds, self._folds(X, y, groups, supervision)
+            fitter = Fitter(X, y, per_row, task, supervision, *limits)
+            self._fit_members(fitter, int(random_state_of(seed).randint(2**31)), supervision)
+        return self
+
+    @abstractmethod
+    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None: ...
+
+    @property
+    def _seconds(self) -> float:
+        return inf
 
     def _folds(self, X: Any, y: Any, groups: Any, supervision: Supervision) -> Folds | None:
         """A pool that is a member holds out the rows that its owner does."""

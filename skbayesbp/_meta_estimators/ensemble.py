@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 
 from skbayesbp._core.validation import Seed
-from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._estimators.base import Supervision
 from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import Candidate, bring_up
-from skbayesbp._partitions.predictions import on_gathered_rows
+from skbayesbp._meta_estimators.fitting import Fitter
 
 
 class RestartEnsemble(BasePool):
@@ -93,47 +92,16 @@ class RestartEnsemble(BasePool):
         self.random_state = random_state
         self.verbose = verbose
 
-    @with_callbacks
-    @on_gathered_rows
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        y_std: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-        censored: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "RestartEnsemble":
-        """Fit the restarts, and weigh them.
-
-        Parameters
-        ----------
-        X, y
-            As for the estimator.
-        sample_weight, y_std, exposure, censored, groups : array-like, default=None
-            As for the estimator. In a Pipeline, they go to the last step only.
-
-        Returns
-        -------
-        self : RestartEnsemble
-            The fitted ensemble.
-        """
-        with self._fitting(X, y) as (task, supervision):
-            per_row = {"sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
-            fitter, seed = self._start(task, supervision, X, y, per_row)
-            bag = Candidate({}, self.estimator)
-            n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0
-            bring_up({bag: max(self.n_restarts, n_splits)}, fitter, seed, "Restarts")
-            fitter.raise_if_nothing_fitted()
-            attempts = bag.attempts
-            if errors := [attempt.error for attempt in attempts if attempt.failed]:
-                message = (
-                    f"{len(errors)} of {len(attempts)} restarts failed and were left out. "
-                    f"The first error was {errors[0]!r}"
-                )
-                supervision.warn(FitFailedWarning(message))
-            self._store_pool([bag], supervision)
-        return self
+    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None:
+        bag = Candidate({}, self.estimator)
+        n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0
+        bring_up({bag: max(self.n_restarts, n_splits)}, fitter, seed, "Restarts")
+        fitter.raise_if_nothing_fitted()
+        attempts = bag.attempts
+        if errors := [attempt.error for attempt in attempts if attempt.failed]:
+            message = (
+                f"{len(errors)} of {len(attempts)} restarts failed and were left out. "
+                f"The first error was {errors[0]!r}"
+            )
+            supervision.warn(FitFailedWarning(message))
+        self._store_pool([bag], supervision)

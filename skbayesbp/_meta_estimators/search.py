@@ -5,13 +5,12 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
 
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import Seed, check_positive
-from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._estimators.base import Supervision
 from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
@@ -29,7 +28,6 @@ from skbayesbp._meta_estimators.default_search import Searched, search_by_defaul
 from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
-from skbayesbp._partitions.predictions import on_gathered_rows
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -37,7 +35,8 @@ Grid = Mapping[str, Sequence[Any]]
 class EvidenceSearch(BasePool):
     """Fit candidate models, rank them by evidence, and pool them by held-out rows.
 
-    The search has the prediction methods of its `estimator`.
+    It has the prediction methods of its `estimator`. Candidates whose evidences are not
+    probabilities of the same thing are refused.
 
     Parameters
     ----------
@@ -142,62 +141,30 @@ class EvidenceSearch(BasePool):
         self.random_state = random_state
         self.verbose = verbose
 
-    @with_callbacks
-    @on_gathered_rows
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        y_std: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-        censored: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> "EvidenceSearch":
-        """Fit and rank the candidates. One that fails is reported, and the rest go on.
+    @property
+    def _seconds(self) -> float:
+        if self.max_time is not None:
+            check_positive(self.max_time, "max_time")
+        return self.max_time or inf
 
-        Parameters
-        ----------
-        X, y
-            As for the estimator.
-        sample_weight, y_std, exposure, censored, groups : array-like, default=None
-            As for the estimator. In a Pipeline, they go to the last step only.
+    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None:
+        if self.param_grid is None:
+            searched = search_by_default(self.estimator, self.n_restarts, fitter, seed)
+        else:
+            searched = Searched(grid := self._fit_grid(fitter, seed), grid)
+        candidates, pooled, self.family_params_, self.family_reason_ = searched
+        _warn_of_failures(candidates, supervision.warn)
 
-        Returns
-        -------
-        self : EvidenceSearch
-            The fitted search.
-
-        Raises
-        ------
-        ValueError
-            If the candidates' evidences are not comparable.
-        """
-        with self._fitting(X, y) as (task, supervision):
-            if self.max_time is not None:
-                check_positive(self.max_time, "max_time")
-            per_row = {"sample_weight": sample_weight, "y_std": y_std}
-            per_row |= {"exposure": exposure, "censored": censored, "groups": groups}
-            fitter, seed = self._start(task, supervision, X, y, per_row, self.max_time or inf)
-            if self.param_grid is None:
-                searched = search_by_default(self.estimator, self.n_restarts, fitter, seed)
-            else:
-                searched = Searched(grid := self._fit_grid(fitter, seed), grid)
-            candidates, pooled, self.family_params_, self.family_reason_ = searched
-            _warn_of_failures(candidates, supervision.warn)
-
-            best_few = favourites(candidates)
-            ranked = sorted((each for each in pooled if each.fits), key=lambda c: -c.log_evidence)
-            is_stacked = self.weighting == "stacking"  # which can tell for itself what to leave out
-            weights = self._store_pool(ranked if is_stacked else best_few, supervision)
-            self.results_ = results_table(
-                candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
-            )
-            winner = best_few[0]
-            self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
-            self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
-        return self
+        best_few = favourites(candidates)
+        ranked = sorted((each for each in pooled if each.fits), key=lambda c: -c.log_evidence)
+        is_stacked = self.weighting == "stacking"  # which can tell for itself what to leave out
+        weights = self._store_pool(ranked if is_stacked else best_few, supervision)
+        self.results_ = results_table(
+            candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
+        )
+        winner = best_few[0]
+        self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
+        self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
 
     def _fit_grid(self, fitter: Fitter, seed: int) -> list[Candidate]:
         grid = ParameterGrid(self.param_grid)

@@ -106,11 +106,9 @@ def fit_by_evidence(
 
 def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:
     """Return it as training starts, and the curvature that the posterior is to have."""
-    asked, network, likelihood = (
-        setting.specification,
-        setting.structure.network,
-        setting.targets.likelihood,
-    )
+    asked = setting.specification
+    network = setting.structure.network
+    likelihood = setting.targets.likelihood
     sizes = (*network.sizes[:-1], likelihood.n_outputs)
     final = replace(network, sizes=sizes, n_noise_outputs=likelihood.n_noise_outputs)
     prunes, n_rows = asked.pruning is not None, len(setting.data)
@@ -152,10 +150,8 @@ def _start(
     if last is None or not last.checkpoint.is_alive:
         random = random_state_of(specification.random_state)
         return objective, network.initial_weights(network.layout(structure.inputs), random)
-    checkpoint, unchanged = (
-        last.checkpoint,
-        (np.eye(network.n_outputs), np.zeros(network.n_outputs)),
-    )
+    checkpoint = last.checkpoint
+    unchanged = (np.eye(network.n_outputs), np.zeros(network.n_outputs))
     changes = encoding.map_to(last.inputs.encoding), targets.output_change or unchanged
     weights = checkpoint.network.rescaled(checkpoint.weights, *changes)[: network.n_weights]
     return replace(objective, prior=objective.prior.inheriting(checkpoint.precisions)), weights

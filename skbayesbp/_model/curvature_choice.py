@@ -44,10 +44,8 @@ def choose_curvature(
     )
     require_memory(_n_floats(asked, network, n_rows), what, advice, reference)
     n_stored_by_effects = network.n_effects * (size * (asked == "exact") + network.n_outputs + 230)
-    what, advice = (
-        f"{network.n_effects:,} level effects",
-        "Merge rare levels, or drop their column.",
-    )
+    what = f"{network.n_effects:,} level effects"
+    advice = "Merge rare levels, or drop their column."
     require_memory(n_stored_by_effects, what, advice)
     if prunes or asked == "exact":
         what = f"{'Pruning' if prunes else 'The exact Hessian of'} {size:,} weights"

@@ -112,10 +112,8 @@ def laws_of(
 ) -> Iterator[tuple[Observations, Law]]:
     """Yield each block's share of the merged `rows`, and their law in the user's units."""
     assert targets.numbers is not None
-    target, ends = (
-        cast(NumericTarget, targets.target),
-        np.cumsum([len(b.log_weights) for b in blocks]),
-    )
+    target = cast(NumericTarget, targets.target)
+    ends = np.cumsum([len(b.log_weights) for b in blocks])
     for block, part in zip(blocks, np.split(rows, ends[:-1]), strict=True):
         own = targets.numbers.at(part, targets.merged.counts[part])
         sizes = np.full(len(part), block.log_weights.shape[1])

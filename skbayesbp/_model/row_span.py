@@ -31,11 +31,9 @@ class RowSpan:
     @classmethod
     def of(cls, setting: Setting, form: str) -> "RowSpan | None":
         asked, structure = setting.specification, setting.structure
-        network, layout, (rows, *others) = (
-            structure.network,
-            structure.inputs,
-            structure.data.blocks,
-        )
+        network = structure.network
+        layout = structure.inputs
+        (rows, *others) = structure.data.blocks
         is_wide = network.sizes[0] >= max(_FEWEST_INPUTS, _INPUTS_PER_ROW * len(rows))
         is_plain = not (network.skips or network.n_levels) and network.directions is None
         is_round = isinstance(asked.prior, WeightDecay) and asked.prior.groups != "ard"

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers, has_true_single, moved_to, to_numpy
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset
-from skbayesbp._core.interfaces import Curvature, Prior
+from skbayesbp._core.interfaces import Prior
 from skbayesbp._inference.few_rows import own_calibration, shortfall
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
@@ -23,7 +23,6 @@ from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.curvature.base import RootCurvature
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._parts.networks import MLP
@@ -72,7 +71,7 @@ class Setting:
         )
 
     def predictor_at(self, minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
-        on_host = cast(RootCurvature, (curvature or minimum.curvature).map(to_numpy)).without_rows()
+        on_host = (curvature or minimum.curvature).map(to_numpy).without_rows()
         trained, design = minimum.objective.network, self.structure.design
         if isinstance(on_host, EffectsCurvature):
             on_host = on_host.uncoupled_at(
@@ -110,10 +109,8 @@ class Setting:
 
     def reported(self, result: Result, form: str, monitor: Monitor) -> Fit:
         minimum, target, merged = result.training.minimum, self.targets.target, self._merged
-        objective, warnings = (
-            minimum.objective,
-            report.concerns(result, self.specification.schedule),
-        )
+        objective = minimum.objective
+        warnings = report.concerns(result, self.specification.schedule)
         model = FittedModel(
             **vars(self.predictor_at(minimum, result.curvature)),
             scores=RowScores(

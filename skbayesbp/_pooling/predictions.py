@@ -2,20 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._model.predictions import ClassPredictions, ClassSpread, NumericPredictions
+from skbayesbp._model.predictions import (
+    ClassPredictions,
+    ClassSpread,
+    NumericPredictions,
+    Predictions,
+)
 from skbayesbp.distributions._mixtures import Mixture, blend, blend_logs, disagreement
+
+Member = TypeVar("Member", bound=Predictions)
 
 
 @dataclass(frozen=True)
-class PooledNumbers:
+class _Pooled(Generic[Member]):
     weights: Floats
     # Members are read one after another, since each may hold its own copy of the rows.
-    members: Callable[[], Iterator[NumericPredictions]]
+    members: Callable[[], Iterator[Member]]
 
     def grouped(self, groups: Any) -> Any:
         return replace(self, members=lambda: (each.grouped(groups) for each in self.members()))
@@ -23,8 +30,27 @@ class PooledNumbers:
     def novelty(self) -> Floats:
         return blend(self.weights, (member.novelty() for member in self.members()))
 
+    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        return self._drawn(lambda each, *given: each.functions(*given), n_samples, random)
+
+    def _drawn(
+        self, draw: Callable[..., Floats], n_samples: int, random: np.random.RandomState
+    ) -> Floats:
+        # All choices are made before the rows are looked at, so a seed gives the same functions.
+        sources = random.choice(len(self.weights), n_samples, p=self.weights)
+        seeds = random.randint(2**31, size=len(self.weights))
+        counts = np.bincount(sources, minlength=len(self.weights))
+        draws = [
+            draw(member, count, np.random.RandomState(seed))
+            for member, count, seed in zip(self.members(), counts, seeds, strict=True)
+            if count
+        ]
+        return np.concatenate(draws, axis=-1)[..., sources.argsort(kind="stable").argsort()]
+
+
+class PooledNumbers(_Pooled[NumericPredictions]):
     def exposed(self, exposure: Any) -> "PooledNumbers":
-        return replace(self, members=lambda: (each.exposed(exposure) for each in self.members()))
+        return PooledNumbers(self.weights, lambda: (m.exposed(exposure) for m in self.members()))
 
     def mean(self) -> Floats:
         return blend(self.weights, (member.mean() for member in self.members()))
@@ -39,26 +65,13 @@ class PooledNumbers:
         return within + blend(self.weights, (offset[:, None] * offset for offset in offsets))
 
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
-        return _drawn(self, lambda each, *given: each.sample(*given, noise), n_samples, random)
-
-    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
-        return _drawn(self, lambda each, *given: each.functions(*given), n_samples, random)
+        return self._drawn(lambda each, *given: each.sample(*given, noise), n_samples, random)
 
     def gradient(self) -> Floats:
         return blend(self.weights, (member.gradient() for member in self.members()))
 
 
-@dataclass(frozen=True)
-class PooledClasses:
-    weights: Floats
-    members: Callable[[], Iterator[ClassPredictions]]
-
-    def grouped(self, groups: Any) -> Any:
-        return replace(self, members=lambda: (each.grouped(groups) for each in self.members()))
-
-    def novelty(self) -> Floats:
-        return blend(self.weights, (member.novelty() for member in self.members()))
-
+class PooledClasses(_Pooled[ClassPredictions]):
     def log_proba(self) -> Floats:
         logs = (member.log_proba() for member in self.members())
         return np.minimum(blend_logs(self.weights, logs), 0.0)
@@ -71,24 +84,3 @@ class PooledClasses:
 
     def second_order_proba(self) -> Floats:
         return blend(self.weights, (member.second_order_proba() for member in self.members()))
-
-    def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
-        return _drawn(self, lambda each, *given: each.functions(*given), n_samples, random)
-
-
-def _drawn(
-    pool: PooledNumbers | PooledClasses,
-    draw: Callable[[Any, int, np.random.RandomState], Floats],
-    n_samples: int,
-    random: np.random.RandomState,
-) -> Floats:
-    # All choices are made before the rows are looked at, so a seed gives the same functions.
-    sources = random.choice(len(pool.weights), n_samples, p=pool.weights)
-    seeds = random.randint(2**31, size=len(pool.weights))
-    counts = np.bincount(sources, minlength=len(pool.weights))
-    draws = [
-        draw(member, count, np.random.RandomState(seed))
-        for member, count, seed in zip(pool.members(), counts, seeds, strict=True)
-        if count
-    ]
-    return np.concatenate(draws, axis=-1)[..., sources.argsort(kind="stable").argsort()]

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from skbayesbp._core.backend import Array, Floats, moved_to, to_numpy
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import chunk_budget, row_slices
 from skbayesbp._core.differences import row_slopes
-from skbayesbp._core.interfaces import Curvature, FeatureMap
+from skbayesbp._core.interfaces import FeatureMap
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.networks import MLP, ForwardPass
 

@@ -115,10 +115,8 @@ class Classification:
     def _class_factors(self, labels: list[Any], codes: Integers, weights: Floats) -> Floats:
         asked = self.class_weight
         if isinstance(asked, Mapping):
-            asked, labels = (
-                {plain_label(k): v for k, v in asked.items()},
-                [*map(plain_label, labels)],
-            )
+            asked = {plain_label(k): v for k, v in asked.items()}
+            labels = [*map(plain_label, labels)]
             # A key with no rows is normal in cross-validation, unless a class is left out.
             unknown = [key for key in asked if key not in labels]
             if unknown and any(label not in asked for label in labels):

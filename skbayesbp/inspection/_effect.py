@@ -92,10 +92,8 @@ def effect(
     output = checked_output(output, probe.predicted.shape[1])
     varied = position_of(feature, probe.columns)
     axis = axes_of(estimator, probe.columns)[varied]
-    points, cells = (
-        axis.grid(grid, _N_TIMES if isinstance(axis, TimeAxis) else _N_POINTS),
-        probe.cells(),
-    )
+    points = axis.grid(grid, _N_TIMES if isinstance(axis, TimeAxis) else _N_POINTS)
+    cells = probe.cells()
     cells[varied] = objects(points)
     if grid is not None:  # for the warning, if it goes far beyond the training rows
         rows = [points if j == varied else [own[0]] * len(points) for j, own in enumerate(cells)]

@@ -54,19 +54,15 @@ def weight_posterior(estimator: Any) -> Bunch:
     network = posterior.network
     size = network.n_weights
     require_memory(5 * size**2, f"The covariance of {size:,} weights", "Use coefs_std_.")
-    mean, covariance = (
-        posterior.weights[:size].copy(),
-        posterior.curvature.of_layers.dense_inverse(),
-    )
+    mean = posterior.weights[:size].copy()
+    covariance = posterior.curvature.of_layers.dense_inverse()
     hessian = cho_solve(cho_factor(covariance), np.eye(size))
     if (mixing := getattr(posterior.features, "mixing", None)) is not None:
         change = np.kron(block_diag(mixing, 1), np.eye(network.n_outputs))
         back = np.linalg.pinv(change)
-        mean, covariance, hessian = (
-            change @ mean,
-            change @ covariance @ change.T,
-            back.T @ hessian @ back,
-        )
+        mean = change @ mean
+        covariance = change @ covariance @ change.T
+        hessian = back.T @ hessian @ back
     names = [
         f"coefs_[{layer}][{i}, {j}]" if i < len(coefs) else f"intercepts_[{layer}][{j}]"
         for layer, coefs in enumerate(fitted.coefs_)

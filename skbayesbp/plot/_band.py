@@ -134,10 +134,8 @@ class PredictionBandDisplay(Display):
                 targets = targets * np.median(exposures) / exposures[:, 0]
         else:
             mean, std = chosen(model.predict_proba(inputs)), chosen(model.predict_std(inputs))
-            band, label = (
-                (mean[:, None] + std[:, None] * score).clip(0, 1),
-                f"Probability of {model.classes_[output]}",
-            )
+            band = (mean[:, None] + std[:, None] * score).clip(0, 1)
+            label = f"Probability of {model.classes_[output]}"
             targets = None if y is None else 1.0 * (np.ravel(y) == model.classes_[output])
         shown, observed = axes[varied].shown(points), None
         if targets is not None:

@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
-from typing import Any, TypeVar
-
-Shown = TypeVar("Shown", bound="Display")
+from typing import Any, Self
 
 
 class Display(ABC):
@@ -16,7 +14,7 @@ class Display(ABC):
     @abstractmethod
     def _draw(self, ax: Any) -> None: ...
 
-    def plot(self: Shown, ax: Any = None) -> Shown:
+    def plot(self, ax: Any = None) -> Self:
         """Draw the plot, and set `ax_` and `figure_`.
 
         Parameters

@@ -80,10 +80,8 @@ class EvidenceDisplay(Display):
         places = np.arange(len(self.names))
         ax.scatter(self.log_evidence, places, c=np.where(self.weights > 0, "C0", "0.6"), zorder=2)
         for place in np.flatnonzero(self.weights):
-            text, point = (
-                f"{self.weights[place]:.0%} of the pool",
-                (self.log_evidence[place], place),
-            )
+            text = f"{self.weights[place]:.0%} of the pool"
+            point = (self.log_evidence[place], place)
             ax.annotate(
                 text,
                 point,

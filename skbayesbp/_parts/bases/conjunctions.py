@@ -42,7 +42,7 @@ class Conjunctions(Basis):
     terms: Sequence[Mapping[int | str, bool]] | None = None
 
     def __post_init__(self) -> None:
-        self._check_counts("order")
+        super().__post_init__()
         if self.terms is not None and not (self.terms and all(self.terms)):
             raise ValueError("terms must be a list of dicts, and none of them may be empty.")
 

@@ -35,7 +35,7 @@ class Fourier(ProductBasis):
     padding: float = 0.25
 
     def __post_init__(self) -> None:
-        self._check_counts("n_frequencies", "interactions")
+        super().__post_init__()
         if not 0 <= self.padding < np.inf:
             raise ValueError(f"padding must be finite and not negative; got {self.padding}.")
 
@@ -72,9 +72,6 @@ class Polynomial(ProductBasis):
     degree: int = 2
     interactions: int = 2
 
-    def __post_init__(self) -> None:
-        self._check_counts("degree", "interactions")
-
     def _labels(self) -> list[tuple[str, int]]:
         return [("{}" if n == 1 else f"{{}}^{n}", n) for n in range(1, self.degree + 1)]
 
@@ -104,9 +101,6 @@ class Legendre(ProductBasis):
     degree: int = 6
     interactions: int = 1
     integrated: bool = False
-
-    def __post_init__(self) -> None:
-        self._check_counts("degree", "interactions")
 
     def _labels(self) -> list[tuple[str, int]]:
         degrees = range(1, self.degree + 1)
@@ -141,9 +135,6 @@ class Hermite(ProductBasis):
     degree: int = 8
     interactions: int = 1
 
-    def __post_init__(self) -> None:
-        self._check_counts("degree", "interactions")
-
     @property
     def _margin(self) -> float:
         return 0.25
@@ -153,10 +144,8 @@ class Hermite(ProductBasis):
 
     def _functions(self, x: Floats) -> Floats:
         # The domain ends where the last function stops oscillating.
-        degrees, z = (
-            np.arange(self.degree + 1),
-            np.sqrt(2 * self.degree + 1) * x.clip(-9, 9)[:, None],
-        )
+        degrees = np.arange(self.degree + 1)
+        z = np.sqrt(2 * self.degree + 1) * x.clip(-9, 9)[:, None]
         log_norms = degrees * np.log(2) + special.gammaln(degrees + 1) + np.log(np.pi) / 2
         return np.asarray(special.eval_hermite(degrees, z) * np.exp(-(z**2 + log_norms) / 2))
 
@@ -180,9 +169,6 @@ class Spline(ProductBasis):
 
     n_intervals: int = 6
     interactions: int = 1
-
-    def __post_init__(self) -> None:
-        self._check_counts("n_intervals", "interactions")
 
     def _labels(self) -> list[tuple[str, int]]:
         return [(f"B{n}({{}})", 0) for n in range(self.n_intervals + 3)]

@@ -1,8 +1,9 @@
 """A basis once it has met data: its functions, their roughness, and how a prior groups them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,8 +82,8 @@ class Basis(ABC):
     @abstractmethod
     def _fit(self, sample: Sample, random: np.random.RandomState) -> Features: ...
 
-    def _check_counts(self, *names: str) -> None:
-        for name in names:
+    def __post_init__(self) -> None:
+        for name in (each.name for each in fields(cast(Any, self)) if each.type is int):
             if not (isinstance(value := getattr(self, name), Integral) and int(value) > 0):
                 raise ValueError(f"{name} must be a positive integer; got {value!r}.")
 

@@ -33,7 +33,7 @@ class Radial(Basis):
     widths: Sequence[float] = (0.125, 0.25, 0.5, 1.0)
 
     def __post_init__(self) -> None:
-        self._check_counts("n_centers")
+        super().__post_init__()
         if not (np.ndim(self.widths) == 1 and all(0 < width < np.inf for width in self.widths)):
             raise ValueError(f"widths must be a list of positive numbers; got {self.widths!r}.")
 

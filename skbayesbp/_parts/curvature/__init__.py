@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable
 
 from skbayesbp._core.backend import Array, moved_to, to_numpy
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.jacobian import Jacobian
-from skbayesbp._parts.curvature.base import RootCurvature
 from skbayesbp._parts.curvature.blocks import Block, Diagonal, Kronecker, PerUnit
 from skbayesbp._parts.curvature.dual import DualCurvature
 from skbayesbp._parts.curvature.effects import EffectSums
 from skbayesbp._parts.curvature.layerwise import LayerwiseCurvature
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature, gauss_newton_matrix
 
-__all__ = ["LAYERWISE", "RootCurvature", "build", "build_with_effects", "n_stored"]
+__all__ = ["LAYERWISE", "build", "build_with_effects", "n_stored"]
 
 LAYERWISE: dict[str, type[Block]] = {"kronecker": Kronecker, "block": PerUnit, "diagonal": Diagonal}
 # The dual form passes over its (r, k) matrix four times per L-BFGS step, where the weight
@@ -25,7 +25,7 @@ def build(
     precision: Array,
     shapes: list[tuple[int, int]],
     rank: int,
-) -> RootCurvature:
+) -> Curvature:
     """Factor J'J + diag(`precision`), or an approximation, for a J of `rank` rows in all."""
     if form in LAYERWISE:
         return LayerwiseCurvature.build(LAYERWISE[form], jacobians, precision, shapes)
@@ -44,7 +44,7 @@ def build_with_effects(
     n_factors: int,
     *,
     is_coupled: bool,
-) -> RootCurvature:
+) -> Curvature:
     """Like `build`, given the layers' and the effects' `precisions`.
 
     Unless `is_coupled`, the correlations between those two parts are left out.

@@ -1,14 +1,12 @@
 """Shrink the curvature of a pool's member, for saving and serving."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from scipy.linalg import lapack
 
 from skbayesbp._core.backend import Floats, invert_upper, to_numpy
-from skbayesbp._core.interfaces import Curvature
-from skbayesbp._parts.curvature.base import RootCurvature
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._parts.curvature.dual import DualCurvature
 from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
@@ -26,7 +24,7 @@ def compacted(curvature: Curvature, precision: Floats) -> Curvature:
     if isinstance(curvature, EffectsCurvature):
         layers = compacted(curvature.layers, precision[: len(curvature.layers.diagonal)])
         coupling = None if curvature.coupling is None else to_numpy(curvature.rounded().coupling)
-        return replace(curvature, layers=cast(RootCurvature, layers), coupling=coupling)
+        return replace(curvature, layers=layers, coupling=coupling)
     if isinstance(curvature, WeightSpaceCurvature) and len(precision) >= _FEWEST_WEIGHTS:
         if (smaller := _of_low_rank(curvature, precision)) is not None:
             curvature = smaller

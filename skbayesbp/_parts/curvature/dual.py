@@ -18,14 +18,14 @@ from skbayesbp._core.backend import (
     to_numpy,
     upper_cholesky,
 )
+from skbayesbp._core.curvature import MOST_CONDITION, Curvature
 from skbayesbp._core.jacobian import Jacobian
-from skbayesbp._parts.curvature.base import MOST_CONDITION, RootCurvature
 
 _NEGLIGIBLE = 1e-12  # the share of a direction's variance that the rows remove
 
 
 @dataclass(frozen=True)
-class DualCurvature(RootCurvature):
+class DualCurvature(Curvature):
     """H = J'J + diag(prior precision), with no k x k matrix.
 
     Let D be the diagonal of prior standard deviations, B = J D, U'U = I + BB' and

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, single, to_numpy
+from skbayesbp._core.curvature import MOST_CONDITION, Curvature, grams
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.lookup import Lookup
-from skbayesbp._parts.curvature.base import MOST_CONDITION, RootCurvature, grams
 
 _SWEEPS = 3  # over several columns; one column needs only one
 
 
 @dataclass(frozen=True)
-class EffectsCurvature(RootCurvature):
+class EffectsCurvature(Curvature):
     """The layers' weights w have the curvature `layers`. Given w, the effects have the mean -Gw.
 
     Each level's effects then vary about that mean by themselves, which is exact for one column
@@ -25,7 +25,7 @@ class EffectsCurvature(RootCurvature):
     held in NumPy.
     """
 
-    layers: RootCurvature
+    layers: Curvature
     coupling: Floats | None  # G, (n_effects, k); None stands for zeros
     # For each column: where its (n_levels, size) effects lie, and the (n_levels, size, size)
     # roots of their covariances given w.
@@ -41,7 +41,7 @@ class EffectsCurvature(RootCurvature):
         return self.layers.is_layerwise
 
     @property
-    def of_layers(self) -> RootCurvature:
+    def of_layers(self) -> Curvature:
         return self.layers
 
     def project(self, gradients: Array) -> Array:
@@ -159,7 +159,7 @@ class EffectSums:
                 self.crossed[touched] += gradients.T.tocsr()[touched] @ to_numpy(jacobian.dense())
             yield jacobian
 
-    def curvature(self, of_layers: Callable[[Floats], RootCurvature]) -> EffectsCurvature:
+    def curvature(self, of_layers: Callable[[Floats], Curvature]) -> EffectsCurvature:
         """`of_layers` factors the layers' own block, less what the effects can absorb of it."""
         gradients = sparse.vstack(self.gradients, format="csr")
         own = (gradients.T @ gradients + sparse.diags_array(self.precision)).tocsr()
@@ -191,10 +191,8 @@ class EffectSums:
 
     def _solve(self, own: sparse.csr_array, inverses: list[Floats]) -> Floats:
         """Solve DG = B a column at a time. Coarse ones go first, which suits nested levels."""
-        coupling, columns = (
-            np.zeros_like(self.crossed),
-            list(zip(self.places, inverses, strict=True)),
-        )
+        coupling = np.zeros_like(self.crossed)
+        columns = list(zip(self.places, inverses, strict=True))
         for _ in range(_SWEEPS if len(columns) > 1 else 1):
             for places, blocks in sorted(columns, key=lambda column: len(column[0])):
                 left = self.crossed[places.ravel()] - own[places.ravel()] @ coupling

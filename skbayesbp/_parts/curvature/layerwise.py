@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, to_numpy
+from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.layouts import cut_matrices
-from skbayesbp._parts.curvature.base import RootCurvature
 from skbayesbp._parts.curvature.blocks import Block
 
 
@@ -28,7 +28,7 @@ class LayerPart:
 
 
 @dataclass(frozen=True)
-class LayerwiseCurvature(RootCurvature):
+class LayerwiseCurvature(Curvature):
     shapes: list[tuple[int, int]]
     parts: list[LayerPart]
     log_determinant: float

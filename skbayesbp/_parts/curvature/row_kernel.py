@@ -17,9 +17,9 @@ from skbayesbp._core.backend import (
     upper_cholesky,
     upper_times_transpose,
 )
+from skbayesbp._core.curvature import Curvature, grams
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.layouts import cut_matrices
-from skbayesbp._parts.curvature.base import RootCurvature, grams
 
 _MOST_TRACE = 1e10  # under which a leverage keeps five digits
 
@@ -87,10 +87,8 @@ class FactoredRows:
 
     def mean_forms(self, matrix: Floats) -> Floats:
         """Return the diagonal of V J' `matrix` J, averaged over the units of each part."""
-        forms, (n, c) = (
-            [np.empty(each) for each in _shapes(self.layers)],
-            self.layers[0][1].shape[:2],
-        )
+        forms = [np.empty(each) for each in _shapes(self.layers)]
+        (n, c) = self.layers[0][1].shape[:2]
         for part, (inputs, slopes) in zip(self.parts, self._factors(), strict=True):
             of_rows = (matrix * (slopes @ slopes.T)).reshape(n, c, n, c).sum(axis=(1, 3))
             sums = np.einsum("ni,ni->i", inputs, of_rows @ inputs)
@@ -116,7 +114,7 @@ def _shapes(layers: list[tuple[Floats, Floats]]) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True)
-class RowKernelCurvature(RootCurvature):
+class RowKernelCurvature(Curvature):
     """`DualCurvature`, at a cost that grows with the units and not with the weights.
 
     It serves in training alone. Its `inverse_diagonal` is right only as a sum over units that

@@ -17,13 +17,13 @@ from skbayesbp._core.backend import (
     upper_cholesky,
     upper_times_transpose,
 )
+from skbayesbp._core.curvature import MOST_CONDITION, Curvature, grams
 from skbayesbp._core.jacobian import Jacobian
-from skbayesbp._parts.curvature.base import MOST_CONDITION, RootCurvature, grams
 from skbayesbp._parts.curvature.paired import LayerPair, suits_pairing
 
 
 @dataclass(frozen=True)
-class WeightSpaceCurvature(RootCurvature):
+class WeightSpaceCurvature(Curvature):
     """H = J'J + diag(prior precision), with S the inverse of its Cholesky factor."""
 
     root: Array

@@ -231,10 +231,8 @@ class _LevelEvidence:
 
     def log_width(self) -> float:
         assert self.likelihood.level_range is not None
-        level, bounds = (
-            self.likelihood.levels[self.target],
-            self.likelihood.level_range[self.target],
-        )
+        level = self.likelihood.levels[self.target]
+        bounds = self.likelihood.level_range[self.target]
         precision = hessian_of(lambda point: self.cost(point[0]), np.array([level])).item()
         if precision > _NARROW**-2 and bounds[0] + 3 * _NARROW < level:
             return float(np.log(2 * np.pi / precision) / 2)

@@ -117,11 +117,9 @@ class Ordinal(Categorical):
 
     def _cost(self, log_gaps: Floats, fit: OutputMoments) -> tuple[float, Floats]:
         """Return minus the log posterior of the gaps, and its gradient."""
-        trial, ranks, counts = (
-            self.with_constants(log_gaps),
-            self._ranks_of(fit.targets),
-            fit.targets.counts,
-        )
+        trial = self.with_constants(log_gaps)
+        ranks = self._ranks_of(fit.targets)
+        counts = fit.targets.counts
         logs, _, (in_lower, in_upper) = trial._of_ranks(fit.mean, ranks)
         size = len(self.ranks) + 1
         in_cuts = np.bincount(ranks[:, 0], (counts * in_lower)[:, 0], size)

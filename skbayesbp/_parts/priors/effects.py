@@ -7,7 +7,8 @@ from typing import cast
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.interfaces import Curvature, Prior
+from skbayesbp._core.curvature import Curvature
+from skbayesbp._core.interfaces import Prior
 from skbayesbp._parts.priors.grouped import GroupedGaussian
 from skbayesbp._parts.priors.hyperpriors import HalfCauchy
 

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.interfaces import Curvature, Prior
+from skbayesbp._core.curvature import Curvature
+from skbayesbp._core.interfaces import Prior
 from skbayesbp._core.quadrature import gaussian_log_width, log_width
 from skbayesbp._parts.priors.hyperpriors import Hyperprior
 

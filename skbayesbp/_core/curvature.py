@@ -1,4 +1,4 @@
-"""What every form of curvature derives from a square root of its inverse."""
+"""The posterior's precision, and what every form of it derives from a root of its inverse."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from skbayesbp._core.jacobian import Jacobian
 MOST_CONDITION = 1e7
 
 
-class RootCurvature(ABC):
+class Curvature(ABC):
     """The Hessian H of the cost, held as some S with ``S @ S.T = inverse(H)``.
 
     Variances are sums of squares of products with S, so rounding cannot make one negative.
@@ -32,7 +32,7 @@ class RootCurvature(ABC):
         return False
 
     @property
-    def of_layers(self) -> "RootCurvature":
+    def of_layers(self) -> "Curvature":
         """The curvature of the layers' weights alone, with any level effects integrated out."""
         return self
 
@@ -45,14 +45,14 @@ class RootCurvature(ABC):
         """Return ``steps @ S.T``: standard normal steps become posterior deviations."""
 
     @abstractmethod
-    def map(self, function: Callable[[Array], Array]) -> "RootCurvature":
+    def map(self, function: Callable[[Array], Array]) -> "Curvature":
         """Apply `function` to the large arrays, to move them to another device."""
 
-    def rounded(self) -> "RootCurvature":
+    def rounded(self) -> "Curvature":
         """Return the curvature in float32, if that is faster and keeps variances to 3 digits."""
         return self
 
-    def without_rows(self) -> "RootCurvature":
+    def without_rows(self) -> "Curvature":
         """Return it, in NumPy, as a function of the sum over the rows alone."""
         return self
 
