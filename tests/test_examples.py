@@ -87,3 +87,10 @@ def test_scoreboard_runs_a_subset_and_resumes(tmp_path):
 @pytest.mark.slow
 def test_snippets_run(page):
     exec("\n".join(SNIPPET.findall(page.read_text(encoding="utf-8"))), {"__name__": page.stem})
+
+
+def test_the_manual_shows_the_arena_as_it_was_measured(tmp_path):
+    printed = run("benchmarks/arena.py", tmp_path).stdout
+    manual = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
+    assert "| Default CatBoost, a bag of eight | 1.000 | 1.000 |" in printed
+    assert [table for table in printed.strip().split("\n\n") if table not in manual] == []

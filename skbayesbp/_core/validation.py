@@ -214,9 +214,10 @@ def check_exposure(exposure: ArrayLike | None, n_rows: int) -> Floats | None:
 
 def check_censoring(censored: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None:
     """Return the sides in the targets' (n, m) `shape`, or None if every value is observed."""
-    if censored is None or censored is False:
+    if censored is None:
         return None
     sides = as_numbers(censored, "censored")
+    sides = sides if sides.ndim else np.full(shape, sides)
     if sides.shape not in (shape[:1], (shape[0], 1), shape):
         raise ValueError(f"censored must have shape ({shape[0]},) or {shape}; got {sides.shape}.")
     if (is_bad := ~np.isin(sides, (-1, 0, 1))).any():

@@ -133,7 +133,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             row_arguments.warn_of_alphabetical_order(labels, warn)
         ordered = replace(
             cast(Classification, specification.task),
-            declared_order=None if order is None else [*map(plain_label, order)],
+            declared_order=None if order is None else list(order),
         )
         return replace(specification, task=ordered), Observations(labels, weights * is_used)
 

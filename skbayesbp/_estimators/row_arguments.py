@@ -34,6 +34,7 @@ from skbayesbp._inputs.tables.kinds import reads_as_number
 from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respellings
 from skbayesbp._inputs.tables.learning import cause_of_text_in
 from skbayesbp._inputs.tables.ranges import Ranges
+from skbayesbp._partitions.blocks import check_paired
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.regression import Violation
 
@@ -76,6 +77,7 @@ def requested(*names: str) -> dict[str, bool]:
 
 def check_alignment(table: Table, arguments: dict[str, Any], warn: Warn) -> None:
     """Rows are matched by position, which pandas' users may not expect."""
+    check_paired(arguments)
     if not is_pandas_dataframe(table):
         return
     for name, values in arguments.items():

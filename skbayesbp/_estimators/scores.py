@@ -56,7 +56,7 @@ def _answers(
     predicted, others = regressor.predict(X, **given(**others)), given(**others)
     targets = check_real_targets(y, (*np.shape(predicted), 1)[:2])
     sides, logs = check_censoring(censored, targets.shape), None
-    if np.ndim(censored):
+    if np.ndim(censored) or sides is not None:
         logs = regressor.log_predictive_density(X, targets, censored=sides, **others)
     return {
         "y": targets,

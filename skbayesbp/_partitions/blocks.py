@@ -105,6 +105,12 @@ def _parts_of(values: Any) -> list[Any]:
     return list(np.ravel(np.asarray(values.to_delayed(optimize_graph=False), dtype=object)))
 
 
+def check_paired(arguments: Block) -> None:
+    """X is in memory, perhaps after a Pipeline's transformers, and the others may not be."""
+    lazy = {name: _parts_of(each) for name, each in arguments.items() if is_partitioned(each)}
+    _check_order({"X": [None]} | lazy)
+
+
 def _check_order(parts: dict[str, list[Any]]) -> None:
     def shuffles(part: Any) -> set[str]:
         names = {
@@ -117,7 +123,7 @@ def _check_order(parts: dict[str, list[Any]]) -> None:
         raise ValueError(
             f"The rows of X and of {others[0]} cannot be paired. One has been through a merge, a "
             "sort or a shuffle, which leaves rows in another order each time that it is computed. "
-            "Pass both as columns of one Dask DataFrame, or take them from frame.persist()."
+            "Call frame = frame.persist() on the whole frame, and take both from that."
         )
 
 

@@ -1,6 +1,7 @@
 """Class labels, as codes and one-hot rows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._inputs.tables.labels import plain_label, positions_among, sorted_labels
+from skbayesbp._inputs.tables.labels import plain_label, positions_among
 from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
@@ -150,14 +151,16 @@ def _one_hot(
 
 def _places_in(order: list[Any], labels: NDArray[Any]) -> Integers:
     """A wrapper may have replaced the labels by their positions among the sorted ones."""
-    if ((places := positions_among(order, labels)) >= 0).all():
+    listed = [*map(plain_label, order)]
+    if ((places := positions_among(listed, labels)) >= 0).all():
         return places
     # Only the last position shows that the wrapper has counted every label of the order.
     if labels.dtype.kind in "iuf" and labels[0] >= 0 and labels[-1] == len(order) - 1:
-        return positions_among(order, sorted_labels(order)).take(labels.astype(int))
+        with suppress(TypeError):  # no wrapper has encoded labels that cannot be sorted
+            return positions_among(listed, sorted(order)).take(labels.astype(int))
     raise ValueError(
-        f"y holds {labels[places < 0].tolist()}, which class_order={order} lacks. If a wrapper has "
-        "encoded y as 0, 1, 2 and so on, list exactly the labels that y has."
+        f"y holds {labels[places < 0].tolist()}, which class_order={listed} lacks. If a wrapper "
+        "has encoded y as 0, 1, 2 and so on, list exactly the labels that y has."
     )
 
 

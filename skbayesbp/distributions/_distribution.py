@@ -81,7 +81,8 @@ class Distribution:
 
     def logpdf(self, y: ArrayLike) -> Floats:
         """Return the log density at `y`; at a count or a point mass, the log probability."""
-        return self._apply(self._law.log_density, as_numbers(y, "y"))
+        with np.errstate(over="ignore"):  # so far out, the answer is -inf
+            return self._apply(self._law.log_density, as_numbers(y, "y"))
 
     def cdf(self, y: ArrayLike) -> Floats:
         """Return the probability of at most `y`."""

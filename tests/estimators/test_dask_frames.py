@@ -13,6 +13,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble, metrics
 
@@ -175,3 +177,14 @@ def test_labels_keep_their_order(form, memory):
     }[form]
     model = BayesianMLPClassifier((), output="ordinal").fit(parts()[COLUMNS], y)
     assert_array_equal(model.class_order_, order)
+
+
+@pytest.mark.parametrize("wrap", [clone, lambda model: RestartEnsemble(model, n_restarts=1)])
+def test_a_shuffled_y_is_refused_beside_a_table_in_memory(wrap):
+    pipeline, frame = make_pipeline(StandardScaler(), wrap(MODEL)), merged()
+    with pytest.raises(ValueError, match="X and of y cannot be paired"):
+        pipeline.fit(frame[["x"]], frame.y)
+    kept = frame.persist()
+    assert pipeline.fit(kept[["x"]], kept.y).score(kept[["x"]], kept.y) > 0.9
+    with pytest.raises(ValueError, match="X and of y cannot be paired"):
+        pipeline.score(frame[["x"]], frame.y)

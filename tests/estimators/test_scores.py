@@ -8,7 +8,13 @@ from scipy import stats
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, cross_validate
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_val_predict,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -131,3 +137,20 @@ def test_class_order_holds_where_a_wrapper_encodes_y():
 def test_an_order_that_does_not_fit_is_refused(settings, y, message):
     with pytest.raises(ValueError, match=message):
         clone(ORDINAL).set_params(**settings).fit(X, y)
+
+
+def test_class_order_holds_for_labels_that_do_not_sort_as_their_text():
+    grade = pd.Series(pd.cut(14 * X[:, 0] + NOISE, [-9, 5, 8, 10, 12, 99]))
+    plain = BayesianMLPClassifier((), output="ordinal")
+    told = clone(plain).set_params(class_order=list(grade.cat.categories))
+    assert_allclose(
+        cross_val_predict(told, X, grade, method="predict_proba", cv=KFold(2)),
+        cross_val_predict(plain, X, grade.cat.codes, method="predict_proba", cv=KFold(2)),
+    )
+
+
+def test_one_flag_censors_every_row():
+    model = clone(SURVIVAL).fit(X, TIME, censored=IS_ALIVE)
+    expected = np.log(model.predict_distribution(X).sf(TIME))
+    assert_allclose(model.log_predictive_density(X, TIME, censored=True), expected, atol=1e-9)
+    assert model.score(X, TIME, censored=0) == model.score(X, TIME, censored=False)

@@ -14,7 +14,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Integers
 from skbayesbp._inputs.tables.columns import is_number
-from skbayesbp._inputs.tables.time_text import parsed_times
+from skbayesbp._inputs.tables.time_text import parsed_times, year_first
 from skbayesbp._inputs.tables.times import as_time
 
 Label = bool | int | float | str
@@ -67,23 +67,32 @@ def positions_among(labels: Sequence[Label], values: Iterable[Any]) -> Integers:
     positions = np.array([exact.get(label, -1) for label in asked], dtype=np.intp)
     if len(unmatched := np.flatnonzero(positions < 0)):
         by_meaning = defaultdict(list)
+        our_order, their_order = map(_order_of_dates, (labels, asked))
         for label, position in exact.items():
-            by_meaning[_meaning(label)].append(position)
+            by_meaning[_meaning(label, our_order)].append(position)
         for i in unmatched.tolist():
-            alike = by_meaning[meaning := _meaning(asked[i])]
+            alike = by_meaning[meaning := _meaning(asked[i], their_order)]
             if isinstance(asked[i], str) and not isinstance(meaning, tuple):  # "02" is not "2"
                 alike = [j for j in alike if not isinstance(labels[j], str)]
             positions[i] = alike[0] if len(alike) == 1 else -1
     return positions
 
 
-def _meaning(label: Label) -> Hashable:
-    text = str(label).strip()
+def _order_of_dates(labels: Sequence[Label]) -> bool | None:
+    with suppress(ValueError):
+        return year_first([label.strip() for label in labels if isinstance(label, str)], None)[1]
+    return None
+
+
+def _meaning(label: Label, day_first: bool | None = None) -> Hashable:
+    # A fraction that came as float32 means the digits that it was written with.
+    is_single = isinstance(label, float) and label % 1 and float(np.float32(label)) == label
+    text = str(np.float32(label) if is_single else label).strip()
     with suppress(InvalidOperation):
         return number if (number := Decimal(text)).is_finite() else text
     if text[:1].isdigit():
         with suppress(ValueError, OverflowError):
-            return "time", _text_of_time(parsed_times([text], None)[0][0])
+            return "time", _text_of_time(parsed_times([text], day_first)[0][0])
     return text.lower() if text.lower() in ("true", "false") else text
 
 

@@ -57,8 +57,8 @@ class Schema:
 
         A new level in a `used` row is a gap. In `open_columns`, it gets a further position.
         """
-        if is_frame(table) and not isinstance(self.names[0], str):
-            self._check_numbering(tuple(map(plain_label, names_of(table))), findings)
+        if is_frame(table) and (names := tuple(names_of(table))) != self.names:
+            self._check_names(names, findings)
         if is_numeric_array(table) and not (self.levels or self.clocks):
             is_ready = isinstance(table, np.ndarray) and not self.empty
             values = table if is_ready else LazyCells(table, self.empty)
@@ -77,9 +77,9 @@ class Schema:
         self._refuse(values, np.isinf, "infinity", "Replace it with NaN, or a number.", findings)
         return values
 
-    def _check_numbering(self, names: tuple[Label, ...], findings: Findings) -> None:
+    def _check_names(self, names: tuple[Any, ...], findings: Findings) -> None:
         """scikit-learn checks only names that are text."""
-        old, new = ([*map(str, each)] for each in (self.names, names))
+        old, new = ([str(plain_label(name)) for name in each] for each in (self.names, names))
         problem = (
             f"X has the columns {list(names[:10])}, but had {list(self.names[:10])} in training."
         )

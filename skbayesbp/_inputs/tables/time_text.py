@@ -24,19 +24,21 @@ DATE = re.compile(
 )
 MONTH_AND_NUMBER = re.compile(rf"{_MONTH}[-' ]\d\d$", re.IGNORECASE)  # a year, or a day
 TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d(\.\d+)?)?( ?[ap]m)?$", re.IGNORECASE)
-DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)$")
+DURATION = re.compile(r"(-?\d+) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?))?$")
 _PART = re.compile(rf"{_MONTH}.*\d|\d.*{_MONTH}|\d:\d\d", re.IGNORECASE)
 # Years of two digits between these could lie in either century.
 _LAST_OF_THIS_CENTURY, _FIRST_OF_THE_LAST = 49, 69
 
 
 def looks_like_time(text: str) -> bool:
-    return bool(DATE.match(text) or _PART.search(text))
+    return bool(DATE.match(text) or DURATION.match(text) or _PART.search(text))
 
 
 def parsed_times(texts: list[str], day_first: bool | None) -> tuple[list[Time], bool | None]:
     """Return the times, and the order of day and month. Raises ValueError rather than guess."""
-    texts, day_first = _year_first([text.strip() for text in texts], day_first)
+    texts, day_first = year_first([text.strip() for text in texts], day_first)
+    if any(map(DURATION.match, texts)):  # Python writes no days for a duration of under one
+        texts = [f"0 days {text}" if DURATION.match(f"0 days {text}") else text for text in texts]
     return [*map(_parsed, texts)], day_first
 
 
@@ -45,7 +47,7 @@ def _parsed(text: str) -> Time:
         with suppress(ValueError):  # forty times as fast, for the form that programs write
             return dt.datetime.fromisoformat(text)
     elif span := DURATION.match(text):
-        days, hours, minutes, seconds = map(float, span.groups())
+        days, hours, minutes, seconds = map(float, span.groups("0"))
         return dt.timedelta(days, seconds, minutes=minutes, hours=hours)
     elif not TIME_OF_DAY.match(text):
         raise ValueError(f"{text!r} is not a whole one")
@@ -65,7 +67,7 @@ def _written_zone(name: str | None, seconds: int | None) -> dt.timezone | None:
     return None if seconds is None else dt.timezone(dt.timedelta(seconds=seconds))
 
 
-def _year_first(texts: list[str], day_first: bool | None) -> tuple[list[str], bool | None]:
+def year_first(texts: list[str], day_first: bool | None) -> tuple[list[str], bool | None]:
     """Reorder dates such as 03/04/2024 by the whole column; the parser would guess at each."""
     matches = [_YEAR_LAST.match(text) for text in texts]
     if not (found := [match for match in matches if match]):

@@ -15,6 +15,7 @@ from skbayesbp._inputs.tables.zones import Spans, name_of, offsets_in, zone_name
 
 _EPOCH, _DAY, _HOUR = dt.datetime(1970, 1, 1), np.timedelta64(1, "D"), np.timedelta64(1, "h")
 _LAST_SECOND = (dt.datetime.max.replace(microsecond=0) - _EPOCH).total_seconds()
+_GREENWICH = zone_named("Europe/London")
 _LOCAL = "local"  # in place of a zone, if the rows come from several
 _CONVERT = (
     "Convert it with a format of your own, as in pandas.to_datetime(column, format='%d/%m/%Y'), "
@@ -72,12 +73,16 @@ class Clock:
         if self.zone in (None, _LOCAL, times.zone) or times.offsets is None:
             return times.spans
         moments = times.spans - times.offsets
-        ours, theirs = offsets_in(zone_named(self.zone), moments), times.offsets
+        ours, theirs = offsets_in(zone := zone_named(self.zone), moments), times.offsets
         if self.seen:
-            # A change of an hour that training could not show is daylight saving, unless in UTC.
+            # A change of an hour that training could not show is daylight saving.
             is_unseen = (moments / _DAY < self.seen[0]) | (moments / _DAY > self.seen[1])
-            is_near = (abs(ours - theirs) <= _HOUR) & ours.astype(bool) & theirs.astype(bool)
-            ours = np.where(is_unseen & is_near, theirs, ours)
+            is_local = ours.astype(bool) & theirs.astype(bool)
+            # An offset of zero is that of UTC, unless both are those of Greenwich's own clock.
+            trained = (np.linspace(*self.seen, 50) * 86400).astype("m8[s]").astype("m8[us]")
+            if (offsets_in(_GREENWICH, trained) == offsets_in(zone, trained)).all():
+                is_local |= offsets_in(_GREENWICH, moments) == theirs
+            ours = np.where(is_unseen & is_local & (abs(ours - theirs) <= _HOUR), theirs, ours)
         return moments + ours
 
     def values(self, days: Floats, *, with_zone: bool = False) -> NDArray[Any]:
@@ -129,7 +134,9 @@ def _times_in(column: Column, day_first: bool | None) -> _Times:
     times = [as_time(by_text.get(value, value)) for value in values]
     if others := [value for value, time in zip(values, times, strict=True) if time is None]:
         raise UnreadableError(f"{column} should hold times, but holds {others[0]!r}.", _CONVERT)
-    return _of_objects(column, times, places)._replace(day_first=day_first)
+    read = _of_objects(column, times, places)
+    is_offset = any(text.rstrip().endswith("+00:00") for text in texts)  # which declares no zone
+    return read._replace(day_first=day_first, zone=None if is_offset else read.zone)
 
 
 def _of_array(cells: NDArray[Any], zoned_example: Any) -> _Times:
