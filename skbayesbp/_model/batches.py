@@ -22,6 +22,7 @@ from skbayesbp._model.continuing import continue_fit, obstacle_in_model, require
 from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.importances import MOST_ROWS
+from skbayesbp._model.report import explaining_failures
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.sketch import Sketch, has_constant_target, with_ranges_of
 from skbayesbp._model.specification import Specification
@@ -50,7 +51,8 @@ def add_batch(
     setting = setting_like(specification, model, cells, observed)
     targets, merged = setting.targets, setting.targets.merged
     given = model.posterior, model.prior_precision, targets.likelihood
-    earlier = EarlierRows.of(*given, model.total_count, -log_likelihood, _examples(setting))
+    with explaining_failures():
+        earlier = EarlierRows.of(*given, model.total_count, -log_likelihood, _examples(setting))
     if isinstance(target := targets.target, Classes) and target.base_rates is not None:
         totals = model.total_count * target.base_rates + merged.counts @ targets.values.values
         targets = replace(targets, target=replace(target, base_rates=totals / totals.sum()))

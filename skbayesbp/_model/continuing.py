@@ -25,6 +25,9 @@ from skbayesbp._parts.priors.smoothness import Smoothness
 from skbayesbp._parts.priors.weight_decay import WeightDecay
 from skbayesbp._targets.base import Observations
 
+# Earlier rows pin a network's function, and not how its layers share the scale. Batch by batch, one
+# layer's weights would grow until float64 failed, so its precision stops falling here.
+_WEAKEST = 1e-3
 _COPIES = 7  # of a matrix with a row and a column for each weight
 
 
@@ -89,10 +92,13 @@ def continue_fit(
 ) -> Fit:
     """`exactly` is for the posterior, if `others` only estimate their information."""
     network, monitor = setting.structure.network, setting.watched(monitor)
+    prior = setting.prior_for(network).inheriting(precisions)
+    if others.is_summary and network.has_hidden_layers:
+        prior = prior.holding([name for name, own in precisions.items() if own < _WEAKEST])
     objective = Objective(
         network,
         setting.targets.likelihood,
-        setting.prior_for(network).inheriting(precisions),
+        prior,
         setting.data_on_device,
         may_round=setting.may_round,
         others=others,

@@ -246,3 +246,12 @@ def test_a_sketch_takes_levels_gaps_and_every_argument():
         model.partial_fit(table[rows], y[rows], **{name: v[rows] for name, v in per_row.items()})
     rows = table.dropna()  # the first batch has fixed the model of the gaps
     assert_allclose(model.predict(rows, exposure=1), whole.predict(rows, exposure=1), rtol=0.05)
+
+
+def test_a_layer_whose_prior_has_run_away_loosens_no_further():
+    X, y = make_friedman1(200, n_features=5, noise=1.0, random_state=0)
+    model = BayesianMLPRegressor(4, random_state=0).fit(X[:100], y[:100])
+    is_last = model.prior_groups_ == "coefs[1]"
+    model.prior_precision_ = before = np.where(is_last, 1e-4, model.prior_precision_)
+    model.partial_fit(X[100:], y[100:])
+    assert_array_equal(np.isclose(model.prior_precision_, before, rtol=1e-9, atol=0), is_last)
