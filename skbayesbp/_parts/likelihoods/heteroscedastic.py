@@ -1,5 +1,6 @@
 """Gaussian noise whose level the network predicts from the inputs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -104,7 +105,7 @@ class VaryingNoise(NoiseLikelihood):
     def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
         xp = namespace(outputs)
         variance, slope = self._variance(outputs[:, self.n_mean_outputs :])
-        entropy = row_sums(xp.log(2 * np.pi * np.e * variance)) / 2
+        entropy = row_sums(xp.log(2 * np.pi * math.e * variance)) / 2
         return entropy, xp.concat([xp.zeros_like(slope), slope], axis=1)
 
     def calibrated(self, held_out_score: Callable[["VaryingNoise"], float]) -> "VaryingNoise":
