@@ -31,7 +31,7 @@ from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
 from skbayesbp._inputs.tables.columns import cells_of, columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.kinds import reads_as_number
-from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respellings
+from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respelling_in
 from skbayesbp._inputs.tables.learning import cause_of_text_in
 from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._partitions.blocks import check_paired
@@ -119,9 +119,9 @@ def as_labels(y: Any) -> NDArray[Any]:
 def check_labels(y: Any, warn: Warn) -> NDArray[Any]:
     assert_all_finite(labels := as_labels(y), input_name="y")
     check_classification_targets(labels)
-    if labels.dtype.kind in "OU" and (alike := respellings(sorted(set(labels.tolist())))):
-        problem = "y has labels that differ only in case, spaces or encoding, such as"
-        warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
+    texts = sorted(set(labels.tolist())) if labels.dtype.kind in "OU" else []
+    if problem := respelling_in(texts, "y has labels"):
+        warn(UserWarning(f"{problem} {RESPELLED}"))
     return labels
 
 
@@ -131,12 +131,10 @@ def check_numbers(y: Any, warn: Warn) -> Floats:
     except ValueError as error:
         cells = cells_of(y)
         is_text = [isinstance(cell, str) and not reads_as_number(cell) for cell in cells.flat]
-        rows = (
-            np.unique(np.flatnonzero(is_text) * len(cells) // cells.size)
-            if any(is_text)
-            else np.zeros(0)
-        )
-        if len(rows) and (cause := cause_of_text_in(rows, len(cells))):
+        if not any(is_text):
+            raise
+        rows = np.unique(np.flatnonzero(is_text) * len(cells) // cells.size)
+        if cause := cause_of_text_in(rows, len(cells)):
             raise ValueError(f"{cause} In row {rows[0]}, {error}") from None
         raise
     if hasattr(y, "__array__") and (dtype := np.asarray(y).dtype).kind in "mM":

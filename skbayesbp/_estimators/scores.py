@@ -53,7 +53,8 @@ def _answers(
     regressor: Any, X: Any, y: Any, sample_weight: Any, censored: Any, **others: Any
 ) -> dict[str, Any]:
     check_alignment(X, {"y": y, "sample_weight": sample_weight, "censored": censored}, warn_user)
-    predicted, others = regressor.predict(X, **given(**others)), given(**others)
+    others = given(**others)
+    predicted = regressor.predict(X, **others)
     targets = check_real_targets(y, (*np.shape(predicted), 1)[:2])
     sides, logs = check_censoring(censored, targets.shape), None
     if np.ndim(censored) or sides is not None:

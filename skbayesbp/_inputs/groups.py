@@ -14,7 +14,7 @@ from skbayesbp._inputs.tables.labels import (
     Label,
     lookalikes,
     positions_among,
-    respellings,
+    respelling_in,
     sorted_labels,
 )
 
@@ -45,9 +45,8 @@ class Groups:
             raise ValueError(
                 f"groups needs at least 2 groups to tell how they vary, but has {len(levels)}."
             )
-        if alike := respellings(levels):
-            problem = "groups has labels that differ only in case, spaces or encoding, such as"
-            warn(UserWarning(f"{problem} {alike}. {RESPELLED}"))
+        if problem := respelling_in(levels, "groups has labels"):
+            warn(UserWarning(f"{problem} {RESPELLED}"))
         return cls(levels, len(levels), ())
 
     def codes(self, column: Column, warn: Warn) -> Integers:

@@ -24,7 +24,7 @@ from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.importances import MOST_ROWS
 from skbayesbp._model.report import explaining_failures
 from skbayesbp._model.setting import Setting
-from skbayesbp._model.sketch import Sketch, has_constant_target, with_ranges_of
+from skbayesbp._model.sketch import Sketch, has_constant_target
 from skbayesbp._model.specification import Specification
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import Classes
@@ -101,7 +101,7 @@ def _fit_with_stand_ins(
         )
         specification = replace(specification, task=declared)
     cells, rows = sketch.after(own[:], observed, labels)
-    training = TrainingTable(with_ranges_of(schema, cells, rows.weights), cells, completer)
+    training = TrainingTable(schema.with_ranges_of(cells, rows.weights), cells, completer)
     fit = sketched(
         specification, fit_model(specification, training, rows, monitor), cells, rows, len(own)
     )

@@ -13,7 +13,6 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
-from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import label_codes
 
@@ -53,7 +52,7 @@ class Sketch:
             models[code] = InputModel.fit(
                 table,
                 weights,
-                with_ranges_of(schema, table, weights),
+                schema.with_ranges_of(table, weights),
                 most_levels=MOST_DUMMIES,
                 method="mixture",
                 n_completions=size,
@@ -103,7 +102,3 @@ def _numbers_of(rows: Observations, labels: Any) -> list[Floats]:
 
 def has_constant_target(rows: Observations, labels: Any) -> bool:
     return labels is None and not np.ptp(rows.y[rows.weights > 0], axis=0).all()
-
-
-def with_ranges_of(schema: Schema, cells: Floats, weights: Floats) -> Schema:
-    return replace(schema, ranges=Ranges.of(cells, weights, schema.numeric))

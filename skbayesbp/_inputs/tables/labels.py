@@ -100,12 +100,15 @@ def _plain_spelling(label: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold().rstrip(".")
 
 
-def respellings(labels: Iterable[Any]) -> list[Any]:
-    """Return the first set of labels that differ only in case, spaces or encoding, if any."""
+def respelling_in(labels: Iterable[Any], subject: str) -> str | None:
+    """Describe the first set of labels that are spelt almost alike, if there is one."""
     spellings = defaultdict(list)
     for label in labels:
         spellings[_plain_spelling(label)].append(label)
-    return next((group for group in spellings.values() if len(group) > 1), [])
+    alike = next((group for group in spellings.values() if len(group) > 1), None)
+    if alike is None:
+        return None
+    return f"{subject} that differ only in case, spaces or encoding, such as {alike}."
 
 
 def lookalikes(labels: Iterable[Label], new: Sequence[Any]) -> list[Any]:

@@ -15,9 +15,8 @@ from skbayesbp._inputs.tables.cells import Cells, LazyCells, chunks_of
 from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array, names_of
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
 from skbayesbp._inputs.tables.kinds import Kind, StrayCellsError, kind_of
-from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respellings, sorted_labels
+from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respelling_in, sorted_labels
 from skbayesbp._inputs.tables.levels import level_counts
-from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._inputs.tables.schema import Schema
 from skbayesbp._inputs.tables.times import Clock
 
@@ -108,7 +107,7 @@ def _idle_columns(schema: Schema, cells: Cells, weights: Floats) -> tuple[list[i
 def with_ranges(
     schema: Schema, table: Table, cells: Cells, weights: Floats, findings: Findings
 ) -> Schema:
-    schema = replace(schema, ranges=Ranges.of(cells, weights, schema.numeric))
+    schema = schema.with_ranges_of(cells, weights)
     oddities.find_in_training(schema, table, cells, weights, findings)
     return schema
 
@@ -127,9 +126,8 @@ def _with_column(
         return schema
     if kind is Kind.TIMES:
         return replace(schema, clocks=schema.clocks | {j: Clock.of(column)})
-    if alike := respellings(levels := sorted_labels(counts)):
-        problem = f"{column} has levels that differ only in case, spaces or encoding, such as"
-        findings.remark(f"{problem} {alike}.", RESPELLED)
+    if problem := respelling_in(levels := sorted_labels(counts), f"{column} has levels"):
+        findings.remark(problem, RESPELLED)
     if (order := column.declared_order) and len(order) > 2:
         levels = tuple(map(plain_label, order))
         schema = replace(schema, ordered=(*schema.ordered, j))

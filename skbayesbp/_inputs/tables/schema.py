@@ -1,7 +1,7 @@
 """What each column of the training table holds, and how to read other tables like it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,11 +40,10 @@ class Schema:
         """Of each column; zero for a numeric one."""
         return np.array([len(self.levels.get(j, ())) for j in range(len(self.names))])
 
-    @property
-    def numeric(self) -> list[int]:
-        """The columns of numbers and of times."""
+    def with_ranges_of(self, cells: Cells, weights: Floats) -> "Schema":
         others = {*self.levels, *self.empty}
-        return [j for j in range(len(self.names)) if j not in others]
+        numeric = [j for j in range(len(self.names)) if j not in others]
+        return replace(self, ranges=Ranges.of(cells, weights, numeric))
 
     def read(
         self,
