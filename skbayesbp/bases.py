@@ -5,9 +5,9 @@ are. Any scikit-learn transformer can serve as a basis too.
 """
 
 from skbayesbp._core.publishing import publish
-from skbayesbp._parts.bases.conjunctions import Conjunctions
-from skbayesbp._parts.bases.families import Fourier, Hermite, Legendre, Polynomial, Spline
-from skbayesbp._parts.bases.radial import Radial
+from skbayesbp._terms.bases.conjunctions import Conjunctions
+from skbayesbp._terms.bases.families import Fourier, Hermite, Legendre, Polynomial, Spline
+from skbayesbp._terms.bases.radial import Radial
 
 __all__ = ["Conjunctions", "Fourier", "Hermite", "Legendre", "Polynomial", "Radial", "Spline"]
 

@@ -1,13 +1,13 @@
 """Models of the noise in numeric targets, for a regressor's `noise` parameter."""
 
 from skbayesbp._core.publishing import publish
-from skbayesbp._parts.likelihoods.additive import AdditiveNoise
-from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
-from skbayesbp._parts.likelihoods.gaussian import Gaussian
-from skbayesbp._parts.likelihoods.heavy_tailed import Laplace, StudentT
-from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
-from skbayesbp._parts.likelihoods.mixture import Mixture
-from skbayesbp._parts.likelihoods.poisson import Poisson
+from skbayesbp._families.additive import AdditiveNoise
+from skbayesbp._families.families import Beta, Gamma, Hurdle, NegativeBinomial
+from skbayesbp._families.gaussian import Gaussian
+from skbayesbp._families.heavy_tailed import Laplace, StudentT
+from skbayesbp._families.heteroscedastic import Heteroscedastic
+from skbayesbp._families.mixture import Mixture
+from skbayesbp._families.poisson import Poisson
 
 __all__ = [
     "AdditiveNoise",

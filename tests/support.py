@@ -9,12 +9,12 @@ from skbayesbp._core.backend import to_numpy
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.validation import check_skips
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.networks import MLP, layer_activation
+from skbayesbp._terms.networks import MLP, layer_activation
 from skbayesbp.likelihoods import AdditiveNoise
 from skbayesbp.priors import IndependentPrior, WeightDecay
 

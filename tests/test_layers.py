@@ -12,7 +12,7 @@ ROOT = Path(skbayesbp.__file__).parent
 LAYERS = [
     "_core",
     "distributions",
-    "_parts _inputs",
+    "_families _inputs _priors _solvers _terms",
     "bases likelihoods priors _posteriors",
     "_inference",
     "inference _targets",
@@ -72,8 +72,6 @@ def test_imports_point_down(path):
         assert package not in ("contextvars", "pandas")
         if package == "skbayesbp" and inner[0] != own:
             assert LAYER_OF[inner[0]] < LAYER_OF[own]
-        elif package == "skbayesbp" and own == "_parts":
-            assert inner[1] == path.parent.name, "no part imports another"
 
 
 @each([path for path in SOURCES if layer(path) in READERS])

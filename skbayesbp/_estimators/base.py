@@ -16,8 +16,8 @@ from skbayesbp._core.user_warnings import OneCall, Warn, warn_user
 from skbayesbp._core.validation import all_or_nothing
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.saved import SavedEstimator
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inputs.folds import HoldOut
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._targets.held_out import HeldOutRows
 
 

@@ -21,13 +21,13 @@ from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._estimators.row_arguments import requested
 from skbayesbp._estimators.scores import accuracy
+from skbayesbp._families.ordinal import Ordinal
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.labels import plain_label
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
 

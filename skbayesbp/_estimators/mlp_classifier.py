@@ -10,7 +10,7 @@ from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.completer import Completer
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inputs.tables import CategoricalFeatures
-from skbayesbp._parts.priors.family import PriorFamily
+from skbayesbp._priors.family import PriorFamily
 
 
 class BayesianMLPClassifier(BaseClassifier):

@@ -22,6 +22,7 @@ from skbayesbp._estimators.base import BasePredictor, Supervision
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
 from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._estimators.parameters import specification_of
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.groups import Groups, group_column
 from skbayesbp._inputs.tables import Table, as_table
@@ -35,8 +36,7 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.blocks import Blocks
 from skbayesbp._partitions.fit import fit_partitions
 from skbayesbp._partitions.sample import sample_of, sample_size
-from skbayesbp._parts.curvature.compacting import compacted
-from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._solvers.compacting import compacted
 from skbayesbp._targets.base import Observations, Task
 
 

@@ -16,6 +16,9 @@ from skbayesbp._core.validation import (
     check_skips,
 )
 from skbayesbp._estimators.saved import own_defaults
+from skbayesbp._families.gaussian import Gaussian
+from skbayesbp._families.heteroscedastic import Heteroscedastic
+from skbayesbp._families.resolve import resolve_noise
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import TARGETS, Pruning
@@ -31,13 +34,10 @@ from skbayesbp._model.architectures import (
 from skbayesbp._model.continuing import obstacle_in_settings
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.bases.resolve import resolve_basis
-from skbayesbp._parts.kernel import METRICS
-from skbayesbp._parts.likelihoods.gaussian import Gaussian
-from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
-from skbayesbp._parts.likelihoods.resolve import resolve_noise
-from skbayesbp._parts.networks import ACTIVATIONS
-from skbayesbp._parts.priors.resolve import resolve_prior
+from skbayesbp._priors.resolve import resolve_prior
+from skbayesbp._terms.bases.resolve import resolve_basis
+from skbayesbp._terms.kernel import METRICS
+from skbayesbp._terms.networks import ACTIVATIONS
 
 _NOT_FOR_MINIBATCHES = (
     *("prior", "prior_precision", "curvature", "inference", "prune"),

@@ -22,13 +22,13 @@ from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._estimators.row_arguments import requested
 from skbayesbp._estimators.scores import regression_score
+from skbayesbp._families.resolve import resolve_noise
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._parts.likelihoods.resolve import resolve_noise
 from skbayesbp._targets.base import Observations
 from skbayesbp._targets.numbers import NumericSettings
 from skbayesbp._targets.regression import Regression

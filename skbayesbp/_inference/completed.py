@@ -13,7 +13,7 @@ from skbayesbp._core.backend import (
 from skbayesbp._core.data import Rows
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.jacobian import Jacobian
-from skbayesbp._parts.networks import ForwardPass
+from skbayesbp._terms.networks import ForwardPass
 
 
 def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> tuple[float, Array]:

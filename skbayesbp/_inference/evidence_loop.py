@@ -20,7 +20,7 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
 from skbayesbp._inference.redrawing import with_fewer_completions
 from skbayesbp._inference.signs import descend_within_signs
-from skbayesbp._parts.curvature.effects import EffectsCurvature
+from skbayesbp._solvers.effects import EffectsCurvature
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 

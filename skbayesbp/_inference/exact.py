@@ -10,9 +10,9 @@ from skbayesbp._core.data import Rows
 from skbayesbp._core.differences import hessian_of, row_slopes
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.curvature.effects import EffectSums
-from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
-from skbayesbp._parts.networks import ForwardPass
+from skbayesbp._solvers.effects import EffectSums
+from skbayesbp._solvers.weight_space import WeightSpaceCurvature
+from skbayesbp._terms.networks import ForwardPass
 
 _ROWS = ((0, 1), (0, 1))  # sums over the rows, and over the units or outputs of each
 

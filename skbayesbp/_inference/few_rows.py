@@ -11,13 +11,13 @@ import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.noise import log_prior_of_noise
 from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
 from skbayesbp._inference.row_fits import RowFits
-from skbayesbp._parts.curvature.row_kernel import FactoredRows
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.noise import log_prior_of_noise
-from skbayesbp._parts.priors.hyperpriors import HalfCauchy
+from skbayesbp._priors.hyperpriors import HalfCauchy
+from skbayesbp._solvers.row_kernel import FactoredRows
 
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
 # Logs of variances: the noise's over that of y, and the prior's over its fitted value.

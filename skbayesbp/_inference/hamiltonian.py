@@ -8,7 +8,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._solvers import LAYERWISE
 
 _WANTED_CHANCE = 0.75
 _DAMPING = 100.0  # on the prior, in the metric alone

@@ -9,7 +9,7 @@ from scipy import optimize, special
 from scipy.linalg import lapack
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._parts.kernel import RoughKernel
+from skbayesbp._terms.kernel import RoughKernel
 
 _LEAST_POWER = 0.25  # a rougher kernel cannot be told from noise
 # The priors, on the logs: of the columns' lengths about their mean, and of the rest.

@@ -8,10 +8,10 @@ import numpy as np
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inference.kernel_evidence import inverse_of
 from skbayesbp._inputs.merging import merge_rows
-from skbayesbp._parts.kernel import RoughKernel
 from skbayesbp._posteriors.kernel import KernelPosterior, covariance_root
 from skbayesbp._posteriors.local_scale import local_sizes, neighbour_weights
 from skbayesbp._posteriors.partition import Partition
+from skbayesbp._terms.kernel import RoughKernel
 
 _MOST_SITES = 2500  # in one region
 # Repeats that agree exactly would otherwise earn a density without bound.

@@ -16,7 +16,7 @@ from skbayesbp._inference.pruning import Pruning
 from skbayesbp._inference.separable import loosened
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inference.watching import with_watched_rows
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood
-from skbayesbp._parts.networks.wide import WideNetworks
 from skbayesbp._posteriors.bagged import BaggedPosterior, features_of
+from skbayesbp._terms.networks.wide import WideNetworks
 
 _MOST_ROWS = 5000  # whose curvature stands for that of all
 

@@ -9,7 +9,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
-from skbayesbp._parts.networks.wide import WideNetworks
+from skbayesbp._terms.networks.wide import WideNetworks
 
 _STEP, _WARM_UP_STEPS, _STEADY_SHARE = 0.005, 30, 0.4
 _QUICKER = {"gains": 2.0, "frequencies": 2 * np.pi}

@@ -14,14 +14,14 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.redrawing import REDRAWS_PER_ROW, n_redrawn, redrawn_at
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows
 from skbayesbp._inference.signs import log_share_within_signs
 from skbayesbp._inputs.folds import held_out_share
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.networks import log_equivalent_minima
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._terms.networks import log_equivalent_minima
 
 _MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared

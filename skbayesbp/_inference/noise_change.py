@@ -16,7 +16,7 @@ from skbayesbp._inference.evidence_loop import Schedule, Training, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 
 _CLEAR_GAIN = 10.0  # nats of likelihood
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from skbayesbp import _solvers as forms
 from skbayesbp._core.backend import (
     Array,
     Floats,
@@ -22,12 +23,11 @@ from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
-from skbayesbp._parts import curvature as forms
-from skbayesbp._parts.curvature.row_kernel import RowKernelCurvature
-from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature, gauss_newton_matrix
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.networks import MLP, ForwardPass
+from skbayesbp._solvers.row_kernel import RowKernelCurvature
+from skbayesbp._solvers.weight_space import WeightSpaceCurvature, gauss_newton_matrix
+from skbayesbp._terms.networks import MLP, ForwardPass
 
 # A gradient is mostly elementwise passes, which are fastest on chunks that stay in cache.
 _CACHED_VALUES = 2**16

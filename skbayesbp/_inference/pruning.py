@@ -15,7 +15,7 @@ from skbayesbp._inference.evidence_loop import (
 )
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.pruning_tests import TESTS
-from skbayesbp._parts.networks.surgery import single_weights, whole_units, without
+from skbayesbp._terms.networks.surgery import single_weights, whole_units, without
 
 TARGETS = {
     "both": (whole_units, single_weights),

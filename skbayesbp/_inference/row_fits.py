@@ -17,8 +17,8 @@ from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._inference.completed import RowQuadratic
-from skbayesbp._parts.curvature.effects import EffectsCurvature
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._solvers.effects import EffectsCurvature
 
 _LEAST_SLACK = 1e-12
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._inference.evidence_loop import Training
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 
 
 @dataclass(frozen=True)

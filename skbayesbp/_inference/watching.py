@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skbayesbp._core.backend import Floats, to_numpy
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.likelihoods.calibration import Calibration
 
 _SHARE, _MOST_ROWS, _FEWEST_ROWS = 0.1, 1000, 50
 _PLENTY_PER_WEIGHT = 10  # rows times outputs, beyond which every leverage is small

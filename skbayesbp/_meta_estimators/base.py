@@ -25,6 +25,7 @@ from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
 from skbayesbp._estimators.row_arguments import given, requested
 from skbayesbp._estimators.scores import was_censored
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
@@ -35,7 +36,6 @@ from skbayesbp._meta_estimators.wrappers import (
     through_pipelines,
 )
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
 from skbayesbp._pooling.predictions import PooledClasses, PooledNumbers

@@ -7,7 +7,7 @@ from skbayesbp._estimators.base import fitted_model
 from skbayesbp._meta_estimators.candidates import Candidate
 from skbayesbp._meta_estimators.wrappers import best_network, network_of
 from skbayesbp._model.fitted import FittedModel
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 
 # Work is in rows times weights times rounds; one core does some 2e7 in a second. With this many
 # weights, a round's curvature costs as much again as its descent.

@@ -8,13 +8,13 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from skbayesbp._families.families import NegativeBinomial
+from skbayesbp._families.gaussian import Gaussian
+from skbayesbp._families.noise import NoiseFamily
+from skbayesbp._families.poisson import Poisson
+from skbayesbp._families.resolve import NOISES
 from skbayesbp._meta_estimators.wrappers import last_step, network_of, preprocessing_steps
-from skbayesbp._parts.likelihoods.families import NegativeBinomial
-from skbayesbp._parts.likelihoods.gaussian import Gaussian
-from skbayesbp._parts.likelihoods.noise import NoiseFamily
-from skbayesbp._parts.likelihoods.poisson import Poisson
-from skbayesbp._parts.likelihoods.resolve import NOISES
-from skbayesbp._parts.priors.resolve import PRIORS
+from skbayesbp._priors.resolve import PRIORS
 
 
 def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
+from skbayesbp._families.families import Beta, Gamma, Hurdle, NegativeBinomial
 from skbayesbp._targets.support import Support
 
 Settings = dict[str, Any]

@@ -10,6 +10,8 @@ from sklearn.base import clone, is_classifier
 
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._estimators.parameters import specification_of
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._meta_estimators.budget import Budget
 from skbayesbp._meta_estimators.candidates import (
@@ -21,8 +23,6 @@ from skbayesbp._meta_estimators.families import ORDINAL, REAL, Family, Settings
 from skbayesbp._meta_estimators.fitting import Fitter
 from skbayesbp._meta_estimators.wrappers import best_network, layers, network_of
 from skbayesbp._model.fitted import FittedModel
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 
 
 def _network(

@@ -8,10 +8,10 @@ from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._inputs.pipeline import InputPipeline
-from skbayesbp._parts.bases.features import Basis, Design, Sample
-from skbayesbp._parts.networks import ACTIVATIONS, MLP, layer_activation
-from skbayesbp._parts.priors.family import PriorFamily
 from skbayesbp._posteriors.gaussian import expand
+from skbayesbp._priors.family import PriorFamily
+from skbayesbp._terms.bases.features import Basis, Design, Sample
+from skbayesbp._terms.networks import ACTIVATIONS, MLP, layer_activation
 
 _MOST_SAMPLED_ROWS = 20_000
 

@@ -23,7 +23,7 @@ from skbayesbp._model.row_span import RowSpan
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.curvature import LAYERWISE
+from skbayesbp._solvers import LAYERWISE
 from skbayesbp._targets.base import EncodedTargets
 from skbayesbp._targets.held_out import HeldOutRows
 

@@ -20,10 +20,10 @@ from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure, 
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.bases.features import Design
-from skbayesbp._parts.priors.smoothness import Smoothness
-from skbayesbp._parts.priors.weight_decay import WeightDecay
+from skbayesbp._priors.smoothness import Smoothness
+from skbayesbp._priors.weight_decay import WeightDecay
 from skbayesbp._targets.base import Observations
+from skbayesbp._terms.bases.features import Design
 
 # Earlier rows pin a network's function, and not how its layers share the scale. Batch by batch, one
 # layer's weights would grow until float64 failed, so its precision stops falling here.

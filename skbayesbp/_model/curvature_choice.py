@@ -6,8 +6,8 @@ from skbayesbp._core.backend import Array
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.limits import speedup_on
 from skbayesbp._core.memory import has_room, require_memory, working_memory
-from skbayesbp._parts.curvature import LAYERWISE, n_stored
-from skbayesbp._parts.networks import MLP
+from skbayesbp._solvers import LAYERWISE, n_stored
+from skbayesbp._terms.networks import MLP
 
 CURVATURES = ("auto", "gauss_newton", "exact", *LAYERWISE)
 # Training holds the best round's, the latest round's and the one being built.

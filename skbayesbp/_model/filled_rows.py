@@ -10,6 +10,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.memory import require_memory
+from skbayesbp._families.calibration import UNCALIBRATED
 from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTable
@@ -18,7 +19,6 @@ from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
 from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.report import of_noise
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp._targets.numbers import NumericTarget

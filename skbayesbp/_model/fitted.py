@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.sketch import Sketch
-from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.sampled import SampledPosterior

@@ -8,10 +8,10 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inference.row_fits import HeldOut, log_densities
 from skbayesbp._inputs.folds import Deal, HoldOut
 from skbayesbp._model.grouping import merged_groups
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp._targets.numbers import NumericTarget

@@ -2,11 +2,11 @@
 
 from skbayesbp._core.backend import Array
 from skbayesbp._core.user_warnings import Warn
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Predictor, SampledModel
 from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers
 from skbayesbp._model.sampled_predictions import SampledClasses, SampledNumbers
-from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._targets.numbers import NumericTarget
 
 

@@ -13,6 +13,11 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
+from skbayesbp._families.additive import AdditiveLikelihood
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.noise import NumericLikelihood
 from skbayesbp._inputs.groups import group_column
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
@@ -21,11 +26,6 @@ from skbayesbp._inputs.tables.columns import row_name
 from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
 from skbayesbp._model.new_levels import NewLevels
-from skbayesbp._parts.likelihoods.additive import AdditiveLikelihood
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
-from skbayesbp._parts.likelihoods.noise import NumericLikelihood
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.local_scale import without_noise
 from skbayesbp._targets.numbers import NumericTarget

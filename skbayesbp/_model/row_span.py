@@ -15,8 +15,8 @@ from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._model.architectures import Structure
 from skbayesbp._model.setting import Setting
-from skbayesbp._parts.networks import MLP
-from skbayesbp._parts.priors.weight_decay import WeightDecay
+from skbayesbp._priors.weight_decay import WeightDecay
+from skbayesbp._terms.networks import MLP
 
 _FEWEST_INPUTS, _INPUTS_PER_ROW = 100, 1.5  # from which it saves time
 

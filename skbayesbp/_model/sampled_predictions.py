@@ -11,9 +11,9 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers, sampled_rows
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 from skbayesbp._posteriors.sampled import SampledPosterior, factors_of
 from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import OverDraws, over_completions

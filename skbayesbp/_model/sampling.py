@@ -9,6 +9,8 @@ import numpy as np
 from skbayesbp._core.backend import Floats, Integers, to_numpy
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.memory import require_memory
+from skbayesbp._families.calibration import UNCALIBRATED
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.mcmc import MCMC, run_chains
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.mixing import r_hat_and_size
@@ -16,8 +18,6 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._model.fitted import Fit, FittedModel, SampledModel
 from skbayesbp._model.sampled_predictions import smoothed
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED
-from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._posteriors.sampled import TINY_VARIANCE, SampledPosterior
 
 _N_WATCHED_ROWS, _WORST_SHARE = 200, 0.1

@@ -9,6 +9,7 @@ from skbayesbp._core.backend import Floats, Integers, has_true_single, moved_to,
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Prior
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inference.few_rows import own_calibration, shortfall
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
@@ -23,12 +24,11 @@ from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.curvature.effects import EffectsCurvature
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.networks import MLP
-from skbayesbp._parts.priors.effects import PriorWithEffects
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._priors.effects import PriorWithEffects
+from skbayesbp._solvers.effects import EffectsCurvature
 from skbayesbp._targets.base import EncodedTargets
+from skbayesbp._terms.networks import MLP
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import Pruning
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._model.architectures import Architecture, FixedBasis, HiddenLayers
-from skbayesbp._parts.curvature import LAYERWISE
-from skbayesbp._parts.priors.family import PriorFamily
+from skbayesbp._priors.family import PriorFamily
+from skbayesbp._solvers import LAYERWISE
 from skbayesbp._targets.base import Task
 
 

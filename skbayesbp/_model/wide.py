@@ -13,6 +13,8 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import random_state_of
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.heteroscedastic import VaryingNoise
 from skbayesbp._inference.last_layer import last_layer_posterior
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inference.monitor import Monitor
@@ -21,11 +23,9 @@ from skbayesbp._model.architectures import WideLayers
 from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.heteroscedastic import VaryingNoise
-from skbayesbp._parts.networks import layer_activation
-from skbayesbp._parts.networks.wide import WideNetworks
 from skbayesbp._posteriors.bagged import BaggedPosterior
+from skbayesbp._terms.networks import layer_activation
+from skbayesbp._terms.networks.wide import WideNetworks
 
 _MOST_WATCHED_ROWS = 2000  # of each fold, after every round
 _PATIENCE = 8  # rounds without a gain, beyond as many as led to the best one

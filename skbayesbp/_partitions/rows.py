@@ -21,7 +21,7 @@ from skbayesbp._partitions.blocks import (
     persisted,
     reduced,
 )
-from skbayesbp._parts.curvature.weight_space import gauss_newton_matrix
+from skbayesbp._solvers.weight_space import gauss_newton_matrix
 
 # Reads a block, and returns its encoded rows, and the sum of their targets' log Jacobians.
 Encoder = Callable[[Block, Warn], tuple[Dataset, float]]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._pooling.stacking import HeldOutTable
 from skbayesbp._pooling.weighting import mixture_weights
 from skbayesbp.distributions._mixtures import blend_logs

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import RowScores
-from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions._mixtures import blend_logs

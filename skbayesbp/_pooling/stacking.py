@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inputs.folds import ENOUGH_ROWS
-from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp._pooling.weighting import without_negligible
 from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp.distributions._mixtures import blend, blend_logs

@@ -8,7 +8,7 @@ import numpy as np
 from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.differences import leading_slopes
-from skbayesbp._parts.networks.wide import Pass, WideNetworks
+from skbayesbp._terms.networks.wide import Pass, WideNetworks
 
 
 def features_of(done: Pass) -> Floats:

@@ -11,8 +11,8 @@ from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import chunk_budget, row_slices
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import FeatureMap
-from skbayesbp._parts.curvature.effects import EffectsCurvature
-from skbayesbp._parts.networks import MLP, ForwardPass
+from skbayesbp._solvers.effects import EffectsCurvature
+from skbayesbp._terms.networks import MLP, ForwardPass
 
 _CACHED_VALUES = 2**16
 

@@ -11,8 +11,8 @@ from skbayesbp._core.backend import Array, Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.differences import leading_slopes
 from skbayesbp._core.memory import working_memory
-from skbayesbp._parts.kernel import N_UNITS, RoughKernel
 from skbayesbp._posteriors.partition import Partition
+from skbayesbp._terms.kernel import N_UNITS, RoughKernel
 
 _CACHED_VALUES = 2**17
 

@@ -9,8 +9,8 @@ from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import FeatureMap
-from skbayesbp._parts.networks import MLP
 from skbayesbp._posteriors.gaussian import expand
+from skbayesbp._terms.networks import MLP
 
 TINY_VARIANCE = 1e-14  # of an output that is known, so that its covariance has a root
 

@@ -11,20 +11,7 @@ import numpy as np
 
 from skbayesbp import bases, inference, likelihoods, priors
 from skbayesbp._core.layouts import InputLayout
-from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
-from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
-from skbayesbp._inputs.group_slopes import Slope
-from skbayesbp._inputs.groups import Groups
-from skbayesbp._inputs.tables import ranges, times
-from skbayesbp._model import fitted
-from skbayesbp._model.fit_check import FitCheck
-from skbayesbp._model.sketch import Sketch
-from skbayesbp._parts import networks
-from skbayesbp._parts.bases import conjunctions, features, products, radial, transformer
-from skbayesbp._parts.curvature import blocks, dual, effects, layerwise, weight_space
-from skbayesbp._parts.kernel import RoughKernel
-from skbayesbp._parts.likelihoods import (
+from skbayesbp._families import (
     additive,
     categorical,
     dispersed,
@@ -36,9 +23,17 @@ from skbayesbp._parts.likelihoods import (
     shaped_density,
     shapes,
 )
-from skbayesbp._parts.likelihoods.calibration import Calibration
-from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
-from skbayesbp._parts.networks.wide import WideNetworks
+from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.poisson import PoissonLikelihood
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
+from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
+from skbayesbp._inputs.group_slopes import Slope
+from skbayesbp._inputs.groups import Groups
+from skbayesbp._inputs.tables import ranges, times
+from skbayesbp._model import fitted
+from skbayesbp._model.fit_check import FitCheck
+from skbayesbp._model.sketch import Sketch
 from skbayesbp._pooling.pool import FittedPool
 from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._posteriors.bagged import BaggedPosterior
@@ -48,7 +43,12 @@ from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._saving import packing
+from skbayesbp._solvers import blocks, dual, effects, layerwise, weight_space
 from skbayesbp._targets import bounded, classes, heaped, numbers
+from skbayesbp._terms import networks
+from skbayesbp._terms.bases import conjunctions, features, products, radial, transformer
+from skbayesbp._terms.kernel import RoughKernel
+from skbayesbp._terms.networks.wide import WideNetworks
 from skbayesbp.distributions import _densities
 
 TAG = "__skbayesbp__"

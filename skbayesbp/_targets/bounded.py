@@ -7,14 +7,14 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.families import Beta
+from skbayesbp._families.poisson import Poisson, PoissonLikelihood
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.scaling import Scaling
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
-from skbayesbp._parts.likelihoods.families import Beta
-from skbayesbp._parts.likelihoods.poisson import Poisson, PoissonLikelihood
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.numbers import (
     NumericSettings,

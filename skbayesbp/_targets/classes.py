@@ -14,12 +14,12 @@ from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.limits import check_outputs
 from skbayesbp._core.validation import check_magnitudes
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.ordinal import Ordinal
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._inputs.tables.labels import plain_label, positions_among
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.ordinal import Ordinal
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
 from skbayesbp._targets.held_out import LabelRescorer
 

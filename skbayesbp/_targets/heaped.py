@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.masses import MassesLikelihood
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.masses import MassesLikelihood
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.numbers import NumericSettings, NumericTarget, PlainTarget
 from skbayesbp.distributions._law import OutputLaw

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inference.row_fits import HeldOut, log_densities
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
 from skbayesbp._targets.support import Support
 
 

@@ -13,22 +13,22 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.validation import check_magnitudes
-from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._inputs.scaling import Scaling
-from skbayesbp._parts.likelihoods.additive import AdditiveNoise
-from skbayesbp._parts.likelihoods.calibration import UNCALIBRATED, Calibration
-from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
-from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
-from skbayesbp._parts.likelihoods.mixture import Mixture, MixtureLikelihood
-from skbayesbp._parts.likelihoods.noise import (
+from skbayesbp._families.additive import AdditiveNoise
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.heteroscedastic import Heteroscedastic
+from skbayesbp._families.mixture import Mixture, MixtureLikelihood
+from skbayesbp._families.noise import (
     NOISE_RANGE,
     ConstantNoise,
     ContinuousNoise,
     NoiseFamily,
     NoiseLikelihood,
 )
-from skbayesbp._parts.likelihoods.shaped_density import ShapedDensity
+from skbayesbp._families.shaped_density import ShapedDensity
+from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.scaling import Scaling
 from skbayesbp._targets.base import EncodedTargets, Observations, Target
 from skbayesbp._targets.held_out import NumberRescorer
 from skbayesbp.distributions import _transforms

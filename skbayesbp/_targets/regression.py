@@ -10,15 +10,15 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.layouts import Affine
 from skbayesbp._core.limits import check_outputs
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.families import Beta, Gamma, Hurdle, NegativeBinomial
+from skbayesbp._families.gaussian import Gaussian
+from skbayesbp._families.heteroscedastic import Heteroscedastic
+from skbayesbp._families.masses import MassesLikelihood
+from skbayesbp._families.mixture import Mixture
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
-from skbayesbp._parts.likelihoods.families import Beta, Gamma, Hurdle, NegativeBinomial
-from skbayesbp._parts.likelihoods.gaussian import Gaussian
-from skbayesbp._parts.likelihoods.heteroscedastic import Heteroscedastic
-from skbayesbp._parts.likelihoods.masses import MassesLikelihood
-from skbayesbp._parts.likelihoods.mixture import Mixture
 from skbayesbp._targets.base import EncodedTargets, Observations
 from skbayesbp._targets.bounded import Amounts, Counts, Shares
 from skbayesbp._targets.heaped import Heaped

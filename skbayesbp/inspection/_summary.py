@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from skbayesbp._estimators.base import fitted_model
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp._model.fitted import FittedModel, SampledModel
-from skbayesbp._parts.curvature import LAYERWISE
-from skbayesbp._parts.curvature.effects import EffectsCurvature
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.noise import NoiseLikelihood
+from skbayesbp._solvers import LAYERWISE
+from skbayesbp._solvers.effects import EffectsCurvature
 
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations

@@ -16,8 +16,8 @@ from skbayesbp._core.user_warnings import ExpectingFarRows
 from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators.base import fitted_model, predictions
 from skbayesbp._meta_estimators.wrappers import is_pool, network_with_evidence, through_pipelines
-from skbayesbp._parts.priors.resolve import resolve_prior
 from skbayesbp._posteriors.sampled import SampledPosterior
+from skbayesbp._priors.resolve import resolve_prior
 from skbayesbp.priors import Smoothness, WeightDecay
 
 

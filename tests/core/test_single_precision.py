@@ -46,7 +46,7 @@ def test_a_false_invalid_flag_from_a_product_is_not_reported(
         def __rmatmul__(self, other):
             return flagged_product(other, self)
 
-    modules = ["_core.data", "_parts.curvature.dual", "_parts.curvature.weight_space"]
+    modules = ["_core.data", "_solvers.dual", "_solvers.weight_space"]
     replace_rounding(monkeypatch, lambda array: single(array).view(Alarming), modules)
     assert_allclose(model.fit(X, y).log_evidence_, expected)
     assert alarms
@@ -57,7 +57,7 @@ def test_rows_that_give_nan_in_float32_are_trained_on_in_float64(monkeypatch):
     schedule = Schedule(max_rounds=3, tol=1e-3)
     expected = train(objective, weights, schedule).minimum.weights
     replace_rounding(monkeypatch, lambda array: np.full_like(single(array), np.inf), ["_core.data"])
-    replace_rounding(monkeypatch, lambda array: array, ["_parts.curvature.weight_space"])
+    replace_rounding(monkeypatch, lambda array: array, ["_solvers.weight_space"])
     trained = train(replace(objective, may_round=True), weights, schedule)
     assert_array_equal(trained.minimum.weights, expected)
 

@@ -16,7 +16,7 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
-from skbayesbp._parts.likelihoods.resolve import NOISES
+from skbayesbp._families.resolve import NOISES
 from skbayesbp.distributions._law import Law
 from skbayesbp.inference import MCMC
 from skbayesbp.likelihoods import Gamma, Hurdle, NegativeBinomial

@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes, make_blobs
 from sklearn.linear_model import BayesianRidge
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch
-from skbayesbp._parts.networks import ACTIVATIONS
+from skbayesbp._terms.networks import ACTIVATIONS
 
 from support import noisy_plane, noisy_surface
 

@@ -13,14 +13,14 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, inspection
 from skbayesbp._core.data import Targets
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference import kernel_sites
 from skbayesbp._inference.class_link import fitted_link
 from skbayesbp._inference.kernel_evidence import KernelEvidence
 from skbayesbp._inference.kernel_sites import Conditioned, Sites
-from skbayesbp._parts.kernel import RoughKernel
-from skbayesbp._parts.likelihoods.categorical import Categorical
 from skbayesbp._posteriors.local_scale import local_sizes, neighbour_weights
 from skbayesbp._posteriors.partition import Partition
+from skbayesbp._terms.kernel import RoughKernel
 
 from support import finite_differences, noisy_surface
 
@@ -52,7 +52,7 @@ def test_rows_that_nearly_coincide_keep_their_distance():
 
 @pytest.mark.parametrize("power", [0.3, 0.6, 1.0])
 def test_random_units_have_the_kernel_as_their_covariance(power, monkeypatch):
-    monkeypatch.setattr("skbayesbp._parts.kernel.N_UNITS", 2**17)
+    monkeypatch.setattr("skbayesbp._terms.kernel.N_UNITS", 2**17)
     rows, kernel = np.abs(mixed_rows(10)), mixed_kernel(power)
     assert_allclose(kernel.units(rows) @ kernel.units(rows).T, kernel(rows, rows), atol=0.012)
 

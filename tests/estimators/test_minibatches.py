@@ -8,11 +8,11 @@ from sklearn.datasets import make_moons
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, inspection
 from skbayesbp._core.data import Targets
+from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.last_layer import last_layer_posterior
 from skbayesbp._inference.minibatches import MinibatchDescent
-from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.networks import layer_activation
-from skbayesbp._parts.networks.wide import WideNetworks
+from skbayesbp._terms.networks import layer_activation
+from skbayesbp._terms.networks.wide import WideNetworks
 
 from support import finite_differences, noisy_surface
 

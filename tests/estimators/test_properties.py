@@ -16,12 +16,12 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 import skbayesbp as sk
+from skbayesbp._families.resolve import NOISES
 from skbayesbp._model.curvature_choice import CURVATURES
-from skbayesbp._parts.bases.resolve import BASES
-from skbayesbp._parts.likelihoods.resolve import NOISES
-from skbayesbp._parts.networks import ACTIVATIONS
-from skbayesbp._parts.priors.resolve import PRIORS
+from skbayesbp._priors.resolve import PRIORS
 from skbayesbp._targets.classes import OUTPUTS
+from skbayesbp._terms.bases.resolve import BASES
+from skbayesbp._terms.networks import ACTIVATIONS
 
 from support import noisy_surface, with_gaps
 

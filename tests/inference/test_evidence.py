@@ -11,11 +11,11 @@ from skbayesbp import BayesianMLPRegressor
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.quadrature import gaussian_log_width
+from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.evidence_loop import Schedule, train
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 from skbayesbp.priors import HalfCauchy, LogUniform, WeightDecay
 
 from support import (

@@ -21,7 +21,7 @@ from skbayesbp._inputs import pipeline
 from skbayesbp._inputs.tables.cells import ColumnStatistics, LazyCells
 from skbayesbp._model.architectures import HiddenLayers
 from skbayesbp._model.curvature_choice import choose_curvature
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 
 from support import noisy_plane, noisy_surface, with_gaps
 

@@ -8,7 +8,7 @@ from sklearn.datasets import make_friedman1
 
 from skbayesbp import BayesianMLPRegressor
 from skbayesbp._inference.pruning_tests import TESTS
-from skbayesbp._parts.networks.surgery import single_weights, whole_units, without
+from skbayesbp._terms.networks.surgery import single_weights, whole_units, without
 
 from support import EXACT_LINEAR, linear_log_evidence, noisy_plane, random_objective, rows_of
 

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._families.poisson import PoissonLikelihood
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
-from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 from skbayesbp.priors import WeightDecay
 
 from support import noisy_plane, noisy_surface, random_objective

@@ -13,7 +13,7 @@ from sklearn import config_context
 import skbayesbp as sk
 from skbayesbp._core.data import Dataset
 from skbayesbp._inference.exact import exact_curvature
-from skbayesbp._parts.priors.effects import PriorWithEffects
+from skbayesbp._priors.effects import PriorWithEffects
 
 from support import finite_differences, random_objective, rows_of
 

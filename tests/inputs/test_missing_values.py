@@ -17,11 +17,11 @@ from skbayesbp import (
 )
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 from skbayesbp.priors import WeightDecay
 
 from support import EXACT_LINEAR, finite_differences, noisy_surface, random_objective, with_gaps

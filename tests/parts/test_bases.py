@@ -17,8 +17,8 @@ from skbayesbp import (
     bases,
 )
 from skbayesbp._core.layouts import InputLayout
-from skbayesbp._parts.bases.features import Sample
-from skbayesbp._parts.bases.resolve import BASES
+from skbayesbp._terms.bases.features import Sample
+from skbayesbp._terms.bases.resolve import BASES
 from skbayesbp.priors import Smoothness
 
 from support import finite_differences, linear_log_evidence, noisy_surface, with_gaps, with_ones

@@ -13,13 +13,13 @@ from skbayesbp import likelihoods as noises
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import ContinuousNoise
+from skbayesbp._families.resolve import NOISES
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.likelihoods.noise import ContinuousNoise
-from skbayesbp._parts.likelihoods.resolve import NOISES
-from skbayesbp._parts.networks import ACTIVATIONS, MLP
-from skbayesbp._parts.priors.resolve import PRIORS
+from skbayesbp._priors.resolve import PRIORS
+from skbayesbp._terms.networks import ACTIVATIONS, MLP
 
 from support import CauchyPrior, LogisticNoise, finite_differences, noisy_surface, with_gaps
 

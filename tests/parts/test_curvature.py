@@ -8,12 +8,12 @@ from scipy import special
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.backend import upper_cholesky
-from skbayesbp._parts.curvature.compacting import compacted
-from skbayesbp._parts.curvature.dual import DualCurvature
-from skbayesbp._parts.curvature.row_kernel import RowKernelCurvature
-from skbayesbp._parts.curvature.weight_space import WeightSpaceCurvature
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._saving.format_3 import to_data
+from skbayesbp._solvers.compacting import compacted
+from skbayesbp._solvers.dual import DualCurvature
+from skbayesbp._solvers.row_kernel import RowKernelCurvature
+from skbayesbp._solvers.weight_space import WeightSpaceCurvature
 
 from support import (
     finite_differences,

@@ -10,12 +10,12 @@ from scipy import integrate, special, stats
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
-from skbayesbp._parts.likelihoods.dispersed import DispersedLikelihood
-from skbayesbp._parts.likelihoods.gaussian import GaussianLikelihood
-from skbayesbp._parts.likelihoods.masses import MassesLikelihood
-from skbayesbp._parts.likelihoods.mixture import MixtureLikelihood
-from skbayesbp._parts.likelihoods.ordinal import Ordinal
-from skbayesbp._parts.likelihoods.shaped_density import ShapedDensity
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.gaussian import GaussianLikelihood
+from skbayesbp._families.masses import MassesLikelihood
+from skbayesbp._families.mixture import MixtureLikelihood
+from skbayesbp._families.ordinal import Ordinal
+from skbayesbp._families.shaped_density import ShapedDensity
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._densities import BetaDensity, GammaDensity, NegativeBinomialDensity
 from skbayesbp.distributions._linked import Linked

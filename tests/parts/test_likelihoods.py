@@ -5,7 +5,7 @@ from scipy import integrate, special, stats
 
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
-from skbayesbp._parts.likelihoods.categorical import Categorical
+from skbayesbp._families.categorical import Categorical
 
 from support import finite_differences, random_objective, rows_of
 

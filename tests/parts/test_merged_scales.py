@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from skbayesbp._parts.likelihoods.calibration import Calibration
+from skbayesbp._families.calibration import Calibration
 from skbayesbp.distributions._numerics import quantiles
 from skbayesbp.likelihoods import Laplace, StudentT
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from skbayesbp._parts.networks import ACTIVATIONS, MLP, layer_activation, log_equivalent_minima
-from skbayesbp._parts.networks.surgery import single_weights, without
+from skbayesbp._terms.networks import ACTIVATIONS, MLP, layer_activation, log_equivalent_minima
+from skbayesbp._terms.networks.surgery import single_weights, without
 
 from support import finite_differences, random_objective, rows_of
 

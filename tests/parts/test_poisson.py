@@ -15,8 +15,8 @@ from skbayesbp import (
     RestartEnsemble,
 )
 from skbayesbp._core.data import Dataset, Targets
+from skbayesbp._families.poisson import PoissonLikelihood
 from skbayesbp._inference.exact import exact_hessian
-from skbayesbp._parts.likelihoods.poisson import PoissonLikelihood
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._poisson import PoissonLogNormal, log_probability
 from skbayesbp.inspection import summary

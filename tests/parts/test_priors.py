@@ -12,9 +12,9 @@ from skbayesbp import (
 )
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.objective import Objective
-from skbayesbp._parts.likelihoods.categorical import Categorical
-from skbayesbp._parts.networks import MLP
+from skbayesbp._terms.networks import MLP
 from skbayesbp.bases import Polynomial
 from skbayesbp.priors import (
     Entropic,

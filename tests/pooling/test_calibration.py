@@ -19,9 +19,9 @@ from skbayesbp import (
     RestartEnsemble,
 )
 from skbayesbp._estimators.base import Supervision, fitted_model, supervised
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.row_fits import log_densities
 from skbayesbp._inputs.folds import Folds, HoldOut
-from skbayesbp._parts.likelihoods.calibration import Calibration
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 from support import noisy_surface

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._parts.curvature.dual import DualCurvature
+from skbayesbp._solvers.dual import DualCurvature
 
 from stored_models import catalogue, store
 from support import noisy_plane, random_objective

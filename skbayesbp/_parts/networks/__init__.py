@@ -1,8 +1,0 @@
-"""Networks map a flat weight vector to raw outputs, and know no loss."""
-
-from skbayesbp._parts.networks.activations import ACTIVATIONS, layer_activation
-from skbayesbp._parts.networks.forward_pass import ForwardPass
-from skbayesbp._parts.networks.mlp import MLP
-from skbayesbp._parts.networks.symmetry import log_equivalent_minima
-
-__all__ = ["ACTIVATIONS", "MLP", "ForwardPass", "layer_activation", "log_equivalent_minima"]
