@@ -47,21 +47,37 @@ def bulk_time(predict, X: pd.DataFrame) -> float:
 
 def kind_of(member) -> str:
     if member.kernel or member.solver == "adam":
-        return member.kernel or "wide"
+        return "kernel" if member.kernel else "wide"
     return "small" if member.hidden_layer_sizes else "linear"
 
 
-def score_search(task: str, seed: int, X, y, X_test, y_test) -> dict:
+def log_density(task: str, model, X: pd.DataFrame, y: np.ndarray) -> float:
+    X, y = X[:MOST_ROWS_FOR_INTERVALS], y[:MOST_ROWS_FOR_INTERVALS]
+    if task == "regression":
+        return model.predict_distribution(X).logpdf(y).mean()
+    return -error_of("multiclass", y, model.predict_proba(X))
+
+
+def score_selection(task: str, search, X_test, y_test) -> dict:
+    """How well the evidence ranks the members, and how far `best_estimator_` is from the best."""
+    densities = np.array([log_density(task, each, X_test, y_test) for each in search.estimators_])
+    evidences = pd.Series(search.log_evidences_)
+    return {
+        "best_trails": densities.max() - log_density(task, search.best_estimator_, X_test, y_test),
+        "rank_correlation": evidences.corr(pd.Series(densities), "spearman"),
+    }
+
+
+def score_search(task: str, seed: int, X, y, X_test, y_test, keep_rows: bool = False) -> dict:
     network = BayesianMLPRegressor() if task == "regression" else BayesianMLPClassifier()
     started = time.process_time()
-    search = EvidenceSearch(network, random_state=seed).fit(X, y)
+    search = EvidenceSearch(network, keep_rows=keep_rows, random_state=seed).fit(X, y)
     scores = {"cpu_s": time.process_time() - started}
     predicted = point_prediction(task, search, X_test)
     scores["saved_mb"] = len(pickle.dumps(search)) / 1e6
     scores["predict_s"] = bulk_time(partial(point_prediction, task, search), X_test)
     scores["error"] = error_of(task, y_test, predicted)
     if task == "regression":
-        search.predict_std(X_test)  # which factors the kernels that later calls reuse
         scores["std_s"] = bulk_time(search.predict_std, X_test)
         scores["interval_s"] = bulk_time(search.predict_interval, X_test)
         few = slice(MOST_ROWS_FOR_INTERVALS)
@@ -71,6 +87,7 @@ def score_search(task: str, seed: int, X, y, X_test, y_test) -> dict:
     else:
         scores["loss"] = error_of("multiclass", y_test, predicted)
 
+    scores |= score_selection(task, search, X_test, y_test)
     # The ablation shares a kind's weight out among the other members, with no new fit.
     own = np.array([point_prediction(task, member, X_test) for member in search.estimators_])
     kinds = np.array([kind_of(member) for member in search.estimators_])
@@ -114,7 +131,11 @@ def score_catboost(task: str, seed: int, X, y, X_test, y_test) -> dict:
     return scores | {"loss": crps - half_spread / len(residuals)}
 
 
-MODELS = {"search": score_search, "catboost": score_catboost}
+MODELS = {
+    "search": score_search,
+    "keep_rows": partial(score_search, keep_rows=True),
+    "catboost": score_catboost,
+}
 
 
 def measure(folder: Path, name: str, task: str, model: str, fold: int, seed: int) -> dict:

@@ -4,11 +4,10 @@ import pandas as pd
 from scipy.stats import gmean
 
 KINDS = {
-    "linear": "Linear models",
-    "small": "Small networks",
+    "linear": "The linear and additive models",
+    "small": "The small network",
     "wide": "The bag of wide networks",
-    "euclidean": "The Euclidean kernel",
-    "cityblock": "The city-block kernel",
+    "kernel": "The kernel's student",
 }
 # TabArena's errors on repeat 0, fold 0. A model that it trains is a bag of eight.
 PUBLISHED = {

@@ -7,11 +7,15 @@ from typing import NamedTuple
 class Trait(Enum):
     """What a model may have. The values are only the words for messages."""
 
+    BLURRED_CENSORING = "both y_std and censored rows"
     BOUNDED_TARGET = "a family of amounts or shares"
+    CENSORING = "censored rows"
     COUNTS = "counts as its targets"
     ENTROPIC_PRIOR = "an entropic prior"
     EXACT_HESSIAN = "the exact Hessian"
+    EXPOSURE = "an exposure"
     FIXED_BASIS = "a fixed basis"
+    FIXED_BOUND = "a bound on y other than zero"
     FIXED_NOISE = "a fixed noise_std"
     FIXED_PRECISION = "a fixed prior_precision"
     GROUP_PRECISIONS = "a prior_precision for each group"
@@ -28,6 +32,7 @@ class Trait(Enum):
     SEVERAL_PARTS = "a mean that does not follow one output alone"
     SMOOTHNESS_PRIOR = "a smoothness prior"
     VARYING_ENTROPY = "a varying entropy"
+    Y_STD = "y_std"
 
 
 class Rule(NamedTuple):
@@ -38,12 +43,31 @@ class Rule(NamedTuple):
     advice: str
     needs: bool = False
 
+    @property
+    def statement(self) -> str:
+        relation = "needs" if self.needs else "cannot have"
+        return f"A model with {self.trait.value} {relation} {self.other.value}."
+
 
 RULES = [
     Rule(Trait.BOUNDED_TARGET, Trait.LOG_TARGET, "The family has a link of its own."),
     Rule(Trait.BOUNDED_TARGET, Trait.FIXED_NOISE, "Its noise follows its mean."),
     Rule(Trait.COUNTS, Trait.LOG_TARGET, "Their mean is modelled by its logarithm already."),
     Rule(Trait.COUNTS, Trait.FIXED_NOISE, "Their noise follows from their mean."),
+    Rule(Trait.BOUNDED_TARGET, Trait.Y_STD, "It has no measurement errors. Leave y_std=None."),
+    Rule(Trait.COUNTS, Trait.Y_STD, "They have no measurement errors. Leave y_std=None."),
+    Rule(
+        Trait.COUNTS,
+        Trait.CENSORING,
+        "For times or amounts, use noise='gamma' or target_transform='log'.",
+    ),
+    Rule(Trait.HEAVY_TAILS, Trait.BLURRED_CENSORING, "Use Gaussian noise, or a mixture."),
+    Rule(
+        Trait.FIXED_BOUND,
+        Trait.EXPOSURE,
+        "It would carry the mean beyond the bounds. For successes among trials, use a classifier, "
+        "with their counts as sample_weight.",
+    ),
     Rule(
         Trait.LAPLACE_NOISE,
         Trait.EXACT_HESSIAN,
@@ -109,8 +133,21 @@ RULES = [
 ]
 
 
+_OF_WEIGHTS = (
+    "prior",
+    "prior_precision",
+    "curvature",
+    "inference",
+    "prune",
+    "direct_connections",
+    "standardize",
+    "warm_start",
+)
+# The parameters that would have no effect beside another, and so have to keep their defaults.
+WITHOUT_EFFECT = {"kernel": (*_OF_WEIGHTS, "solver", "activation"), "solver": _OF_WEIGHTS}
+
+
 def check_compatible(traits: set[Trait]) -> None:
-    for trait, other, advice, needs in RULES:
-        if trait in traits and (other in traits) != needs:
-            relation = "needs" if needs else "cannot have"
-            raise ValueError(f"A model with {trait.value} {relation} {other.value}. {advice}")
+    for rule in RULES:
+        if rule.trait in traits and (rule.other in traits) != rule.needs:
+            raise ValueError(f"{rule.statement} {rule.advice}")

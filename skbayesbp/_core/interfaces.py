@@ -203,6 +203,10 @@ class Prior(ABC):
         """Return the prior with `factor` times the precision, or None if that is not allowed."""
         return None
 
+    @property
+    def has_free_scale(self) -> bool:
+        return self.sharpened(1.01) is not None
+
     def log_hyperprior(self) -> float:
         """Return the log density of the logs of the free hyperparameters."""
         return 0.0

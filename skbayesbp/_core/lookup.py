@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Array, Floats, Integers, to_numpy
 
 
 @dataclass(frozen=True)
@@ -38,3 +38,31 @@ class Lookup:
         )
         shape = n_rows * n_directions, self.n_slots * self.width
         return sparse.csr_array((values[is_known], (rows[is_known], columns[is_known])), shape)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The columns that are looked up, whose positions and factors trail a row's inputs.
+
+    Each has an input that holds the position of the row's level, or -1 for a new level. The
+    effects of the last `n_factors` columns are slopes, which as many further inputs multiply.
+    """
+
+    sizes: tuple[int, ...] = ()
+    n_factors: int = 0
+
+    @property
+    def n_trailing(self) -> int:
+        return len(self.sizes) + self.n_factors
+
+    @property
+    def columns(self) -> Integers:
+        """The column of each slot."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def lookup(self, inputs: Array, width: int = 1) -> Lookup:
+        trailing, size = to_numpy(inputs[:, inputs.shape[1] - self.n_trailing :]), len(self.sizes)
+        codes, factors = np.rint(trailing[:, :size]).astype(np.intp), np.ones((len(trailing), size))
+        factors[:, size - self.n_factors :] = trailing[:, size:]
+        starts = np.cumsum([0, *self.sizes])
+        return Lookup(np.where(codes < 0, -1, codes + starts[:-1]), int(starts[-1]), width, factors)

@@ -9,7 +9,7 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.classifier import BaseClassifier
 from skbayesbp._estimators.completer import Completer
 from skbayesbp._estimators.regressor import BaseRegressor
-from skbayesbp._families.noise import NoiseFamily
+from skbayesbp._families.base import NoiseFamily
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inputs.tables import CategoricalFeatures
 from skbayesbp._priors.family import PriorFamily

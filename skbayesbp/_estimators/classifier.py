@@ -15,21 +15,20 @@ from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._estimators import row_arguments
-from skbayesbp._estimators.base import predictions
-from skbayesbp._estimators.callbacks import with_callbacks
+from skbayesbp._estimators.base import Supervision, predictions
 from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._estimators.row_arguments import requested
 from skbayesbp._estimators.scores import accuracy
+from skbayesbp._families.classes import ORDINAL, OUTPUTS, Classification, label_codes
 from skbayesbp._families.ordinal import Ordinal
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.labels import plain_label
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._targets.base import Observations
-from skbayesbp._targets.classes import ORDINAL, OUTPUTS, Classification, label_codes
 
 
 class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
@@ -46,7 +45,6 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
     __metadata_request__predict_log_proba: ClassVar = requested("groups")
     __metadata_request__score: ClassVar = requested("groups")
 
-    @with_callbacks
     def fit(
         self,
         X: ArrayLike,
@@ -77,11 +75,12 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         self : estimator
             The fitted estimator.
         """
-        self._fit_anew(X, {"y": y, "sample_weight": sample_weight, "groups": groups})
+        self._fit_under(
+            X, {"y": y, "sample_weight": sample_weight, "groups": groups}, Supervision()
+        )
         return self
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
-    @with_callbacks
     @on_gathered_rows
     def partial_fit(
         self,

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.completer import Completer
 from skbayesbp._estimators.regressor import BaseRegressor
-from skbayesbp._families.noise import NoiseFamily
+from skbayesbp._families.base import NoiseFamily
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inputs.tables import CategoricalFeatures
 from skbayesbp._priors.family import PriorFamily

@@ -19,10 +19,12 @@ from skbayesbp._core.validation import (
     all_or_nothing,
 )
 from skbayesbp._estimators.base import BasePredictor, Supervision
-from skbayesbp._estimators.callbacks import CallbackTask, RoundListener
+from skbayesbp._estimators.callbacks import CallbackTask, RoundListener, with_callbacks
 from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._estimators.parameters import specification_of
+from skbayesbp._estimators.row_arguments import names_of_targets
 from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.targets import Observations, Task
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.groups import Groups, group_column
 from skbayesbp._inputs.tables import Table, as_table
@@ -33,11 +35,11 @@ from skbayesbp._model.fit import fit_model
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor
 from skbayesbp._model.predicting import predictions_of
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._partitions.blocks import Blocks
 from skbayesbp._partitions.fit import fit_partitions
 from skbayesbp._partitions.sample import sample_of, sample_size
 from skbayesbp._solvers.compacting import compacted
-from skbayesbp._targets.base import Observations, Task
 
 
 class BaseNetwork(BasePredictor):
@@ -47,7 +49,7 @@ class BaseNetwork(BasePredictor):
         *("coefs_", "coefs_std_", "intercepts_", "intercepts_std_", "saliencies_", "weight_mask_"),
         *("hidden_layer_sizes_", "prior_groups_", "prior_precision_"),
         *("history_", "converged_", "n_iter_", "group_stds_"),
-        *("r_hat_", "effective_sample_size_"),
+        *("r_hat_", "effective_sample_size_", "_target_names", "_weight_unit"),
     )
 
     # On a fixed basis, these are no parameters: its minimum does not depend on the start.
@@ -92,19 +94,27 @@ class BaseNetwork(BasePredictor):
         model = getattr(self, "_model", None)
         return model if self.warm_start and isinstance(model, FittedModel) else None
 
-    def _fit_anew(
-        self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None, *, is_batch: bool = False
-    ) -> None:
+    @with_callbacks
+    def _fit_under(
+        self,
+        X: Any,
+        per_row: dict[str, Any],
+        supervision: Supervision,
+        labels: Any = None,
+        *,
+        is_batch: bool = False,
+    ) -> HeldOutRows | None:
         """`labels` are a classifier's, if y need not have them all."""
-        with self._fitting(X, per_row["y"]) as (task, supervision):
+        per_row = dict.fromkeys(("sample_weight", "y_std", "exposure", "censored")) | per_row
+        with self._fitting(X, per_row["y"]) as task:
             specification = specification_of(self)
             if labels is not None:
                 declared = replace(cast(Any, specification.task), declared_labels=labels)
                 specification = replace(specification, task=declared)
-            if is_partitioned(X):
-                self._fit_partitions(specification, {"X": X} | per_row, task, supervision)
-            else:
-                self._fit(specification, X, per_row, task, supervision, is_batch=is_batch)
+            if not is_partitioned(X):
+                return self._fit(specification, X, per_row, task, supervision, is_batch=is_batch)
+            self._fit_partitions(specification, {"X": X} | per_row, task, supervision)
+            return None
 
     def _fit_partitions(
         self,
@@ -136,14 +146,21 @@ class BaseNetwork(BasePredictor):
         self._fit(specification, whole.pop("X"), whole, task, supervision)
 
     def _fit_further(self, X: ArrayLike, per_row: dict[str, Any], labels: Any = None) -> None:
-        specification = specification_of(self)
+        specification, supervision = specification_of(self), Supervision()
         if not hasattr(self, "_model"):
             with all_or_nothing(self):
-                self._fit_anew(X, per_row, labels, is_batch=True)
+                self._fit_under(X, per_row, supervision, labels, is_batch=True)
                 _refuse_batches(obstacle_in_model(self._model))
-            return
-        _refuse_batches(obstacle_in_model(self._model))
-        with self._fitting(X, per_row["y"]) as (task, supervision):
+        else:
+            _refuse_batches(obstacle_in_model(self._model))
+            self._add_batch(specification, X, per_row)
+
+    @with_callbacks
+    def _add_batch(
+        self, specification: Specification, X: ArrayLike, per_row: dict[str, Any]
+    ) -> None:
+        supervision = Supervision()
+        with self._fitting(X, per_row["y"]) as task:
             table = as_table(X)
             validate_data(self, table, per_row["y"], reset=False, skip_check_array=True)
             specification, observed = self._read(specification, table, per_row, supervision.warn)
@@ -165,12 +182,13 @@ class BaseNetwork(BasePredictor):
         supervision: Supervision,
         *,
         is_batch: bool = False,
-    ) -> None:
+    ) -> HeldOutRows | None:
         table, groups = as_table(X), per_row.get("groups")
         is_new = self._last_model is None
         validate_data(self, table, per_row["y"], reset=is_new, skip_check_array=True)
         specification, observed = self._read(specification, table, per_row, supervision.warn)
         specification = self._checked(specification, observed, supervision)
+        self._target_names = names_of_targets(per_row["y"])
         settings = self.completer, self.categorical_features
         self.completer_, training = read_training_table(
             table, observed.weights, *settings, supervision.warn, supervision.completer
@@ -190,6 +208,7 @@ class BaseNetwork(BasePredictor):
         if not supervision.is_member:
             fit = sketched(specification, fit, training.cells, observed, is_batch * table.shape[0])
         self._store(fit, supervision)
+        return fit.held_out
 
     def _monitor(self, task: CallbackTask, supervision: Supervision) -> Monitor:
         listener = RoundListener(task, self._attributes_of)
@@ -209,7 +228,6 @@ class BaseNetwork(BasePredictor):
         self.r_hat_ = self.effective_sample_size_ = np.nan
         self.__dict__.update({f"{name}_": value for name, value in fit.report.items()})
         self.__dict__.update(self._attributes_of(fit.model))
-        supervision.held_out = fit.held_out
         for message in fit.warnings:
             supervision.warn(ConvergenceWarning(message))
 

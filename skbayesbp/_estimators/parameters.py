@@ -1,11 +1,13 @@
 """Check the parameters of one network, and turn them into a `Specification`."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn import utils
 
+from skbayesbp._core.compatibility import WITHOUT_EFFECT
 from skbayesbp._core.devices import reference_on
 from skbayesbp._core.validation import (
     check_flag,
@@ -16,9 +18,7 @@ from skbayesbp._core.validation import (
     check_skips,
 )
 from skbayesbp._estimators.saved import own_defaults
-from skbayesbp._families.gaussian import Gaussian
-from skbayesbp._families.heteroscedastic import Heteroscedastic
-from skbayesbp._families.resolve import resolve_noise
+from skbayesbp._families.base import NoiseFamily
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import TARGETS, Pruning
@@ -38,12 +38,7 @@ from skbayesbp._priors.resolve import resolve_prior
 from skbayesbp._terms.bases.resolve import resolve_basis
 from skbayesbp._terms.kernel import METRICS
 from skbayesbp._terms.networks import ACTIVATIONS
-
-_NOT_FOR_MINIBATCHES = (
-    *("prior", "prior_precision", "curvature", "inference", "prune"),
-    *("direct_connections", "standardize", "warm_start"),
-)
-_NOT_FOR_KERNELS = (*_NOT_FOR_MINIBATCHES, "solver", "activation", "noise_std", "output")
+from skbayesbp.likelihoods import _NOISES
 
 
 def specification_of(network: Any) -> Specification:
@@ -95,26 +90,16 @@ def _architecture(network: Any) -> Architecture:
     if not hasattr(network, "hidden_layer_sizes"):
         prior = resolve_prior(network.prior)
         return FixedBasis(resolve_basis(network.basis), prior, network.random_state)
-    is_several = isinstance(network.activation, tuple | list) and network.activation
-    activations = tuple(network.activation) if is_several else (network.activation,)
-    for name in activations:
-        check_option(name, "activation", ACTIVATIONS)
+    activations = _names(network.activation, "activation", ACTIVATIONS)
     sizes = check_layer_sizes(network.hidden_layer_sizes)
     skips = check_skips(network.direct_connections, len(sizes))
     check_option(network.solver, "solver", ("lbfgs", "adam"))
-    check_option(network.kernel, "kernel", (None, *METRICS))
     if network.kernel is not None:
-        _refuse_other_settings(network, f"kernel={network.kernel!r}", _NOT_FOR_KERNELS)
-        noise = resolve_noise(getattr(network, "noise", "gaussian"))
-        if not (noise == Gaussian() or isinstance(noise, Heteroscedastic)):
-            raise ValueError(
-                f"kernel={network.kernel!r} cannot have noise={network.noise!r}. "
-                "Use 'gaussian' or 'heteroscedastic'."
-            )
-        return InfiniteLayer(network.kernel)
+        _refuse_other_settings(network, "kernel")
+        return InfiniteLayer(_names(network.kernel, "kernel", METRICS))
     if network.solver == "lbfgs":
         return HiddenLayers(sizes, activations, skips)
-    _refuse_other_settings(network, "solver='adam'", _NOT_FOR_MINIBATCHES)
+    _refuse_other_settings(network, "solver")
     if not sizes:
         raise ValueError(
             "solver='adam' needs a hidden layer. Use solver='lbfgs' for a linear model."
@@ -122,13 +107,16 @@ def _architecture(network: Any) -> Architecture:
     return WideLayers(sizes, activations)
 
 
-def _refuse_other_settings(network: Any, choice: str, names: tuple[str, ...]) -> None:
+def _refuse_other_settings(network: Any, choice: str) -> None:
     """An option that would have no effect must not pass in silence."""
     defaults = own_defaults(type(network))
-    for name in (name for name in names if name in defaults):
+    for name in (name for name in WITHOUT_EFFECT[choice] if name in defaults):
         value, default = getattr(network, name), defaults[name]
         if not (np.isscalar(value) and value == default) and value is not default:
-            raise ValueError(f"{choice} cannot have {name}={value!r}. Leave it at {default!r}.")
+            raise ValueError(
+                f"{choice}={getattr(network, choice)!r} cannot have {name}={value!r}. "
+                f"Leave it at {default!r}."
+            )
 
 
 def takes_batches(network: Any) -> bool:
@@ -140,3 +128,23 @@ def takes_batches(network: Any) -> bool:
     if obstacle is not None:
         raise AttributeError(f"partial_fit needs {obstacle}.")
     return True
+
+
+def _names(value: Any, name: str, options: Collection[str]) -> tuple[str, ...]:
+    """Check a parameter that takes one option, or several."""
+    names = tuple(value) if isinstance(value, tuple | list) and value else (value,)
+    for each in names:
+        check_option(each, name, options)
+    return names
+
+
+def resolve_noise(noise: object) -> NoiseFamily:
+    """Return the noise that a regressor's `noise` parameter stands for."""
+    if isinstance(noise, NoiseFamily):
+        return noise
+    if isinstance(noise, str) and noise in _NOISES:
+        return _NOISES[noise]
+    raise ValueError(
+        f"noise must be one of {list(_NOISES)}, or an object from skbayesbp.likelihoods; "
+        f"got {noise!r}."
+    )

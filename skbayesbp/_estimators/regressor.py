@@ -17,21 +17,19 @@ from skbayesbp._core.user_warnings import Warn, warn_user
 from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import BasePredictor, Supervision, fitted_model, predictions
-from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.network import BaseNetwork
-from skbayesbp._estimators.parameters import takes_batches
+from skbayesbp._estimators.parameters import resolve_noise, takes_batches
 from skbayesbp._estimators.row_arguments import requested
 from skbayesbp._estimators.scores import regression_score
-from skbayesbp._families.resolve import resolve_noise
+from skbayesbp._families.base import NumericSettings
+from skbayesbp._families.regression import Regression
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._targets.base import Observations
-from skbayesbp._targets.numbers import NumericSettings
-from skbayesbp._targets.regression import Regression
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._law import Law
 
@@ -66,7 +64,6 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    @with_callbacks
     def fit(
         self,
         X: ArrayLike,
@@ -110,11 +107,14 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             The fitted estimator.
         """
         per_row = {"y": y, "sample_weight": sample_weight, "y_std": y_std}
-        self._fit_anew(X, per_row | {"exposure": exposure, "censored": censored, "groups": groups})
+        self._fit_under(
+            X,
+            per_row | {"exposure": exposure, "censored": censored, "groups": groups},
+            Supervision(),
+        )
         return self
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
-    @with_callbacks
     @on_gathered_rows
     def partial_fit(
         self,
@@ -172,8 +172,8 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         regression = cast(Regression, specification.task)
         if has_directions(self.monotonic_cst):  # the mean would follow the masses too
             regression = replace(regression, has_masses=False)
-        elif supervision.has_masses or self.kernel is not None:
-            regression = replace(regression, has_masses=supervision.has_masses)
+        elif supervision.has_masses:
+            regression = replace(regression, has_masses=True)
         return replace(specification, task=regression)
 
     def _store(self, fit: Fit, supervision: Supervision) -> None:

@@ -27,6 +27,8 @@ from skbayesbp._core.validation import (
     check_y_std,
     target_gaps,
 )
+from skbayesbp._families.base import Violation
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.tables import CategoricalFeatures, Table, learn_schema
 from skbayesbp._inputs.tables.columns import cells_of, columns_of, row_name
 from skbayesbp._inputs.tables.findings import Findings
@@ -35,8 +37,6 @@ from skbayesbp._inputs.tables.labels import RESPELLED, plain_label, respelling_i
 from skbayesbp._inputs.tables.learning import cause_of_text_in
 from skbayesbp._inputs.tables.ranges import Ranges
 from skbayesbp._partitions.blocks import check_paired
-from skbayesbp._targets.base import Observations
-from skbayesbp._targets.regression import Violation
 
 
 @contextmanager
@@ -203,6 +203,11 @@ def declared_order(y: Any) -> list[Any] | None:
     elif getattr(y, "ordered", False):  # a pandas.Categorical
         return list(y.categories)
     return columns_of(y)[0].declared_order if is_into_dataframe(y) else None
+
+
+def names_of_targets(y: Any) -> list[str] | None:
+    names = from_native(y).columns if is_into_dataframe(y) else [getattr(y, "name", None)]
+    return list(names) if all(isinstance(name, str) and name for name in names) else None
 
 
 def warn_of_alphabetical_order(labels: NDArray[Any], warn: Warn) -> None:

@@ -23,7 +23,7 @@ class SavedEstimator(BaseEstimator):  # type: ignore[misc]
         return FORMAT_VERSION
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: to_data(v) for name, v in vars(self).items() if name != "_supervision"}
+        state = {name: to_data(v) for name, v in vars(self).items()}
         ours = {name: state.pop(name, dict(ABSENT)) for name in self._field_names()}
         # The others are scikit-learn's, or those of a user's subclass.
         return {"_format": FormatStamp(), "fields": ours, "others": state}

@@ -1,1 +1,1 @@
-"""Densities of the targets; `skbayesbp.likelihoods` publishes the families."""
+"""How y is encoded and explained; `skbayesbp.likelihoods` publishes the families."""

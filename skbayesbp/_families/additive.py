@@ -13,8 +13,10 @@ from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
 from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.continuous import ContinuousNoise
 from skbayesbp._families.gaussian import GaussianLikelihood
-from skbayesbp._families.noise import LARGEST_STEP, ConstantNoise, ContinuousNoise
+from skbayesbp._families.noise import LARGEST_STEP, ConstantNoise
+from skbayesbp._families.shaped_density import ShapedDensity
 from skbayesbp._families.shapes import Shape, error_grid, fitted_shape
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 from skbayesbp.distributions._noisy_function import NoisyFunction
@@ -60,6 +62,9 @@ class AdditiveNoise(ContinuousNoise):
         self, variance: Floats, variance_range: Floats | None, n_rows: float
     ) -> "AdditiveLikelihood":
         return AdditiveLikelihood(variance, variance_range, family=self, shape=self._shape())
+
+    def _density(self) -> ShapedDensity:
+        return ShapedDensity.of(self)
 
     def _shape(self) -> Shape:
         errors, widths = error_grid()

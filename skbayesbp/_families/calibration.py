@@ -1,12 +1,16 @@
-"""A correction of how confident a model is: its own, or a pool's of its members."""
+"""The one correction of how confident a model is, and its fit to rows that were held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.quadrature import hermite_rule
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
+_LOG_SCALE_STD, _LEAST_GAIN = 0.5, 1.0  # the prior, and the nats that any correction has to earn
 _BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by some 3e-5
 
 
@@ -37,6 +41,11 @@ class Calibration:
             self.logit_scale * other.logit_scale,
         )
 
+    def of_covariance(self, covariance: Floats, n_mean_outputs: int) -> Floats:
+        """Stretch the outputs that predict y, and leave those that set the noise."""
+        scales = np.where(np.arange(covariance.shape[1]) < n_mean_outputs, self.function_scale, 1.0)
+        return covariance if self.function_scale == 1 else covariance * np.outer(scales, scales)
+
     def of_noise(self, noise: NoiseMixture) -> NoiseMixture:
         """Stretch the noise about its mean, so that no prediction moves."""
         if self.noise_scales == (1.0,):
@@ -61,6 +70,37 @@ class Calibration:
 
 
 UNCALIBRATED = Calibration()
+
+
+def fitted_calibration(log_likelihood: Callable[[Calibration], float], kind: str) -> Calibration:
+    """Return the most probable one, given that of held-out rows under any other.
+
+    For the `kind` "classes", it scales the logits and their spread. For "numbers" and "reals", it
+    scales the function's error bar and the noise. Errors of the latter may also have a sharper peak
+    and longer tails than the noise; through a link, that would move the mean.
+    """
+
+    def at(logs: Floats) -> Calibration:
+        function, level = np.exp(logs[:2]).tolist()
+        if kind == "classes":
+            return Calibration(function * level, logit_scale=level)
+        nodes, weights = hermite_rule(5 if logs[2:].any() else 1)
+        scales = level * np.exp(np.sqrt(logs[2:].sum()) * nodes)
+        return Calibration(function, tuple(scales.tolist()), tuple(weights.tolist()))
+
+    def cost(logs: Floats) -> float:
+        return float(logs @ logs) / (2 * _LOG_SCALE_STD**2) - log_likelihood(at(logs))
+
+    # The training rows cannot show what a narrower function costs far from them.
+    bounds = [(-2 if kind == "classes" else np.log(0.5), 3), (-3, 3), (0, 0.5)][
+        : 2 + (kind == "reals")
+    ]
+    start = np.zeros(len(bounds))
+    if not np.isfinite(uncorrected := cost(start)):
+        return UNCALIBRATED
+    options = {"initial_tr_radius": 0.15, "final_tr_radius": 0.01, "maxfev": 40}
+    best = optimize.minimize(cost, start, method="COBYQA", bounds=bounds, options=options)
+    return at(best.x) if best.fun < uncorrected - _LEAST_GAIN else UNCALIBRATED
 
 
 def _merged(variances: Floats, weights: Floats) -> tuple[Floats, Floats]:

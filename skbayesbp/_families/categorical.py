@@ -12,6 +12,7 @@ from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import normal_rule
+from skbayesbp._families.calibration import Calibration
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _WIDEST_STEP = 0.6  # between nodes, in deviations and in logits, for the trapezoid rule to be exact
@@ -63,8 +64,12 @@ class Categorical(Likelihood):
         nodes, node_weights = normal_rule(self.n_outputs, fine=True)
         return replace(self, nodes=nodes, node_weights=node_weights)
 
-    def with_logits_times(self, factor: float) -> "Categorical":
-        return replace(self, logit_scale=factor * self.logit_scale)
+    def under(self, calibration: Calibration) -> "Categorical":
+        return replace(
+            self,
+            logit_scale=calibration.logit_scale * self.logit_scale,
+            covariance_scale=calibration.function_scale**2 * self.covariance_scale,
+        )
 
     def expanded(self) -> "Categorical":
         """Return the likelihood whose averages are Taylor series, cut after the second order."""

@@ -141,15 +141,19 @@ class DispersedLikelihood(NumericLikelihood):
         return law.log_likelihood(targets.values, stds, targets.censoring)
 
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
-        return self._law(mean, covariance, slice(len(self.base)))
+        return self._law(mean, covariance, slice(len(self.base)), calibration)
 
-    def _law(self, mean: Floats, covariance: Floats, own: slice) -> OutputLaw:
+    def _law(
+        self, mean: Floats, covariance: Floats, own: slice, calibration: Calibration
+    ) -> OutputLaw:
         """Return the law that some of the locations give, with their dispersions."""
         location = mean[:, own] + self.base[own]
         variances = np.diagonal(covariance, axis1=1, axis2=2).clip(0)
         nodes, weights = (_NODES, _WEIGHTS) if self.is_varying else (np.zeros(1), np.ones(1))
         at_nodes = [self._dispersions(mean + node * np.sqrt(variances))[0] for node in nodes]
-        d = np.broadcast_to(np.stack(at_nodes, axis=-1)[:, own], (*location.shape, len(nodes)))
+        at_nodes = [d + np.log(scale) for d in at_nodes for scale in calibration.noise_scales]
+        weights = np.outer(weights, calibration.noise_weights).ravel()
+        d = np.broadcast_to(np.stack(at_nodes, axis=-1)[:, own], (*location.shape, len(weights)))
         if isinstance(self.density, LinkedDensity):
             return Linked(self.density, location, variances[:, own], d.copy(), weights)
         assert isinstance(self.density, ShapedDensity)

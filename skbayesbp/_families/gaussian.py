@@ -9,12 +9,8 @@ from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
-from skbayesbp._families.noise import (
-    LARGEST_STEP,
-    ConstantNoise,
-    ContinuousNoise,
-    enough_rows,
-)
+from skbayesbp._families.continuous import ContinuousNoise
+from skbayesbp._families.noise import LARGEST_STEP, ConstantNoise, enough_rows
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 

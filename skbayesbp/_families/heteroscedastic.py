@@ -10,9 +10,12 @@ from scipy.special import roots_hermitenorm
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
-from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._families.base import NoiseStart
+from skbayesbp._families.continuous import ContinuousNoise
+from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.gaussian import GaussianLikelihood
-from skbayesbp._families.noise import ContinuousNoise, NoiseLikelihood
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 # Rules for averaging over a standard normal: nodes, and weights up to a factor.
@@ -58,6 +61,11 @@ class Heteroscedastic(ContinuousNoise):
         self, variance: Floats, variance_range: Floats | None, n_rows: float
     ) -> "VaryingNoise":
         return VaryingNoise(GaussianLikelihood(variance, variance_range), self.floor)
+
+    def _likelihood(self, start: NoiseStart) -> Likelihood:
+        if isinstance(plain := super()._likelihood(start), DispersedLikelihood):
+            return replace(plain, is_varying=True, most_fall=-np.log(self.floor))
+        return plain
 
 
 @dataclass(frozen=True)

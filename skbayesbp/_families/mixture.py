@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
+from scipy import special
 from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
+from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.validation import check_flag
+from skbayesbp._families.base import NoiseFamily, NoiseStart
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.cell_fits import CellFits
 from skbayesbp._families.dispersed import DispersedLikelihood
-from skbayesbp._families.noise import NoiseFamily
+from skbayesbp._families.shaped_density import ShapedDensity
 from skbayesbp._families.switching import logit_factor, mixed
 from skbayesbp.distributions._switched import Switched
 
@@ -51,7 +54,13 @@ class Mixture(NoiseFamily):
 
     @property
     def _traits(self) -> set[Trait]:
-        return {Trait.NO_NOISE_LEVEL}
+        return {Trait.NO_NOISE_LEVEL, Trait.SEVERAL_PARTS}
+
+    def _likelihood(self, start: NoiseStart) -> Likelihood:
+        """Modes that started alike would stay so."""
+        scores = special.ndtri((np.arange(self.n_components) + 0.5) / self.n_components)
+        base = start.natural.undo(scores[:, None]).ravel()
+        return MixtureLikelihood(ShapedDensity.of(None), base, *start.levels, self.varying)
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,9 @@ class MixtureLikelihood(DispersedLikelihood):
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> Switched:
         size, logits = len(self.levels), self._logits
         starts = range(0, len(self.base), size)
-        modes = [self._law(mean, covariance, slice(start, start + size)) for start in starts]
+        modes = [
+            self._law(mean, covariance, slice(start, start + size), calibration) for start in starts
+        ]
         return Switched(modes, mean[:, logits], covariance[:, logits, logits])
 
     @property

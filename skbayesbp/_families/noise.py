@@ -1,13 +1,13 @@
 """What the likelihoods of numeric targets share, and what an estimator asks of its `noise`."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._families.base import NOISE_RANGE
 from skbayesbp._families.calibration import Calibration
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._noise_mixture import NoiseMixture
@@ -15,7 +15,6 @@ from skbayesbp.distributions._noisy_function import NoisyFunction
 
 # One round may not cut the noise variance further: the linearisation would not hold.
 LARGEST_STEP = 10.0
-NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
 
 
 def log_prior_of_noise(log_ratios: Floats) -> Floats:
@@ -31,7 +30,7 @@ class NumericLikelihood(Likelihood):
 
     @abstractmethod
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
-        """Return the law of the scaled targets, given the moments of the raw outputs."""
+        """Return the law of the scaled targets; the moments are already under `calibration`."""
 
 
 class NoiseLikelihood(NumericLikelihood):
@@ -53,7 +52,7 @@ class NoiseLikelihood(NumericLikelihood):
         likelihood = self.coarsened() if len(calibration.noise_scales) > 1 else self
         return NoisyFunction(
             mean[:, own],
-            calibration.function_scale**2 * covariance[:, own, own],
+            covariance[:, own, own],
             calibration.of_noise(likelihood.noise(mean, covariance)),
         )
 
@@ -119,23 +118,6 @@ class ConstantNoise(NoiseLikelihood):
         """Return what makes N into N - gamma; nothing, if the weights are taken as given."""
         variance = np.diagonal(fit.covariance, axis1=1, axis2=2)
         return np.zeros_like(variance) if self.is_integrated else variance
-
-
-class NoiseFamily:
-    """A kind of noise, before it meets data."""
-
-    @property
-    def _traits(self) -> set[Trait]:
-        """What the table of compatible parts has to know of this noise."""
-        return set()
-
-
-class ContinuousNoise(NoiseFamily, ABC):
-    """Noise that adds to a real target, and has a level."""
-
-    @abstractmethod
-    def _start(self, variance: Floats, variance_range: Floats | None, n_rows: float) -> Likelihood:
-        """Return the likelihood; the arguments are `ConstantNoise`'s."""
 
 
 def enough_rows(n_rows: float, fewest: int) -> float:

@@ -1,12 +1,12 @@
 """Additive noise as a `Density`, which gives it the tails that censored rows need."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._families.additive import AdditiveNoise
 from skbayesbp._families.shapes import Shape, error_grid
 from skbayesbp.distributions._densities import Density
 
@@ -15,11 +15,11 @@ from skbayesbp.distributions._densities import Density
 class ShapedDensity(Density):
     """f is the prediction, and exp(d) the noise's standard deviation."""
 
-    family: AdditiveNoise | None  # None is Gaussian
+    family: Any  # an `AdditiveNoise`; None is Gaussian
     shape: Shape
 
     @classmethod
-    def of(cls, family: AdditiveNoise | None) -> "ShapedDensity":
+    def of(cls, family: Any) -> "ShapedDensity":
         normal = Shape(1.0, np.zeros(1), np.zeros(1), np.ones(1))
         return cls(family, normal if family is None else family._shape())
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
+from skbayesbp._core.data import Dataset
 from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
@@ -117,7 +118,7 @@ def train(
         if not search.rounds:
             raise
         outcome = Outcome.LOST_PRECISION
-    if objective.watched:  # their score is that of the round's own weights
+    if objective.validation:  # their score is that of the round's own weights
         return Training(search.best, search.rounds, search.chosen, outcome)
     minimum, final_outcome = finish(search.best, schedule)
     if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
@@ -238,12 +239,28 @@ def _improve(
     return minimum, gain
 
 
+def on_all_rows(training: Training, data: Dataset, schedule: Schedule) -> Training:
+    """Go on from a fit that held some rows out."""
+    last = training.minimum
+    objective = replace(last.objective, data=data, validation=None)
+    if last.objective.validation:  # nothing is left to judge further rounds by
+        return replace(
+            training,
+            minimum=_improve(
+                Minimum(objective, last.weights, last.curvature), objective, schedule, 1e-5
+            )[0],
+        )
+    return train(
+        objective, last.weights, replace(schedule, tightens=False, is_near=True), last.curvature
+    )
+
+
 def score_of(minimum: Minimum) -> float:
     """Return what rounds are chosen by, in nats per row."""
     evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.total_count
     # On fixed features, the evidence needs no second opinion.
     loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
-    loo_share = 1.0 if minimum.objective.watched else loo_share
+    loo_share = 1.0 if minimum.objective.validation else loo_share
     score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
     if not np.isfinite(score):
         raise FloatingPointError("the evidence is not finite")

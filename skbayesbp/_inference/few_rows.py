@@ -17,6 +17,7 @@ from skbayesbp._inference.completed import RowQuadratic
 from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
 from skbayesbp._inference.row_fits import RowFits
 from skbayesbp._priors.hyperpriors import HalfCauchy
+from skbayesbp._solvers import LAYERWISE
 from skbayesbp._solvers.row_kernel import FactoredRows
 
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
@@ -93,8 +94,7 @@ def _integrated(minimum: Minimum, rows: _Rows) -> Calibration:
     objective, n_rows = minimum.objective, len(rows.counts)
     size = objective.network.n_outputs
     kernel = _prior_kernel(minimum).reshape(n_rows, size, n_rows, size)
-    is_fixed = objective.prior.sharpened(1.01) is None
-    log_priors = np.zeros(1) if is_fixed else _LOG_PRIORS
+    log_priors = _LOG_PRIORS if objective.prior.has_free_scale else np.zeros(1)
     # The hidden units have adapted to the rows, which therefore say less than they seem to.
     power = 1 / HIDDEN_LEVERAGE if objective.network.learns_features else 1.0
     scales, weights, stretches = [], [], []
@@ -181,22 +181,27 @@ def _bounded(calibration: Calibration, rows: _Rows) -> Calibration:
     return calibration.then(Calibration(factor, (factor,)))
 
 
-def shortfall(minimum: Minimum) -> Calibration:
+def layerwise_correction(minimum: Minimum, form: str) -> Calibration:
     """Bring a layerwise curvature's error bars to the exact ones.
 
     The two are compared on rows that each has left out. It narrows only as far as most rows allow.
     """
-    if not minimum.objective.needs_kernel or (rows := _Rows.of(minimum)) is None:
+    objective = minimum.objective
+    is_trained_exactly = objective.needs_kernel or objective.form != form
+    if not (form in LAYERWISE and is_trained_exactly) or (rows := _Rows.of(minimum)) is None:
         return UNCALIBRATED
-    objective, folds = minimum.objective, np.arange(len(rows.counts)) % _N_FOLDS
+    folds = np.arange(len(rows.counts)) % _N_FOLDS
 
     def variances(fold: int, *, is_exact: bool) -> Floats:
         data = objective.data.thinned(1.0 * (folds != fold))
-        curvature = replace(objective, data=data, is_rough=is_exact).curvature(minimum.weights)
+        own = replace(
+            objective, data=data, is_rough=is_exact, form=objective.form if is_exact else form
+        )
+        curvature = own.curvature(minimum.weights)
         posterior = replace(minimum.posterior, curvature=curvature)
         fits = (RowFits.of(posterior, objective.likelihood, block) for block in data.blocks)
-        own = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
-        return own[folds == fold, : len(rows.noise)]
+        found = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
+        return found[folds == fold, : len(rows.noise)]
 
     n_folds = min(ceil(_FEWEST_COMPARED * _N_FOLDS / len(rows.counts)), _N_FOLDS, len(rows.counts))
     ratios = [variances(n, is_exact=True) / variances(n, is_exact=False) for n in range(n_folds)]

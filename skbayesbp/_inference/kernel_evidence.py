@@ -1,135 +1,206 @@
-"""Set a kernel's lengths, roughness and noise by the evidence."""
+"""The prior on a kernel's hyperparameters, and the slopes of its evidence in them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special
-from scipy.linalg import lapack
+from scipy import sparse, special
 
-from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._terms.kernel import RoughKernel
+from skbayesbp._core.backend import (
+    Floats,
+    Integers,
+    add_diagonal,
+    invert_upper,
+    times_upper,
+    upper_cholesky,
+)
+from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.lookup import Levels
+from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, METRICS, ROUNDED, Kernel, KernelFeatures
 
 _LEAST_POWER = 0.25  # a rougher kernel cannot be told from noise
-# The priors, on the logs: of the columns' lengths about their mean, and of the rest.
-_LENGTH_STD, _OTHER_STD = 1.5, 2.0
-_RATE_RANGE, _VARIANCE_RANGE, _NOISE_RANGE = (-20.0, 6.0), (-6.0, 8.0), (-15.0, 8.0)
-_FIRST_DISTANCE, _FIRST_NOISE = 0.3, 0.1
-
-
-def inverse_of(root: Floats) -> Floats:
-    """Invert a matrix, given its lower Cholesky factor, which is overwritten."""
-    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
-    inverse = lower + lower.T
-    inverse[np.diag_indices(len(lower))] /= 2
-    return np.asarray(inverse)
+# A log rate is a sum of Gaussian parts with these deviations: its part's, its column's, and three
+# finer ones. Wider ones fit the noise of small tables.
+_OF_PART, _OF_COLUMN, _FINER = 1.5, 1.0, 0.6
+_TYPICAL_DISTANCE = 0.5
+# Sums of the numbers let a kernel follow their differences, and so lie across the axes.
+_MOST_SUMS, _MOST_MIXED, _ROWS_PER_ENTRY = 4, 50, 25
 
 
 @dataclass(frozen=True)
-class KernelEvidence:
-    """The evidence of standardised `values` at distinct `sites`, as a function of a vector.
+class KernelPrior:
+    """The logs and logits of the hyperparameters are `centre + root @ z`, for a unit normal z."""
 
-    That holds the log rate of each group of inputs, the log variance of the function, the log
-    ratio of the noise's variance to that, and the logit of the power.
-    """
+    typical: Kernel
+    root: sparse.csr_array
 
-    sites: Floats
-    values: Floats  # (n, m)
-    noise_factors: Floats  # (n,)
-    groups: Integers  # of each input, numbered from 0 with none left out
-    is_absolute: NDArray[np.bool_]
-    learns_power: bool
+    @classmethod
+    def of(
+        cls,
+        features: KernelFeatures,
+        metrics: Collection[str],
+        columns: Integers,
+        levels: Levels,
+        terms: Integers,
+        likelihood: Likelihood,
+        n_rows: int,
+    ) -> "KernelPrior":
+        """`columns` numbers the inputs by length, and `terms` the looked-up ones by variance."""
+        is_read = features.readers & np.array([[each in metrics] for each in METRICS] + [[True]])
+        sizes = np.array([[_TYPICAL_DISTANCE], [_TYPICAL_DISTANCE], [1.0]]) / (columns.max() + 1)
+        is_noise = np.arange(likelihood.n_outputs) >= likelihood.n_mean_outputs
+        variances = np.outer(np.where(is_noise, 0.1, 1.0), [0.5, 0.5, 0.3, 1.0])
+        variances[is_noise, EFFECTS] = 0.0
+        scale = 4.0 if likelihood.is_categorical else 1.0  # logits vary more than a standardised y
+        variances[:, :EFFECTS] *= scale
+        own = is_read * sizes, np.ones(2), variances, np.full(len(terms), 0.1), scale**2
+        mixed = np.unique(features.sources)
+        size = min(len(mixed[1:]), _MOST_SUMS, n_rows // (_ROWS_PER_ENTRY * len(mixed) + 1))
+        size *= is_read[0].any() and len(mixed) <= _MOST_MIXED
+        mixing = np.zeros((features.n_inputs, size))
+        mixing[mixed] = _mixing_std(len(mixed) * size)
+        part, feature = np.indices(is_read.shape).reshape(2, -1)
+        column, (output, kind) = columns[features.inputs[feature]], np.indices(variances.shape)
+        is_free = (kind < EFFECTS).ravel()
+        blocks = [
+            _shared_by(
+                ([part], _OF_PART),
+                ([column], _OF_COLUMN),
+                *((keys, _FINER) for keys in ([part, column], [feature], [part, feature])),
+            ),
+            _OF_PART * sparse.eye_array(2),
+            is_free[:, None]
+            * _shared_by(([is_noise[output], kind], _OF_PART), ([output, kind], _FINER)),
+            _shared_by(([terms], 2 * _OF_PART)),
+            sparse.eye_array(np.count_nonzero(mixing)),
+        ]
+        return cls(Kernel(features, levels, *own, mixing), sparse.block_diag(blocks, format="csr"))
 
     @property
-    def start(self) -> Floats:
-        n_groups = self.groups.max() + 1
-        rates = np.full(n_groups, np.log(_FIRST_DISTANCE / n_groups))
-        return np.append(rates, [0.0, np.log(_FIRST_NOISE), 0.0])
+    def size(self) -> int:
+        return int(self.root.shape[1])
 
-    def kernel_at(self, vector: Floats) -> tuple[RoughKernel, float]:
-        """Return the kernel, and the variance of the noise in its units."""
-        power = _LEAST_POWER + (1 - _LEAST_POWER) * special.expit(vector[-1])
-        kernel = RoughKernel(
-            np.exp(vector[self.groups]),
-            self.is_absolute,
-            float(power) if self.learns_power else 1.0,
-            float(np.exp(-vector[-3])),
+    def shaping(self, n_mean_outputs: int) -> NDArray[np.bool_]:
+        """Return which of z move the layers' shape, or the variances of the first outputs."""
+        n_rates, n_parts = self.typical.rates.size, self.typical.variances.shape[1]
+        rows = np.r_[: n_rates * ADDITIVE // 3, n_rates : n_rates + 2 + n_parts * n_mean_outputs]
+        rows = np.append(
+            rows, np.arange(self.root.shape[0])[::-1][: np.count_nonzero(self.typical.mixing)]
         )
-        return kernel, float(np.exp(vector[-2]))
+        return np.asarray(self.root[rows].sum(axis=0) > 0)
 
-    def cost_and_gradient(self, vector: Floats) -> tuple[float, Floats]:
-        """Return minus the log of the evidence times the prior, up to a constant."""
-        cost, gradient = self.energy_and_gradient(vector)
-        # A squared distance takes twice the log of a length.
-        rate_std = _LENGTH_STD * (2**0.5 if self.learns_power else 1)
-        stds = np.append(np.full(len(vector) - 3, rate_std), [_OTHER_STD, np.inf, _OTHER_STD])
-        offsets = np.append(vector[:-3] - vector[:-3].mean(), vector[-3:]) / stds
-        return cost + float(offsets @ offsets) / 2, gradient + offsets / stds
-
-    def energy_and_gradient(self, vector: Floats) -> tuple[float, Floats]:
-        """Return minus the log evidence."""
-        (kernel, noise), (n_sites, n_outputs) = self.kernel_at(vector), self.values.shape
-        variance, nuggets = np.exp(vector[-3]), noise * self.noise_factors
-        distances = kernel.among(self.sites)
-        is_apart = distances > 0
-        distances[~is_apart] = 1.0
-        logs = np.log(distances) if self.learns_power else None
-        exponents = (distances if logs is None else np.exp(kernel.power * logs)) * is_apart
-        decays = np.exp(-exponents)
-        covariance = decays + kernel.constant
-        covariance[np.diag_indices(n_sites)] += nuggets
-        root, failure = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
-        if failure:
-            raise np.linalg.LinAlgError("the kernel's matrix is not positive definite")
-        log_determinant = 2 * np.log(root.diagonal()).sum() + n_sites * np.log(2 * np.pi * variance)
-
-        slopes = inverse_of(root)
-        solved = slopes @ self.values
-        misfit = np.vdot(solved, self.values) / variance
-        slopes *= n_outputs / 2
-        slopes -= (solved / (2 * variance)) @ solved.T
-        of_variance = (self.values.size - misfit) / 2 - kernel.constant * slopes.sum()
-        of_noise = slopes.diagonal() @ nuggets
-        slopes *= decays
-        slopes *= exponents
-        share, of_power = special.expit(vector[-1]), 0.0
-        if logs is not None:
-            of_power = -np.vdot(slopes, logs) * (1 - _LEAST_POWER) * share * (1 - share)
-        slopes /= distances
-        of_rates = np.bincount(self.groups, -kernel.power * kernel.rate_slopes(self.sites, slopes))
-        energy = float(n_outputs * log_determinant + misfit) / 2
-        return energy, np.array([*of_rates, of_variance, of_noise, of_power])
-
-    def maximised(
-        self, start: Floats, max_steps: int, after_step: Callable[[Floats, float], bool]
-    ) -> tuple[Floats, bool]:
-        """Return the best vector, and whether it settled. `after_step` may ask to stop."""
-        costs, unit = [], self.values.size**0.5
-
-        def scaled(vector: Floats) -> tuple[float, Floats]:
-            """Within bounds, the first step is the gradient itself, and must not reach them."""
-            cost, gradient = self.cost_and_gradient(vector)
-            return cost / unit, gradient / unit
-
-        def callback(intermediate_result: optimize.OptimizeResult) -> None:
-            costs.append(unit * intermediate_result.fun)
-            if after_step(intermediate_result.x, costs[-1]) or _has_settled(costs):
-                raise StopIteration
-
-        bounds = [*[_RATE_RANGE] * (len(start) - 3), _VARIANCE_RANGE, _NOISE_RANGE, (-8, 8)]
-        result = optimize.minimize(
-            scaled,
-            start,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            callback=callback,
-            options={"maxiter": max_steps},
+    def kernel_at(self, z: Floats) -> Kernel:
+        typical = self.typical
+        ends = np.cumsum(
+            [typical.rates.size, 2, typical.variances.size, len(typical.level_variances)]
         )
-        return result.x, len(costs) < max_steps or _has_settled(costs)
+        rates, powers, variances, of_levels, entries = np.split(
+            (self.root @ z).clip(-20, 20),
+            ends,
+        )
+        mixing = typical.mixing.copy()
+        mixing[mixing != 0] *= entries + 1e-9
+        return replace(
+            typical,
+            mixing=mixing,
+            rates=typical.rates * np.exp(rates).reshape(3, -1),
+            powers=_LEAST_POWER + (1 - _LEAST_POWER) * special.expit(powers + 0.5),
+            variances=typical.variances * np.exp(variances).reshape(typical.variances.shape),
+            level_variances=typical.level_variances * np.exp(of_levels),
+        )
 
 
-def _has_settled(costs: list[float]) -> bool:
-    """Hyperparameters within a nat of the peak are as good as those at it."""
-    return len(costs) > 3 and costs[-4] - costs[-1] < 1
+def _mixing_std(n_entries: int) -> float:
+    return float(np.sqrt(_TYPICAL_DISTANCE / 2 / max(n_entries, 1)))
+
+
+def _shared_by(*parts: tuple[list[Any], float]) -> sparse.csr_array:
+    """Each part has a unit normal, times its deviation, for each distinct value of its keys."""
+    blocks = []
+    for keys, std in parts:
+        distinct, own = np.unique([*map(np.ravel, keys)], axis=1, return_inverse=True)
+        blocks.append(std * sparse.eye_array(distinct.shape[1], format="csr")[own.ravel()])
+    return sparse.hstack(blocks, format="csr")
+
+
+class Block:
+    """A kernel among a few hundred rows, held whole, in float32 if that is precise enough."""
+
+    def __init__(self, kernel: Kernel, inputs: Floats, dtype: type) -> None:
+        self.kernel, self.lookup = kernel, kernel.levels.lookup(inputs)
+        own: Floats = kernel.features(inputs).astype(dtype)
+        self.features = own
+        self.distances = [kernel.distances(own, own, k) for k in kernel.used_layers]
+        pairs = zip(self.distances, kernel.used_layers, strict=True)
+        self.parts = {k: kernel.correlations(distances.copy(), k) for distances, k in pairs}
+        scaled = kernel.scaled(own, ADDITIVE)
+        self.parts[ADDITIVE] = scaled @ scaled.T.copy()  # a product is quicker than BLAS's syrk
+        if kernel.levels.sizes:
+            effects = kernel.effects(self.lookup).astype(dtype)
+            self.parts[EFFECTS] = (effects @ effects.T).toarray()
+            np.fill_diagonal(self.parts[EFFECTS], self.lookup.factors**2 @ kernel.level_variances)
+
+    def inverses(self, precisions: Floats) -> list[Floats]:
+        """Return that of each output's covariance at sites of these (n, m) precisions."""
+        inverses = []
+        for variances, own in zip(self.kernel.variances.tolist(), precisions.T, strict=False):
+            total = np.full_like(self.parts[ADDITIVE], self.kernel.constant)
+            for k, part in self.parts.items():
+                total += variances[k] * part
+            root = invert_upper(upper_cholesky(add_diagonal(total, 1 / own)))
+            inverses.append(times_upper(root, root, transpose=True))
+        return inverses
+
+    def slopes(self, weights: dict[int, Floats]) -> Floats:
+        """Return each row's sum of the covariances' slopes, times some outputs' (n, n) `weights`.
+
+        There is a column for each hyperparameter, in the order of `KernelPrior`.
+        """
+        kernel, x, n = self.kernel, self.features, len(self.features)
+        rates, powers = np.zeros((n, *kernel.rates.shape)), np.zeros((n, 2))
+        variances = np.zeros((n, *kernel.variances.shape))
+        of_levels, mixing = np.zeros((n, len(kernel.level_variances))), np.zeros((n, 0))
+        for k, part in self.parts.items():
+            total = np.zeros_like(part)
+            for j, own in weights.items():
+                total += (scaled := float(kernel.variances[j, k]) * own)
+                variances[:, j, k] = np.vecdot(scaled, part)
+            if k == ADDITIVE:
+                rates[:, k] = x * (total @ x)
+            elif k == EFFECTS:
+                for j, column in enumerate(self.lookup.slots.T):
+                    is_same = (column[:, None] == column) & (column >= 0) | np.eye(n, dtype=bool)
+                    factors = self.lookup.factors[:, j]
+                    of_levels[:, j] = factors * ((total * is_same) @ factors)
+            else:
+                distances, power = self.distances[kernel.used_layers.index(k)], kernel.powers[k]
+                logs = np.log(distances)
+                total *= part
+                at_zero = ROUNDED**power * np.log(ROUNDED) * total.sum(axis=1)
+                total *= np.exp(float(power) * logs)
+                in_logit = (power - _LEAST_POWER) * (1 - power) / (1 - _LEAST_POWER)
+                powers[:, k] = (at_zero - np.vecdot(total, logs)) * in_logit
+                total /= distances
+                total *= distances > 2 * ROUNDED  # equal rows would add nothing but rounding
+                own = x[:, is_read := kernel.rates[k] > 0]
+                first, second = np.hsplit(total @ np.hstack([own, own**2]), 2)
+                squares = own * (own * total.sum(axis=1, keepdims=True) - 2 * first) + second
+                rates[:, k, is_read] = -power * squares
+                if not k and kernel.mixing.size:
+                    mixing = -power * self._mixing_slopes(total)
+        parts = rates * kernel.rates, powers, variances, of_levels * kernel.level_variances, mixing
+        return np.hstack([each.reshape(n, -1) for each in parts])
+
+    def _mixing_slopes(self, weights: Floats) -> Floats:
+        """Return each row's weighted sum of the distances' slopes in the mixing's normals."""
+        is_mixed = self.kernel.mixing.any(axis=1)
+        x = self.features[:, np.flatnonzero(is_mixed)]
+        sums = x @ self.kernel.mixing[is_mixed].astype(x.dtype)
+        both = x[:, :, None] * sums[:, None]
+        total = np.tensordot(weights, both, 1) + both * weights.sum(axis=1)[:, None, None]
+        total -= (
+            x[:, :, None] * (weights @ sums)[:, None] + (weights @ x)[:, :, None] * sums[:, None]
+        )
+        return np.asarray(2 * _mixing_std(both[0].size) * total)

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.interfaces import CollapseError, Prior
-from skbayesbp._inference.evidence_loop import Outcome, Schedule, Training, finish, train
+from skbayesbp._inference.evidence_loop import (
+    Outcome,
+    Schedule,
+    Training,
+    finish,
+    on_all_rows,
+    train,
+)
 from skbayesbp._inference.exact import exact_curvature
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
@@ -15,7 +22,6 @@ from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning import Pruning
 from skbayesbp._inference.separable import loosened
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inference.watching import with_watched_rows
 from skbayesbp._terms.networks import MLP
 
 
@@ -38,30 +44,30 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A fit goes through its stages on some of the rows, is judged, and goes on with them all."""
-
-    trained: Floats  # the share of each row's copies
-    judge: Callable[[Minimum], None]
-
-
-@dataclass(frozen=True)
 class LaplaceInference:
     schedule: Schedule
     prior_for: Callable[[MLP], Prior]
     pruning: Pruning | None = None
-    is_exact: bool = False
-    may_watch: bool = False  # whether some rows may be set aside, to judge the rounds by
+    form: str = "gauss_newton"  # of the posterior's curvature, which training may not use
 
     def fit(
-        self, objective: Objective, start: Floats, monitor: Monitor, trial: Trial | None = None
+        self,
+        objective: Objective,
+        start: Floats,
+        monitor: Monitor,
+        trained: Floats | None = None,
+        judge: Callable[[Minimum], object] = id,
     ) -> Result:
-        """Train `objective`, whose network has no outputs for the noise yet."""
-        objective = with_watched_rows(objective) if self.may_watch else objective
+        """Train `objective`, whose network has no outputs for the noise yet.
+
+        Given the `trained` share of each row, a fit goes through its stages on those, is shown to
+        the `judge`, and goes on with them all.
+        """
         all_rows = objective.data
         objective = replace(objective, check_deadline=monitor.check_deadline)
-        if trial is not None:
-            objective = replace(objective, data=all_rows.thinned(trial.trained))
+        if trained is not None:
+            validation = all_rows.thinned(1 - trained) if needs_validation(objective) else None
+            objective = replace(objective, data=all_rows.thinned(trained), validation=validation)
         schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
         first = replace(objective, likelihood=warm_up or objective.likelihood)
         training = train(first, start, replace(schedule, ends_rough=warm_up is not None))
@@ -80,14 +86,9 @@ class LaplaceInference:
         del minimum
         if self.pruning is not None:
             training = self.pruning.apply(_exact(training, monitor), schedule)
-        if trial is not None:
-            trial.judge(_exact(loosened(training, schedule), monitor).minimum)
-            last = training.minimum
-            onward = replace(schedule, tightens=False, is_near=True)
-            training = train(
-                replace(last.objective, data=all_rows), last.weights, onward, last.curvature
-            )
-            del last
+        if trained is not None:
+            judge(_exact(loosened(training, schedule), monitor).minimum)
+            training = on_all_rows(training, all_rows, schedule)
         training = _exact(training, monitor)
         if monitor.is_stopped and training.outcome is not Outcome.OUT_OF_TIME:
             training = replace(training, outcome=Outcome.STOPPED)
@@ -95,14 +96,34 @@ class LaplaceInference:
             training.minimum.evidence_terms() if training.minimum.objective.is_separable else None
         )
         training = _exact(loosened(training, schedule), monitor)
-        if not self.is_exact:
-            return Result(training, training.minimum.curvature, checkpoint, collapsed, 0, terms)
+        if self.form != "exact":
+            minimum = training.minimum
+            curvature = minimum.curvature
+            if minimum.objective.form != self.form:
+                curvature = replace(minimum.objective, form=self.form).curvature(minimum.weights)
+            return Result(training, curvature, checkpoint, collapsed, 0, terms)
 
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
         minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0].exact()
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
         training = replace(training, minimum=minimum)
         return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)
+
+    def repeated(self, minimum: Minimum, start: Floats, trained: Floats) -> Minimum:
+        """Train again on the `trained` shares of the rows, under the same hyperparameters."""
+        objective = replace(
+            minimum.objective, data=minimum.objective.data.thinned(trained), is_rough=True
+        )
+        return finish(Minimum(objective, start), self.schedule)[0].exact()
+
+
+def needs_validation(objective: Objective) -> bool:
+    """Whether no curvature can tell what a row has taught, so that the rounds would fit the noise.
+
+    Hyperparameters that the user has fixed ask for the minimum itself, and get it.
+    """
+    is_blind = objective.misjudges_rows and not objective.needs_kernel
+    return is_blind and objective.network.learns_features and objective.prior.has_free_scale
 
 
 def _exact(training: Training, monitor: Monitor) -> Training:

@@ -1,4 +1,4 @@
-"""Train wide networks side by side, by Adam, each on its own rows."""
+"""Train wide networks side by side, by minibatches, each on its own rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats
-from skbayesbp._core.data import Targets
-from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._terms.networks.wide import WideNetworks
 
 _STEP, _WARM_UP_STEPS, _STEADY_SHARE = 0.005, 30, 0.4
@@ -33,17 +31,15 @@ class MinibatchDescent:
         self,
         start: WideNetworks,
         inputs: Floats,
-        targets: Targets,
-        shares: Floats,
+        counts: Floats,
         n_rounds: int,
         random: np.random.Generator,
+        *,
+        is_noisy: bool,
     ) -> None:
-        """Each network trains on its own `shares` of the rows, for at most `n_rounds`."""
-        self.start, self.random = start, random
-        self.inputs = inputs.astype(np.float32)
-        self.targets = targets.map(lambda array: array.astype(np.float32))
-        counts = shares * targets.counts[:, 0]
-        self.totals = counts.cumsum(axis=1)
+        """Each network has its own `counts` of the rows. Only noisy targets need holding back."""
+        self.start, self.random, self.is_noisy = start, random, is_noisy
+        self.inputs, self.totals = inputs.astype(np.float32), counts.cumsum(axis=1)
         n_rows = int(np.count_nonzero(counts, axis=1).max())
         self.batch_size, self.steps_per_round = batch_plan(n_rows)
         self.n_steps, self.last_step = 0, n_rounds * self.steps_per_round
@@ -52,9 +48,14 @@ class MinibatchDescent:
         self.average = self.weights.copy()
         self.gradient, self.momentum, self.squares = (np.zeros_like(self.weights) for _ in range(3))
         self.speeds = self._vector({name: _QUICKER.get(name, 1.0) for name in start.arrays})
-        decay = min(_ROWS_AT_FULL_DECAY / n_rows, 1.0)
+        decay = is_noisy * min(_ROWS_AT_FULL_DECAY / n_rows, 1.0)
         decayed = ("weights", "mixing", "table")
         self.decays = self._vector({n: decay * n.startswith(decayed) for n in start.arrays})
+        # Orthogonal steps fit a noise-free function far sooner, and noisy targets no better.
+        pairs = zip(
+            *(self.networks_at(v).layers[:-1] for v in (self.momentum, self.gradient)), strict=True
+        )
+        self.matrices = [(sums[0], steps[0]) for sums, steps in pairs if not is_noisy]
         # A batch's dropout is a window on one long draw, since drawing costs more than the layer.
         size = 2 * len(start) * self.batch_size * max(start.sizes[1:])
         self.kept = ((random.random(size) > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
@@ -70,26 +71,26 @@ class MinibatchDescent:
         return replace(self.start, arrays=arrays)
 
     def play_round(
-        self, of_means: Likelihood, whole: Likelihood, check_deadline: Callable[[], object] = bool
+        self,
+        slopes_of: Callable[[Any, Integers], Any],
+        n_shaping: int,
+        check_deadline: Callable[[], object] = bool,
     ) -> None:
-        """Outputs for the noise follow `whole`, and leave the features to the means."""
+        """`slopes_of` gives those of the cost in some rows' outputs, of which only the first
+        `n_shaping` shape the features.
+        """
         networks, gradients = self.networks_at(self.weights), self.networks_at(self.gradient).arrays
-        n_means = of_means.n_outputs
         for rows in self._batches():
             check_deadline()
             batch = self.inputs[rows]
             if networks.n_levels:
                 is_hidden = self.random.random(self.hiding[rows].shape) < self.hiding[rows]
                 batch[..., networks.n_inputs :][is_hidden] = -1
-            done = networks.forward(batch, self._dropout)
-            outputs = done.outputs.reshape(rows.size, -1)
-            targets = self.targets.map(lambda array, rows=rows: array[rows.ravel()])  # type: ignore[misc]
-            errors = of_means.energy_and_gradient(outputs[:, :n_means], targets)[1]
-            if whole.n_noise_outputs:
-                of_noise = whole.energy_and_gradient(outputs, targets)[1][:, n_means:]
-                errors = np.hstack([errors, of_noise])
-            errors = errors.reshape(done.outputs.shape) / self.batch_size
-            networks.backward(done, errors.astype(np.float32), n_means, gradients)
+            done = networks.forward(batch, self._dropout if self.is_noisy else None)
+            slopes = slopes_of(done.outputs.reshape(rows.size, -1), rows.ravel()) / self.batch_size
+            networks.backward(
+                done, slopes.reshape(done.outputs.shape).astype(np.float32), n_shaping, gradients
+            )
             self._step()
 
     def _batches(self) -> Iterator[Any]:
@@ -118,6 +119,8 @@ class MinibatchDescent:
         self.squares += 1e-20
         self.momentum += 1e-20
         np.divide(self.momentum, np.sqrt(self.squares, out=work), out=work)
+        for momentum, step in self.matrices:
+            step[:] = _orthogonalised(momentum) * max(step.shape[1:]) ** 0.5
         work *= self.speeds
         work *= size * (1 - _MOMENTUM) / (1 - _MEMORY) ** 0.5
         self.weights -= work
@@ -131,3 +134,14 @@ class MinibatchDescent:
     def _vector(self, values: dict[str, Any]) -> Any:
         parts = (np.broadcast_to(values[n], a.shape).ravel() for n, a in self.start.arrays.items())
         return np.concatenate(list(parts), dtype=np.float32)
+
+
+def _orthogonalised(matrices: Any) -> Any:
+    """Bring all singular values near 1, as Muon does (Jordan et al., 2024)."""
+    is_tall = matrices.shape[1] > matrices.shape[2]
+    own = matrices.mT if is_tall else matrices
+    own = own / (np.linalg.matrix_norm(own, keepdims=True) + 1e-18)
+    for _ in range(4):
+        gram = own @ own.mT.copy()
+        own = 3.4445 * own + (2.0315 * (gram @ gram) - 4.775 * gram) @ own
+    return own.mT if is_tall else own

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Floats, Integers, to_numpy
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
@@ -129,19 +129,12 @@ class Minimum:
         if objective.network.directions is not None:
             within = log_share_within_signs(objective.network.signs, weights, variances)
         return {
-            "likelihood": prior_energy - self.cost + self._log_density_of_watched,
+            "likelihood": prior_energy - self.cost,
             "prior": -prior_energy,
             "posterior_volume": self._log_posterior_volume + within,
             "hyperparameters": self.log_hyperprior + volume,
             "symmetry": log_equivalent_minima(objective.network, weights, variances),
         }
-
-    @property
-    def _log_density_of_watched(self) -> float:
-        """The evidence of all the rows is that of the rest, times this."""
-        if not self.objective.watched:
-            return 0.0
-        return self.mean_held_out_log_density * float(sum(map(np.sum, self.objective.watched)))
 
     def next_objective(self, tightening: float | None = None) -> Objective:
         """Return the objective with its hyperparameters re-estimated here."""
@@ -199,7 +192,7 @@ class Minimum:
         few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
         blocks = [fit.redrawn(REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
         counts = self._judging_counts(data.head(share))
-        factor = 1.0 if self.objective.watched else len(self.objective.data) / len(data) / share
+        factor = len(self.objective.data) / len(data) / share
 
         def score(trial: Likelihood) -> float:
             return factor * float(counts @ log_densities(trial, blocks))
@@ -208,23 +201,20 @@ class Minimum:
             return cast(Categorical, likelihood).calibrated_if_separable(score)
         return likelihood.calibrated(score)
 
-    def held_out(self, rows: Integers, shares: Floats, *, thinned: bool = False) -> list[HeldOut]:
-        """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit.
-
-        `thinned` keeps a few completions of each.
-        """
+    def held_out(self, rows: Integers, shares: Floats) -> list[HeldOut]:
+        """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit."""
         blocks = []
         for start, fit in self._fits_holding(rows):
             own = (start <= rows) & (rows < start + len(fit.outputs))
-            chosen = fit[rows[own] - start]
-            chosen = chosen.redrawn(REDRAWS_PER_ROW) if thinned else chosen
-            blocks.append(chosen.without(shares[own, None]))
+            blocks.append(
+                fit[rows[own] - start].redrawn(4 * REDRAWS_PER_ROW).without(shares[own, None])
+            )
         return blocks
 
     @cached_property
     def held_out_log_density(self) -> Floats:
         """What fits are chosen by: `loo_log_density`, unless most rows have many copies."""
-        if self._examined is self.objective.data and not self.objective.watched:
+        if self._examined is self.objective.data:
             return self._examined_log_density
         return self._log_density_without(self._held_out_share)
 
@@ -235,7 +225,8 @@ class Minimum:
         )
 
     def _judging_counts(self, head: Dataset) -> Floats:
-        return self.objective.watched_counts(head) if self.objective.watched else head.counts
+        pairs = zip((self.objective.validation or head).blocks, head.blocks, strict=True)
+        return np.concatenate([to_numpy(a.targets.counts)[: len(b), 0] for a, b in pairs])
 
     @cached_property
     def _examined_log_density(self) -> Floats:
@@ -257,10 +248,8 @@ class Minimum:
 
     @property
     def is_scored(self) -> NDArray[np.bool_]:
-        """Which rows can be left out: in a hurry or if rough, a sample; or just those that are."""
+        """Which rows can be left out: all, or in a hurry or if rough, a sample."""
         data = self.objective.data
-        if self.objective.watched:
-            return np.asarray(data.counts == 0)
         scored = (
             data if self.objective.informing is data and not self.is_hurried else self._examined
         )
@@ -296,7 +285,6 @@ class Minimum:
         if network.n_levels or self.objective.fits_kernel:
             return data
         most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)
-        most = max(most, 2 * sum(map(len, self.objective.watched)))
         return data.head(most / len(data))
 
     def _fits_of(self, rows: Rows) -> RowFits:

@@ -35,7 +35,7 @@ _PROBE = 2**-6
 _WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
 _MOST_KERNEL_VALUES = 2000  # the same; the cost of the rows' kernel is their cube
-_MOST_KERNEL_VALUES_PER_WEIGHT = 4  # beyond which it would cost far more than the fit
+_PLENTY_PER_WEIGHT = 10  # the same, beyond which every leverage is small
 _SIZE_WORTH_FACTORING = 5e5  # of the Jacobian
 
 
@@ -79,8 +79,8 @@ class Objective:
     # until the last round. Costs and gradients always use them all.
     is_rough: bool = False
     is_mild: bool = False  # whether a rough curvature is so near the prior's that float32 will do
-    # The counts of each block's first rows, if those are left out of `data` to judge the rounds.
-    watched: tuple[Floats, ...] = ()
+    # The same rows with the counts that are held out of `data`, if those judge the rounds.
+    validation: Dataset | None = None
     check_deadline: Callable[[], None] = _no_deadline
 
     @property
@@ -93,24 +93,25 @@ class Objective:
         is_whole = self.others is None and not self.network.n_levels
         return is_whole and self._rank <= _MOST_KERNEL_VALUES
 
-    def misjudges_rows(self, values_per_weight: float) -> bool:
+    @property
+    def misjudges_rows(self) -> bool:
         """A layerwise curvature lets each layer explain the same rows anew.
 
         With few rows, it then misjudges how much of their noise the weights have absorbed.
         """
-        is_few = self._rank <= values_per_weight * self.network.n_weights
-        return self.form in forms.LAYERWISE and is_few
+        return (
+            self.form in forms.LAYERWISE
+            and self._rank <= _PLENTY_PER_WEIGHT * self.network.n_weights
+        )
 
     @property
     def needs_kernel(self) -> bool:
-        return self.misjudges_rows(_MOST_KERNEL_VALUES_PER_WEIGHT) and self.fits_kernel
+        return self.misjudges_rows and self.fits_kernel
 
-    def watched_counts(self, head: Dataset) -> Floats:
-        """Return them for some first rows of each block, with 0 for a row that is not watched."""
-        pairs = zip(self.watched, head.blocks, strict=True)
-        return np.concatenate(
-            [np.pad(counts, (0, len(rows)))[: len(rows)] for counts, rows in pairs]
-        )
+    def affordably_exact(self) -> "Objective":
+        """Take the full matrix in training, where that is needed and is the cheaper exact form."""
+        is_cheaper = self.network.n_weights <= min(self._rank, _MOST_KERNEL_VALUES)
+        return replace(self, form="gauss_newton") if self.misjudges_rows and is_cheaper else self
 
     @property
     def uses_kernel(self) -> bool:

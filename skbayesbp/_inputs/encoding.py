@@ -150,12 +150,6 @@ class Encoding:
     def n_inputs(self) -> int:
         return len(self.input_columns)
 
-    def n_inputs_as(self, kind: str, n_rows: int) -> int:
-        """Return about how many inputs the same table would have under another kind."""
-        numbers = [j for j in self._numbers if j not in self.schema.levels]
-        n_ramps = len(numbers) * n_pieces_for(n_rows) if kind == "piecewise" else 0
-        return self.n_inputs - sum(len(self.ramps.get(j, ())) for j in numbers) + n_ramps
-
     @property
     def is_numeric(self) -> NDArray[np.bool_]:
         return np.asarray(self.level == _NUMBER)

@@ -13,9 +13,7 @@ from skbayesbp._inputs.merging import MergedRows, hashes_of
 _N_FOLDS = 5
 ENOUGH_ROWS = 400  # held out, to weigh and calibrate a pool on
 _ENOUGH_OF_A_CLASS = 50
-# Leave-one-out is honest with this many rows for each number that is tuned on them. With
-# fewer rows than the second in all, no fold can be spared.
-_ROWS_PER_TUNED, _FEWEST_ROWS = 50, 8
+_FEWEST_ROWS = 8
 # Equal rows are often one record, reweighted, so they are held out together. With more copies
 # than this on average, they are independent observations of a few discrete values, and holding
 # out all of them would make a good fit look hopeless.
@@ -44,7 +42,6 @@ class Deal:
     priority: Integers  # the order in which rows are sampled, the same for every member
     is_given: bool  # by the user, whose rows may then not be exchangeable
     wanted_share: float  # of the rows, that have to be held out to judge a pool by
-    is_grouped: bool
 
     @property
     def left_out(self) -> Floats:
@@ -62,13 +59,9 @@ class Deal:
         n_folds = len(self.held)
         return n_folds if self.is_given else min(ceil(self.wanted_share * n_folds), n_folds)
 
-    def trusts_leave_one_out(self, n_tuned: int) -> bool:
-        """Whether a fit that tunes so many numbers on all the rows may do without folds."""
-        n_rows = len(self.copies)
-        return (
-            not (self.is_given or self.is_grouped)
-            and not _FEWEST_ROWS <= n_rows < _ROWS_PER_TUNED * n_tuned
-        )
+    @property
+    def can_spare_a_fold(self) -> bool:
+        return len(self.copies) >= _FEWEST_ROWS
 
 
 @dataclass(frozen=True)
@@ -79,13 +72,8 @@ class Folds:
     # Members that transform the table differently agree on nothing but the rows' positions.
     by_position: bool = False
 
-    def deal(
-        self, merged: MergedRows, weights: Floats, strata: Integers, groups: Integers | None = None
-    ) -> Deal:
-        """`weights` are the user's. Each of the merged rows' `strata` is spread over the folds.
-
-        Each of their `groups`, which are numbered from 0, stays together.
-        """
+    def deal(self, merged: MergedRows, weights: Floats, strata: Integers) -> Deal:
+        """`weights` are the user's. Each of the merged rows' `strata` is spread over the folds."""
         n_rows = len(merged.index)
 
         def copies_among(rows: Integers | slice) -> Floats:
@@ -98,14 +86,12 @@ class Folds:
             scrambled = hashes_of(np.arange(len(weights), dtype=np.uint64)[:, None])
             first = scrambled.argsort().argsort()[merged.index]
             priority = first.argsort()
-        n_units = n_rows if groups is None else int(groups.max()) + 1
         rarest = np.unique(strata, return_counts=True)[1].min()
         common: dict[str, Any] = {
             "copies": copies,
-            "repeats_recur": groups is None and _repeats_recur(copies),
+            "repeats_recur": _repeats_recur(copies),
             "priority": priority,
-            "wanted_share": max(ENOUGH_ROWS / n_units, _ENOUGH_OF_A_CLASS / rarest),
-            "is_grouped": groups is not None,
+            "wanted_share": max(ENOUGH_ROWS / n_rows, _ENOUGH_OF_A_CLASS / rarest),
         }
         if self.splits is not None:
             trained, held = np.array(
@@ -117,11 +103,9 @@ class Folds:
                 )
             return Deal(trained / copies, held / copies, **common, is_given=True)
 
-        n_folds = min(_N_FOLDS, n_units)
-        turn = (np.arange(n_folds)[:, None] - (first if groups is None else groups)) % n_folds
-        if groups is not None:
-            held = 1.0 * (turn == 0)
-        elif common["repeats_recur"]:  # each copy goes to the next fold
+        n_folds = min(_N_FOLDS, n_rows)
+        turn = (np.arange(n_folds)[:, None] - first) % n_folds
+        if common["repeats_recur"]:  # each copy goes to the next fold
             held = (copies // n_folds + (turn < copies % n_folds)) / copies
         else:
             held = (turn == 0) * _shares_held_together(copies)

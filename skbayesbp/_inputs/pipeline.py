@@ -93,6 +93,13 @@ class InputPipeline:
     def n_factors(self) -> int:
         return self.groups.n_factors if self.groups else 0
 
+    @property
+    def level_terms(self) -> dict[str, int]:
+        """Name the terms that have a variance of their own, and count their looked-up columns."""
+        layout = self.encoding.layout()
+        terms = {f"{layout.column_names[j]} levels": 1 for j in self.encoding.lookups}
+        return terms | (self.groups.terms(layout.names) if self.groups else {})
+
     def _with_groups(self, inputs: Floats, rows: Integers) -> Floats:
         if self.groups is None:
             return inputs

@@ -35,8 +35,8 @@ from skbayesbp._meta_estimators.wrappers import (
     preprocessing_steps,
     through_pipelines,
 )
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
-from skbayesbp._pooling.calibration import fitted_calibration
 from skbayesbp._pooling.pool import FittedPool, pooled_scores
 from skbayesbp._pooling.predictions import PooledClasses, PooledNumbers
 from skbayesbp._pooling.sets import HeldOutLabels
@@ -81,7 +81,6 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
                 last_step(member).set_params(device=network.device)
         return self
 
-    @with_callbacks
     @on_gathered_rows
     def fit(
         self,
@@ -108,9 +107,16 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         self : estimator
             The fitted pool.
         """
-        per_row = given(sample_weight=sample_weight, y_std=y_std, exposure=exposure)
-        per_row |= given(censored=censored, groups=groups)
-        with self._fitting(X, y) as (task, supervision):
+        per_row = given(y=y, sample_weight=sample_weight, y_std=y_std, exposure=exposure)
+        self._fit_under(X, per_row | given(censored=censored, groups=groups), Supervision())
+        return self
+
+    @with_callbacks
+    def _fit_under(
+        self, X: Any, per_row: dict[str, Any], supervision: Supervision
+    ) -> HeldOutRows | None:
+        y = (per_row := dict(per_row)).pop("y", None)
+        with self._fitting(X, y) as task:
             seconds, final = self._seconds, last_step(self.estimator)
             check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
             check_option(self.weighting, "weighting", WEIGHTINGS)
@@ -118,13 +124,23 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             if is_classifier(self) and (names := per_row.keys() - {"sample_weight", "groups"}):
                 raise ValueError(f"{min(names)} applies to regression only.")
             seed = final.random_state if self.random_state is None else self.random_state
-            limits = self.n_jobs, self.verbose, seconds, self._folds(X, y, groups, supervision)
-            fitter = Fitter(X, y, per_row, task, supervision, *limits)
-            self._fit_members(fitter, int(random_state_of(seed).randint(2**31)), supervision)
-        return self
+            folds = self._folds(X, y, per_row.get("groups"), supervision)
+            fitter = Fitter(
+                X, y, per_row, task, supervision, self.n_jobs, self.verbose, seconds, folds
+            )
+            pooled, by_fit = self._fit_members(
+                fitter, int(random_state_of(seed).randint(2**31)), supervision
+            )
+            if supervision.hold_out is None:
+                return None
+            shares = np.array([sum(by_fit.get(fit, 0.0) for fit in each.fits) for each in pooled])
+            return held_out_table(pooled).only(shares > 0).pooled(shares[shares > 0])
 
     @abstractmethod
-    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None: ...
+    def _fit_members(
+        self, fitter: Fitter, seed: int, supervision: Supervision
+    ) -> tuple[list[Candidate], dict[Attempt, float]]:
+        """Return the candidates that were pooled, and the weights of their fits."""
 
     @property
     def _seconds(self) -> float:
@@ -167,24 +183,19 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             within = (pool_weights(Scores.of([f.member for f in bag]), "stacking") for bag in bags)
             weights = np.concatenate([s * w for s, w in zip(shares, within, strict=True)])
             table, shares = table.only(shares > 0), shares[shares > 0]
-            calibration = fitted_calibration(table, shares, is_classifier=is_classifier(self))
+            calibration = table.calibration(shares)
             if is_classifier(self):
-                logs = blend_logs(shares, table.log_densities(calibration)[..., 0])
+                logs = blend_logs(shares, table.log_densities(calibration))
                 labels = HeldOutLabels.of(logs, table.strata, table.counts)
         else:
             weights = pool_weights(Scores.of([fit.member for fit in attempts]), self.weighting)
         by_fit = {fit: float(w) for fit, w in zip(attempts, weights, strict=True) if w}
-        if supervision.hold_out is not None:
-            shares = np.array([sum(by_fit.get(fit, 0.0) for fit in bag) for bag in bags])
-            table = held_out_table(candidates).only(shares > 0)
-            supervision.held_out = table.pooled(shares[shares > 0])
-
         kept, own = list(by_fit), weights[weights > 0]
         members = [attempt.member for attempt in kept]
         self._model = FittedPool(pooled_scores(members, own), calibration, labels)
         self.estimators_, self.weights_ = [attempt.model for attempt in kept], own
-        self.log_evidences_ = np.array([member.log_evidence for member in members])
-        self.log_evidence_ = float(self.log_evidences_.max())
+        self.log_evidences_ = np.array([last_step(m).log_evidence_ for m in self.estimators_])
+        self.log_evidence_ = float(np.fmax.reduce(self.log_evidences_))
         self.loo_log_density_ = blend_logs(
             own, (last_step(m).loo_log_density_ for m in self.estimators_)
         )

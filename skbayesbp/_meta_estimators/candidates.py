@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from skbayesbp._pooling.weighting import Scores
 _FAVOURITES = 2  # by evidence, and as many again by combined score
 # A candidate whose score trails by this many nats per row will not catch up by restarting.
 _HOPELESS_GAP = 0.1
-_FEWEST_RACING, _HEAVY = 4, 0.15  # the second is a weight that keeps any candidate in
 
 
 @dataclass(eq=False)
@@ -76,23 +74,6 @@ def fit_candidates(
 
 def fit_other_folds(candidates: Sequence[Candidate], fitter: Fitter, seed: int) -> None:
     bring_up({each: each.n_folds_needed for each in candidates}, fitter, seed, "Folds")
-
-
-def race_over_folds(candidates: Sequence[Candidate], fitter: Fitter, seed: int) -> list[Candidate]:
-    """Fit the other folds one by one, and return the candidates that have stayed in.
-
-    Before each, the lighter half of those that need it drop out. They predict worse than the rest,
-    or so much like them that the pool will not miss them.
-    """
-    left = list(candidates)
-    for n_done in range(1, max(each.n_folds_needed for each in left)):
-        weights = dict(zip(left, held_out_table(left).weights(), strict=True))
-        due = sorted((c for c in left if c.n_folds_needed > n_done), key=lambda c: -weights[c])
-        n_safe = max(ceil(len(due) / 2), _FEWEST_RACING)
-        out = [c for i, c in enumerate(due) if weights[c] < (_HEAVY if i >= n_safe else 1e-300)]
-        left = [each for each in left if each not in out]
-        bring_up({each: n_done + 1 for each in due if each not in out}, fitter, seed, "Folds")
-    return left
 
 
 def bring_up(wanted: dict[Candidate, int], fitter: Fitter, seed: int, label: str) -> None:

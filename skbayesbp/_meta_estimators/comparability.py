@@ -8,13 +8,13 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skbayesbp._families.families import NegativeBinomial
+from skbayesbp._families.base import NoiseFamily
 from skbayesbp._families.gaussian import Gaussian
-from skbayesbp._families.noise import NoiseFamily
+from skbayesbp._families.negative_binomial import NegativeBinomial
 from skbayesbp._families.poisson import Poisson
-from skbayesbp._families.resolve import NOISES
 from skbayesbp._meta_estimators.wrappers import last_step, network_of, preprocessing_steps
 from skbayesbp._priors.resolve import PRIORS
+from skbayesbp.likelihoods import _NOISES
 
 
 def check_comparable(models: Sequence[Any], X: Any, y: Any) -> None:
@@ -91,7 +91,7 @@ def check_same_masses(fitted: Sequence[Any]) -> None:
 def _noise_of(network: Any) -> NoiseFamily | None:
     # An invalid noise is reported when its candidate fails.
     given = getattr(network, "noise", None)
-    noise = NOISES.get(given) if isinstance(given, str) else given
+    noise = _NOISES.get(given) if isinstance(given, str) else given
     return noise if isinstance(noise, NoiseFamily) else None
 
 

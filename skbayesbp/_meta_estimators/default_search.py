@@ -1,21 +1,23 @@
-"""The search with no grid: choose a family, climb its ladder, and restart what promises most."""
+"""The search with no grid: choose a family, and fit one model of each kind under it."""
 
-from math import inf
 from typing import Any, NamedTuple
 
+from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
     fit_candidates,
     fit_other_folds,
-    race_over_folds,
+    held_out_table,
 )
 from skbayesbp._meta_estimators.comparability import check_normalized
-from skbayesbp._meta_estimators.families import Settings
 from skbayesbp._meta_estimators.family_choice import choose_family
 from skbayesbp._meta_estimators.fitting import Fitter
-from skbayesbp._meta_estimators.ladder import Ladder
-from skbayesbp._meta_estimators.wrappers import has_one_minimum
+from skbayesbp._meta_estimators.members import LINEAR, Size, on_bases
+from skbayesbp._meta_estimators.trials import Settings, Trials
+from skbayesbp._meta_estimators.wrappers import best_network, is_of_weights
+
+_WORTH_MORE_FOLDS = 0.2  # the weight that a network needs on its first one
 
 
 class Searched(NamedTuple):
@@ -27,36 +29,51 @@ class Searched(NamedTuple):
 
 def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int) -> Searched:
     check_normalized([estimator])
-    ladder, reason, folds = Ladder(estimator, fitter, seed), None, fitter.folds
-    if ladder.network.kernel is not None or ladder.network.solver != "lbfgs":
+    trials, folds, was_reading = Trials(estimator, fitter, seed), fitter.folds, fitter.is_reading
+    if trials.network.kernel is not None or trials.network.solver != "lbfgs":
         raise ValueError(
             "With no param_grid, the search chooses kernel and solver itself. Leave them at "
             "their defaults, or pass a param_grid."
         )
-    was_reading, is_choosing = fitter.is_reading, ladder.may_choose_family
-    fitter.has_masses, fitter.is_reading = True, was_reading or is_choosing
-    if is_choosing:  # which needs held-out rows, whatever the weighting
-        fitter.folds = folds or Folds()
-    ladder.fit_simplest()
-    if ladder.fitted and is_choosing:
-        ladder, reason = choose_family(ladder)
+    # The choice of a family needs held-out rows, whatever the weighting.
+    fitter.has_masses, fitter.is_reading, fitter.folds = True, True, folds or Folds()
+    simplest = trials.fit([LINEAR], "Linear model")
     fitter.raise_if_nothing_fitted()
+    size = Size.of(fitted_model(best_network(simplest[0].best_fit.model)))
+    choice = choose_family(trials, size)
     fitter.folds, fitter.is_reading = folds, was_reading
-    ladder.climb()
-    ladder.sample_the_best()
 
-    # One of the user's splits, such as the earliest, may say little of the others.
-    if fitter.folds is None or fitter.folds.splits is not None:
-        fit_other_folds(pooled := ladder.fitted, fitter, seed)
-    else:
-        weighty = [each for each, weight in ladder.weights().items() if weight]
-        pooled = race_over_folds(weighty, fitter, seed)
-    if ranked := [
-        each for each in pooled if not has_one_minimum(each.estimator) and each.log_evidence > -inf
-    ]:
-        scores = ladder.scores()
-        leader = max(ranked, key=lambda candidate: scores[candidate])
-        n_more = len(ladder.budget.affordable([leader] * (n_restarts - len(leader.attempts))))
-        fit_candidates([leader], len(leader.attempts) + n_more, fitter, seed, "Restarts")
-    params = None if reason is None else {ladder.prefix + n: v for n, v in ladder.noise.items()}
-    return Searched(ladder.candidates, pooled, params, reason)
+    # Only held-out rows can weigh a wide network, which has no evidence.
+    wide = size.wide_networks if folds else []
+    kinds = [size.additive, *size.kernels, *wide]
+    if not (wide and trials.allowed(wide[0])):
+        kinds.append(size.small_network)
+    if not hasattr(trials.network, "hidden_layer_sizes"):
+        kinds = on_bases()
+    wanted = [LINEAR | choice.constant, *(each | choice.noise for each in kinds)]
+    pooled = trials.fit(wanted, "Models") or simplest
+    asked = [trials.prefixed(own) for own in map(trials.allowed, wanted) if own is not None]
+    candidates = [each for each in trials.candidates if each in pooled or each.params in asked]
+    if (inference := trials.network.inference) != "laplace":
+        with_weights = [each for each in pooled if is_of_weights(each.estimator)]
+        params = max(with_weights, key=lambda each: each.combined_score).params
+        candidates.append(
+            chains := Candidate.of(estimator, params | trials.prefixed({"inference": inference}))
+        )
+        fit_candidates([chains], 1, fitter, seed, "Chains")
+        pooled += [chains] * bool(chains.fits)
+
+    if (
+        folds is not None and folds.splits is None
+    ):  # the user's first split may say little of the rest
+        weights = held_out_table(pooled).weights()
+        is_kept = weights >= min(_WORTH_MORE_FOLDS, weights.max())
+        pooled = [
+            c for c, kept in zip(pooled, is_kept, strict=True) if kept or c.n_folds_needed == 1
+        ]
+    fit_other_folds(pooled, fitter, seed)
+    fit_candidates(
+        [c for c in pooled if is_of_weights(c.estimator)], n_restarts, fitter, seed, "Restarts"
+    )
+    family = None if choice.reason is None else trials.prefixed(choice.noise)
+    return Searched(candidates, pooled, family, choice.reason)

@@ -8,7 +8,7 @@ from skbayesbp._core.validation import Seed
 from skbayesbp._estimators.base import Supervision
 from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import Candidate, bring_up
-from skbayesbp._meta_estimators.fitting import Fitter
+from skbayesbp._meta_estimators.fitting import Attempt, Fitter
 
 
 class RestartEnsemble(BasePool):
@@ -92,7 +92,9 @@ class RestartEnsemble(BasePool):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None:
+    def _fit_members(
+        self, fitter: Fitter, seed: int, supervision: Supervision
+    ) -> tuple[list[Candidate], dict[Attempt, float]]:
         bag = Candidate({}, self.estimator)
         n_splits = len(fitter.folds.splits or ()) if fitter.folds else 0
         bring_up({bag: max(self.n_restarts, n_splits)}, fitter, seed, "Restarts")
@@ -104,4 +106,4 @@ class RestartEnsemble(BasePool):
                 f"The first error was {errors[0]!r}"
             )
             supervision.warn(FitFailedWarning(message))
-        self._store_pool([bag], supervision)
+        return [bag], self._store_pool([bag], supervision)

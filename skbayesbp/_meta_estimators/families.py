@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._families.families import Beta, Gamma, Hurdle, NegativeBinomial
-from skbayesbp._targets.support import Support
-
-Settings = dict[str, Any]
+from skbayesbp._families.beta import Beta
+from skbayesbp._families.gamma import Gamma
+from skbayesbp._families.hurdle import Hurdle
+from skbayesbp._families.negative_binomial import NegativeBinomial
+from skbayesbp._families.support import Support
+from skbayesbp._meta_estimators.trials import Settings
 
 # Kurtosis less squared skewness is 3 for a Gaussian, 1.8 for a uniform, and 1 for two points.
-_SEVERAL_MODES = 2.4
+_SEVERAL_MODES, _OUTLIERS = 2.4, 8.0
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,11 @@ class Family:
 
     name: str
     # Each has a constant dispersion, beside its twin whose dispersion varies.
-    variants: tuple[tuple[Settings, Settings], ...] = ()
-    for_kernels: Settings | None = None  # None if they cannot have this family
+    variants: tuple[tuple[Settings, Settings], ...]
 
 
-REAL = Family("real numbers", for_kernels={})
+REAL = Family("real numbers", (({}, {"noise": "heteroscedastic"}),))
+OUTLIERS = Family("real numbers with outliers", (({"noise": "student_t"},) * 2,))
 MODES = Family("several modes", (({"noise": "mixture"},) * 2,))
 ORDINAL = Family("ranks", (({}, {"output": "heteroscedastic_ordinal"}),))
 _LOG: Settings = {"target_transform": "log"}
@@ -68,7 +70,7 @@ def families_for(support: Support | None, *, has_exposure: bool, is_censored: bo
         (presumed if has_floor or is_censored else others).append(_hurdle("zeros and amounts", 0.0))
     else:
         variants = (_LOG, _LOG | {"noise": "heteroscedastic"}), *_twins(Gamma())
-        (presumed if is_censored else others).append(Family("positive amounts", variants, _LOG))
+        (presumed if is_censored else others).insert(0, Family("positive amounts", variants))
     return [*presumed, REAL, *others]
 
 
@@ -80,10 +82,11 @@ def description_of(support: Support | None) -> str:
     return f"y holds {kind} from {support.low:g} to {support.high:g}{heaps * bool(support.heaps)}"
 
 
-def have_several_modes(residuals: Floats, counts: Floats) -> bool:
-    """Whether the (n, m) standardised errors of any target shun their middle."""
-    with np.errstate(all="ignore"):  # NaN shows no modes
+def suggested_by(residuals: Floats, counts: Floats) -> list[Family]:
+    """Read the (n, m) standardised errors of real numbers: they may shun their middle, or stray."""
+    with np.errstate(all="ignore"):  # NaN suggests nothing
         centred = residuals - np.average(residuals, axis=0, weights=counts)
         second, third, fourth = (np.average(centred**n, axis=0, weights=counts) for n in (2, 3, 4))
-        limit = min(_SEVERAL_MODES, 3 - 2 * np.sqrt(24 / len(counts)))  # two standard errors
-        return bool((fourth / second**2 - third**2 / second**3 < limit).any())
+        shape = fourth / second**2 - third**2 / second**3
+    limit = min(_SEVERAL_MODES, 3 - 2 * np.sqrt(24 / len(counts)))  # two standard errors
+    return [MODES] * bool((shape < limit).any()) + [OUTLIERS] * bool((shape > _OUTLIERS).any())

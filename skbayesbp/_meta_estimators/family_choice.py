@@ -1,86 +1,128 @@
-"""Choose the family of y. A challenger must lead clearly: as a linear model, then as a network."""
+"""Choose the family of y. A challenger must lead as an additive model, and then as a kernel."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from skbayesbp._meta_estimators.candidates import Candidate, fit_other_folds
 from skbayesbp._meta_estimators.families import (
     MODES,
+    ORDINAL,
+    OUTLIERS,
     REAL,
+    Family,
     description_of,
     families_for,
-    have_several_modes,
+    suggested_by,
 )
-from skbayesbp._meta_estimators.ladder import Ladder
+from skbayesbp._meta_estimators.members import Size
+from skbayesbp._meta_estimators.trials import Settings, Trials
 from skbayesbp._pooling.comparison import Lead, lead_of
-from skbayesbp._targets.held_out import HeldOutRows
 
-# In nats per row. Real numbers alone have every kind of member, and a pool's calibration.
-_CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0
+_CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard errors
+_CLEAR_NATS = 3.0  # for a further parameter within a family
+_MOST_ROWS = 2000  # that families are compared on
 
 
-def choose_family(real: Ladder) -> tuple[Ladder, str]:
-    """Return the ladder to go on with, and why. `real` has fitted its simplest model."""
-    reading = _records(real.candidates[0])[0].reading
-    assert reading is not None
-    support, given = reading.support, real.fitter.fit_params
-    is_censored = not _records(real.candidates[0])[0].errors.shape[1]
+class Choice(NamedTuple):
+    constant: Settings  # the family's variant with a constant dispersion
+    noise: Settings  # that, or its twin
+    reason: str | None = None  # None if there was no family to choose
+
+
+def choose_family(whole: Trials, size: Size) -> Choice:
+    """`whole` has fitted the linear model."""
+    record, given = whole.candidates[0].best_fit.held_out, whole.fitter.fit_params
+    if record is None:
+        return Choice({}, {})
+    contest = _Contest(whole.on_rows(record, _MOST_ROWS), size)
+    if record.reading is None:
+        is_ordinal = getattr(whole.network, "output", None) == "ordinal"
+        return (contest.variant(ORDINAL) if is_ordinal else None) or Choice({}, {})
+    if "y_std" in given or whole.allowed({"noise": "gamma", "target_transform": None}) is None:
+        return contest.variant(REAL) or Choice({}, {})
+
+    support, is_censored = record.reading.support, bool(np.any(given.get("censored", False)))
     families = families_for(support, has_exposure="exposure" in given, is_censored=is_censored)
-    families = real.allowed(families)
-    first, *challengers = (real if each is REAL else real.for_family(each) for each in families)
-    contest = _Contest(first)
+    champion, *challengers = [each for each in families if contest.variant(each)] or [REAL]
     for challenger in challengers:
-        # Errors that a linear model leaves say little of a sharp noise, which only reals can have.
-        contest.challenge(challenger, is_screened=challenger is not real)
-    may_collapse = is_censored or (support is not None and support.is_tied and not support.is_whole)
-    if contest.champion is real and not may_collapse and real.allowed([MODES]):
-        real.probe()
-        (record, *_) = _records(max(real.fitted, key=lambda each: each.combined_score))
-        if record.reading and have_several_modes(record.reading.residuals, record.counts):
-            contest.challenge(real.for_family(MODES), is_screened=False)
-    reason = f"{description_of(support)}. It is modelled as {contest.champion.family.name}."
-    return contest.champion, " ".join([reason, *contest.findings])
+        champion = contest.winner(champion, challenger)
+    if champion is REAL and not is_censored:
+        strong = replace(contest, trials=whole).strong(REAL, contest.variant(REAL))
+        may_collapse = support is not None and support.is_tied and not support.is_whole
+        for each in (fit.held_out for candidate in strong for fit in candidate.fits[:1]):
+            assert each is not None
+            assert each.reading is not None
+            for challenger in suggested_by(each.reading.residuals, each.counts):
+                if not (may_collapse and challenger is MODES) and contest.variant(challenger):
+                    champion = contest.winner(champion, challenger)
+    reason = f"{description_of(support)}. It is modelled as {champion.name}."
+    choice = contest.variant(champion) or Choice({}, {})
+    return choice._replace(reason=" ".join([reason, *contest.findings]))
 
 
 @dataclass
 class _Contest:
-    champion: Ladder
+    trials: Trials
+    size: Size
     findings: list[str] = field(default_factory=list)
 
-    def challenge(self, challenger: Ladder, *, is_screened: bool) -> None:
-        sides = challenger, self.champion
-        for side in sides:
-            side.fit_simplest()
-        if unfitted := [side for side in sides if not side.fitted]:
-            error = unfitted[0].candidates[0].attempts[0].error
-            self.findings.append(f"It could not be fitted as {unfitted[0].family.name}: {error!r}.")
-            self.champion = self.champion if challenger in unfitted else challenger
-            return
-        lead = _lead(*(side.simplest for side in sides))
-        if not is_screened or lead.size > _CLEAR_LEAD:
-            for side in sides:
-                side.probe()
-            lead = _lead(*(side.fitted for side in sides))
-            if lead.size > _CLEAR_LEAD and self.champion.family is REAL:
-                # Small networks can be far behind the kernels, which most families would give up.
-                for side in sides:
-                    side.try_other_kinds(is_probe=True)
-                lead = _lead(*(side.fitted for side in sides))
-            if abs(lead.size - _CLEAR_LEAD) < _CLEAR_ERRORS * lead.standard_error:
-                finalists = [side.fitted[i] for side, i in zip(sides, lead.bests, strict=True)]
-                fit_other_folds(finalists, challenger.fitter, challenger.seed)
-                lead = _lead(finalists[:1], finalists[1:])
-            if lead.size > max(_CLEAR_LEAD, _CLEAR_ERRORS * lead.standard_error):
-                self.champion = challenger
-        names = [side.family.name for side in sides]
+    def variant(self, family: Family) -> Choice | None:
+        """Return the plainest that none clearly leads, or None if the family cannot be fitted."""
+        if family in (
+            REAL,
+            OUTLIERS,
+            MODES,
+        ):  # an additive model's errors say little of their noise
+            constant, twin = family.variants[0]
+            allowed = [each for each in (twin, constant) if self.trials.allowed(each) is not None]
+            return Choice(constant, allowed[0]) if allowed else None
+        if (best := self._plainest([pair[0] for pair in family.variants])) is None:
+            return None
+        twin = next(pair[1] for pair in family.variants if pair[0] == best)
+        return Choice(best, self._plainest([best, twin]) or best)
+
+    def winner(self, champion: Family, challenger: Family) -> Family:
+        sides = [(family, self.variant(family)) for family in (challenger, champion)]
+        lead = Lead(np.inf, 0.0)
+        if challenger not in (REAL, OUTLIERS, MODES):
+            lead = _lead(*(self._additive(choice.noise) for _, choice in sides if choice))
+        if lead.size > _CLEAR_LEAD:
+            lead = _lead(*(self.strong(*side) for side in sides))
         self.findings.append(
-            f"On held-out rows, {names[0]} scored {lead.size:+.2f} ± {lead.standard_error:.2f} "
-            f"nats per row against {names[1]}."
+            f"On held-out rows, {challenger.name} scored {lead.size:+.2f} ± "
+            f"{lead.standard_error:.2f} nats per row against {champion.name}."
         )
+        is_clear = lead.size > max(_CLEAR_LEAD, _CLEAR_ERRORS * lead.standard_error)
+        return challenger if is_clear else champion
 
+    def strong(self, family: Family, choice: Choice | None) -> list[Candidate]:
+        """Fit a flexible model. Modes need too many outputs for a kernel to be quick."""
+        for kind in [*self.size.kernels * (family is not MODES), self.size.small_network]:
+            if choice and (fitted := self.trials.fit([kind | choice.noise], "Families")):
+                fit_other_folds(fitted, self.trials.fitter, self.trials.seed)
+                return fitted
+        return []
 
-def _records(candidate: Candidate) -> list[HeldOutRows]:
-    return [fit.held_out for fit in candidate.fits if fit.held_out]
+    def _additive(self, noise: Settings) -> list[Candidate]:
+        return self.trials.fit([self.size.additive | noise], "Families")
+
+    def _plainest(self, variants: list[Settings]) -> Settings | None:
+        self.trials.fit([self.size.additive | each for each in variants], "Families")
+        fitted = [(each, found[0]) for each in variants if (found := self._additive(each))]
+        scores = [c.combined_score * c.best_fit.member.scores.counts.sum() for _, c in fitted]
+        good = (
+            each
+            for (each, _), s in zip(fitted, scores, strict=True)
+            if s >= max(scores) - _CLEAR_NATS
+        )
+        return next(good, None)
 
 
 def _lead(ours: list[Candidate], theirs: list[Candidate]) -> Lead:
-    return lead_of([*map(_records, ours)], [*map(_records, theirs)])
+    if not (ours and theirs):
+        return Lead(np.inf if ours else -np.inf, 0.0)
+    return lead_of(
+        *([fit.held_out for fit in side[0].fits if fit.held_out] for side in (ours, theirs))
+    )

@@ -12,21 +12,22 @@ from itertools import takewhile
 from math import inf
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from skbayesbp._core.progress import Progress
 from skbayesbp._core.threads import one_thread
-from skbayesbp._estimators.base import Supervision, fitted_model, supervised
+from skbayesbp._estimators.base import Supervision, fit_member, fitted_model
 from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._inference.monitor import Monitor, OutOfTimeError
 from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._meta_estimators.sharing import SharedCompleters
-from skbayesbp._meta_estimators.wrappers import fit_through_pipelines, last_step
+from skbayesbp._meta_estimators.wrappers import last_step, with_fitted_steps
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._pooling.pool import Member
 from skbayesbp._pooling.weighting import distinct_minima
-from skbayesbp._targets.held_out import HeldOutRows
 
 
 class StoppedError(Exception):
@@ -47,7 +48,12 @@ class Attempt:
     def member(self) -> Member:
         final = last_step(self.model)
         scores = fitted_model(final).scores
-        return Member(final.log_evidence_, final.effective_n_params_, scores, self.held_out)
+        return Member(
+            np.nan_to_num(final.log_evidence_, nan=-np.inf, neginf=-np.inf),
+            final.effective_n_params_,
+            scores,
+            self.held_out,
+        )
 
     @property
     def failed(self) -> bool:
@@ -85,11 +91,11 @@ def _fit(job: _Job) -> Attempt:
     with config_context(**job.config), one_thread(), _collecting(raised, job.home_process):
         try:
             Monitor(job.deadline, finishes=job.finishes).check_deadline()
-            with supervised(last_step(job.model), supervision):
-                fit_through_pipelines(job.model, job.X, job.y, job.fit_params)
+            final, X = with_fitted_steps(job.model, job.X, job.y)
+            held_out = fit_member(final, X, {"y": job.y} | job.fit_params, supervision)
         except Exception as error:
             return Attempt(None, error, time.perf_counter() - started)
-    return Attempt(job.model, None, time.perf_counter() - started, raised, supervision.held_out)
+    return Attempt(job.model, None, time.perf_counter() - started, raised, held_out)
 
 
 @contextmanager

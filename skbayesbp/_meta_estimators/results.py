@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from skbayesbp._meta_estimators.candidates import Candidate
 from skbayesbp._meta_estimators.fitting import StoppedError
+from skbayesbp._meta_estimators.wrappers import last_step
 
 
 def results_table(candidates: Sequence[Candidate], weights: Sequence[float]) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def _measurements(candidate: Candidate) -> dict[str, Any]:
         return dict.fromkeys(names, np.nan)
     evidences = np.array([fit.member.log_evidence for fit in candidate.fits])
     values = (
-        candidate.log_evidence,
+        last_step(candidate.best_fit.model).log_evidence_,
         evidences.std(ddof=1) if np.isfinite(evidences).sum() > 1 else np.nan,
         candidate.best_fit.member.effective_n_params,
         candidate.best_fit.member.scores.mean_log_density,

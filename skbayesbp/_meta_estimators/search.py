@@ -9,8 +9,8 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
 
 from skbayesbp._core.user_warnings import Warn
-from skbayesbp._core.validation import Seed, check_positive
-from skbayesbp._estimators.base import Supervision
+from skbayesbp._core.validation import Seed, check_flag, check_positive
+from skbayesbp._estimators.base import Supervision, forget_rows
 from skbayesbp._meta_estimators.base import BasePool
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
@@ -25,9 +25,10 @@ from skbayesbp._meta_estimators.comparability import (
     read_alike,
 )
 from skbayesbp._meta_estimators.default_search import Searched, search_by_default
-from skbayesbp._meta_estimators.fitting import Fitter
+from skbayesbp._meta_estimators.fitting import Attempt, Fitter
 from skbayesbp._meta_estimators.restarts import restart_of
 from skbayesbp._meta_estimators.results import results_table
+from skbayesbp._meta_estimators.wrappers import is_of_weights, last_step
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -44,12 +45,12 @@ class EvidenceSearch(BasePool):
         One of this package's estimators, or a Pipeline that ends in one.
     param_grid : dict or list of dict, default=None
         The candidates, as in GridSearchCV. None first chooses a family for a numeric y, such as
-        counts or shares. It then tries the linear model, kernels, a bag of wide networks, and
-        small networks that differ in size, units, prior, input encoding and noise, as far as a
-        fixed allowance of work goes. Of these, only the size overrides what `estimator` sets.
+        counts or shares. It then tries a linear model, an additive one, a kernel, and a small
+        network or, on a large table, a bag of wide ones. Only the size overrides what `estimator`
+        sets.
     n_restarts : int, default=2
-        The number of fits per candidate; with no grid, only for the most promising one. A
-        linear model needs only one. Stacking adds fits until enough rows have been held out.
+        The number of fits per candidate; with no grid, only of the small network. A linear
+        model or a kernel needs only one. Stacking adds fits until enough rows have been held out.
     weighting : {"stacking", "uniform", "evidence", "best"}, default="stacking"
         How the minima are pooled; see `RestartEnsemble`. "stacking" weighs all the
         candidates on held-out rows, and the others draw on the best few by evidence. "best"
@@ -58,6 +59,9 @@ class EvidenceSearch(BasePool):
         The rows that stacking holds out, as in scikit-learn; every split is then fitted. None
         deals five random folds, and fits as many as hold enough rows. Pass a splitter if the
         rows are not exchangeable, such as ``TimeSeriesSplit`` for a forecast.
+    keep_rows : bool, default=False
+        Whether the search's own kernel may stay exact, and so hold the training rows. Otherwise it
+        teaches a network, which takes its place. A kernel in `param_grid` always stays exact.
     max_time : float, default=None
         Seconds after which no fit starts, and running fits are abandoned. The first fit is cut
         short instead, with a warning, so that there is a model.
@@ -126,6 +130,7 @@ class EvidenceSearch(BasePool):
         n_restarts: int = 2,
         weighting: str = "stacking",
         cv: Any = None,
+        keep_rows: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -136,6 +141,7 @@ class EvidenceSearch(BasePool):
         self.n_restarts = n_restarts
         self.weighting = weighting
         self.cv = cv
+        self.keep_rows = keep_rows
         self.max_time = max_time
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -147,7 +153,10 @@ class EvidenceSearch(BasePool):
             check_positive(self.max_time, "max_time")
         return self.max_time or inf
 
-    def _fit_members(self, fitter: Fitter, seed: int, supervision: Supervision) -> None:
+    def _fit_members(
+        self, fitter: Fitter, seed: int, supervision: Supervision
+    ) -> tuple[list[Candidate], dict[Attempt, float]]:
+        check_flag(self.keep_rows, "keep_rows")
         if self.param_grid is None:
             searched = search_by_default(self.estimator, self.n_restarts, fitter, seed)
         else:
@@ -157,19 +166,33 @@ class EvidenceSearch(BasePool):
 
         best_few = favourites(candidates)
         ranked = sorted((each for each in pooled if each.fits), key=lambda c: -c.log_evidence)
-        is_stacked = self.weighting == "stacking"  # which can tell for itself what to leave out
-        weights = self._store_pool(ranked if is_stacked else best_few, supervision)
+        pooled = ranked if self.weighting == "stacking" else best_few  # stacking tells for itself
+        weights = self._store_pool(pooled, supervision)
         self.results_ = results_table(
             candidates, [sum(weights.get(fit, 0.0) for fit in c.fits) for c in candidates]
         )
         winner = best_few[0]
         self.best_estimator_, self.best_params_ = winner.best_fit.model, winner.params
-        self.best_index_, self.log_evidence_ = candidates.index(winner), winner.log_evidence
+        self.best_index_, self.log_evidence_ = (
+            candidates.index(winner),
+            last_step(self.best_estimator_).log_evidence_,
+        )
+        if not any(map(is_of_weights, (*self.estimators_, self.best_estimator_))):
+            fits = (
+                c.best_fit.model
+                for c in sorted(candidates, key=lambda c: -c.log_evidence)
+                if c.fits
+            )
+            self._model = replace(self._model, network=next(filter(is_of_weights, fits), None))
+        if self.param_grid is None and not self.keep_rows:
+            for member in (*self.estimators_, self.best_estimator_):
+                forget_rows(last_step(member))
+        return pooled, weights
 
     def _fit_grid(self, fitter: Fitter, seed: int) -> list[Candidate]:
         grid = ParameterGrid(self.param_grid)
         if not len(grid):
-            raise ValueError("param_grid holds no candidates. Pass None for the built-in ladder.")
+            raise ValueError("param_grid holds no candidates. Pass None for the default ones.")
         candidates = [Candidate.of(self.estimator, params) for params in grid]
         models = [restart_of(candidate.estimator, 0, seed) for candidate in candidates]
         check_comparable(models, fitter.X, fitter.y)

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skbayesbp._estimators.base import BasePredictor
+from skbayesbp._estimators.base import BasePredictor, fitted_model
 from skbayesbp._estimators.network import BaseNetwork
 
 
@@ -50,22 +50,21 @@ def last_step(model: Any) -> Any:
 
 
 def best_network(model: Any) -> Any:
-    """Return a fitted model's network; in a pool, the one of highest evidence."""
+    """Return a fitted model's network; in a pool, the best by evidence of any with weights."""
     model = unwrapped(model)[0]
-    while is_pool(model):
-        best = max(map(last_step, model.estimators_), key=lambda member: member.log_evidence_)
-        # A search may predict with kernels and wide networks alone, which have no evidence.
-        model = (
-            best
-            if best.log_evidence_ > -np.inf
-            else last_step(getattr(model, "best_estimator_", best))
-        )
-    return model
+    if not is_pool(model):
+        return model
+    others = fitted_model(model).network, getattr(model, "best_estimator_", None)
+    networks = [best_network(each) for each in (*model.estimators_, *others) if each is not None]
+    # The members come first, unless none has weights.
+    own = [each for each in networks[: len(model.estimators_)] if is_of_weights(each)]
+    own = own or [each for each in networks if is_of_weights(each)]
+    return max(own, key=lambda each: each.log_evidence_) if own else networks[0]
 
 
-def network_with_evidence(model: Any) -> Any:
-    """Return the `best_network`, for a report on its weights or its evidence."""
-    if (network := best_network(model)).log_evidence_ == -np.inf:
+def network_with_weights(model: Any) -> Any:
+    """Return the `best_network`, for a report on its weights."""
+    if not is_of_weights(network := best_network(model)):
         raise ValueError(
             "This needs a posterior over all the weights, which a model with a kernel or with "
             "solver='adam' does not have. Fit one with kernel=None and solver='lbfgs'."
@@ -106,16 +105,22 @@ def through_pipelines(model: Any, X: Any) -> tuple[Any, Any]:
     return final, X
 
 
-def fit_through_pipelines(model: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-    """Fit `model`, giving `fit_params` to its last step whether or not routing is on."""
+def with_fitted_steps(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """Fit the transformers of any Pipelines; return their last step, and `X` as it sees it."""
     while isinstance(model, Pipeline):
         if len(model) > 1:
             head = model[:-1]
             X = head.fit_transform(X, y)
             model.steps[:-1] = head.steps  # with `memory`, a Pipeline fits clones
         model = model[-1]
-    model.fit(X, y, **fit_params)
+    return model, X
 
 
 def _transformers(pipeline: Pipeline) -> list[Any]:
     return [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+
+
+def is_of_weights(model: Any) -> bool:
+    """Whether its posterior covers all its weights."""
+    network = network_of(model)
+    return bool(network.kernel is None and network.solver == "lbfgs")

@@ -118,7 +118,7 @@ class WideLayers:
 class InfiniteLayer:
     """A hidden layer of infinitely many units, which is a kernel."""
 
-    metric: str
+    metrics: tuple[str, ...]
 
     reads_every_level = False
     squashes_far_cells = True

@@ -10,6 +10,8 @@ from scipy.sparse import issparse
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.user_warnings import Warn
+from skbayesbp._families.classes import Classes
+from skbayesbp._families.targets import Observations
 from skbayesbp._inference.earlier_rows import EarlierRows
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.encoding import Encoding
@@ -26,8 +28,6 @@ from skbayesbp._model.report import explaining_failures
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.sketch import Sketch, has_constant_target
 from skbayesbp._model.specification import Specification
-from skbayesbp._targets.base import Observations
-from skbayesbp._targets.classes import Classes
 
 
 def add_batch(

@@ -1,6 +1,7 @@
 """Fit a network whose weights are few enough for one Gaussian: build it, and train it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._core.validation import random_state_of
-from skbayesbp._inference.laplace import LaplaceInference, Trial
+from skbayesbp._families.calibration import UNCALIBRATED
+from skbayesbp._families.targets import EncodedTargets
+from skbayesbp._inference.laplace import LaplaceInference, needs_validation
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
@@ -18,90 +21,105 @@ from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
 from skbayesbp._model.fitted import Fit, FittedModel
-from skbayesbp._model.held_out import Examination
-from skbayesbp._model.row_span import RowSpan
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.validation import Unseen, Validation
 from skbayesbp._solvers import LAYERWISE
-from skbayesbp._targets.base import EncodedTargets
-from skbayesbp._targets.held_out import HeldOutRows
+
+# Leave-one-out flatters a network that has this many rows or fewer for each weight that it tunes,
+# and its error bars are narrow once the weights that the rows determine pass this share of them.
+_ROWS_PER_WEIGHT, _MOST_DETERMINED, _FEWEST_ROWS_TO_CHECK = 50, 0.25, 200
+_N_CHECKED_FOLDS = 2
 
 
 def fit_by_evidence(
     specification: Specification,
     architecture: HiddenLayers | FixedBasis,
     table: TrainingTable,
-    targets: EncodedTargets,
     inputs: InputPipeline,
+    validation: Validation,
     monitor: Monitor,
     last: FittedModel | None,
-    examination: Examination | None,
 ) -> Fit:
+    targets, sampler = validation.targets, specification.sampler
     data, order = inputs.dataset(table.cells, targets.merged.index, targets.values)
-    inputs, encoding = replace(inputs, group_codes=None), inputs.encoding
+    inputs = replace(inputs, group_codes=None)
     structure = architecture.build(inputs, data, targets.likelihood.n_mean_outputs)
-    setting = Setting(specification, inputs, targets, data, order, structure)
-    network = structure.network
-    objective, form = _objective(setting, seconds := monitor.seconds_left)
-    objective, start = _start(specification, objective, structure, encoding, targets, last)
-    start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
-    trained, monitor = setting, setting.watched(monitor)
-    if span := None if last else RowSpan.of(setting, form if form == "exact" else objective.form):
-        trained, start = span.reduced, span.start(start)
-        objective, _ = _objective(trained, seconds)
-        monitor = replace(monitor, snapshot=lambda at: setting.predictor_at(span.minimum(at)))
-    inference = LaplaceInference(
-        specification.schedule,
-        trained.prior_for,
-        specification.pruning,
-        is_exact=form == "exact",
-        may_watch=specification.sampler is None,
+    setting, network = (
+        Setting(specification, inputs, targets, data, order, structure),
+        structure.network,
     )
+    objective, form = _objective(setting, monitor.seconds_left)
+    objective, start = _start(specification, objective, structure, inputs.encoding, targets, last)
+    start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
+    monitor = setting.in_users_units(monitor)
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
+    inference = LaplaceInference(
+        specification.schedule, setting.prior_for, specification.pruning, form
+    )
 
-    records: list[HeldOutRows] = []
-    sampler = specification.sampler
-    n_groups = len(objective.prior.group_precisions(start))
-    n_tuned = network.n_weights if network.learns_features else n_groups
-    # Chains have no leave-one-out, and are judged as if they had tuned a number for every row.
-    fold = examination.fold_for(len(data) if sampler else n_tuned) if examination else None
+    is_flexible = network.learns_features and len(data) < _ROWS_PER_WEIGHT * network.n_weights
+    fold = validation.fold_for(is_flexible=is_flexible or sampler is not None)
+    is_blind = (
+        needs_validation(objective) and sampler is None and len(data) >= _FEWEST_ROWS_TO_CHECK
+    )
+    fold, unseen = 0 if fold is None and is_blind else fold, list[Unseen]()
 
-    def sampled_from(minimum: Minimum) -> Sampled:
+    def sampled(minimum: Minimum) -> Sampled:
         assert sampler is not None
         seed = random_state_of(specification.random_state).randint(2**31)
         return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
-    def judge(minimum: Minimum) -> None:
-        assert examination is not None
-        shares = examination.shares(fold)[order]
+    def judge(fold: int | None, minimum: Minimum) -> None:
+        shares = validation.shares(fold)[order]
         rows = np.flatnonzero(shares * minimum.is_scored)
         if sampler is not None and fold is not None:
-            sampled = sampled_from(minimum)
-            drawn = order[rows], shares[rows], sampled.likelihood, sampled.held_out(rows)
-            records.append(examination.record(*drawn, fold=fold))
+            chains = sampled(minimum)
+            unseen.append(
+                Unseen.of(
+                    targets, order[rows], chains.likelihood, chains.held_out(rows), shares[rows]
+                )
+            )
             return
-        still_in = examination.deal.left_out[order][rows] * (fold is None)
-        blocks, thinned = (minimum.held_out(rows, still_in, thinned=t) for t in (False, True))
-        given = order[rows], shares[rows], minimum.predictive_likelihood, blocks
-        own = setting.calibration(minimum)
-        records.append(examination.record(*given, fold=fold, thinned=thinned, own=own))
+        blocks = minimum.held_out(rows, validation.deal.left_out[order][rows] * (fold is None))
+        own = Unseen.of(targets, order[rows], minimum.predictive_likelihood, blocks, shares[rows])
+        unseen.append(replace(own, calibration=setting.calibration(minimum)))
 
-    trial = None
-    if examination is not None and fold is not None:
-        trial = Trial(examination.deal.trained[fold][order], judge)
-    with blas_threads_for(objective.network.n_weights):
+    with blas_threads_for(network.n_weights):
         with report.explaining_failures():
-            result = inference.fit(objective, start, monitor, trial)
-            if examination is not None and trial is None:
-                judge(result.training.minimum)
-            result = span.result(result) if span else result
-        minimum = result.training.minimum
-        fit = setting.reported(result, form, monitor)
-        fit = replace(fit, held_out=records[0] if records else None)
+            trained = None if fold is None else validation.deal.trained[fold][order]
+            result = inference.fit(objective, start, monitor, trained, partial(judge, fold))
+            minimum = result.training.minimum
+            if fold is None and validation.asked:
+                judge(None, minimum)
+            elif fold is None and sampler is None and _may_have_fitted_noise(minimum, monitor):
+                for each, shares in enumerate(validation.deal.trained[:_N_CHECKED_FOLDS, order]):
+                    judge(each, inference.repeated(minimum, start, shares))
+        # A pool calibrates its members together.
+        checked = (
+            UNCALIBRATED if validation.asked or not unseen else validation.calibration(*unseen)
+        )
+        fit = setting.reported(result, form, monitor, checked)
+        fit = replace(fit, held_out=validation.record(unseen[0], fold) if unseen else None)
         if sampler is None or monitor.is_stopped:
             return fit
-        return sampled_from(minimum).fit(fit, cast(FittedModel, fit.model))
+        return sampled(minimum).fit(fit, cast(FittedModel, fit.model))
+
+
+def _may_have_fitted_noise(minimum: Minimum, monitor: Monitor) -> bool:
+    objective = minimum.objective
+    n_rows, network = len(objective.data), objective.network
+    is_many = minimum.n_determined_in_layers > _MOST_DETERMINED * n_rows * network.n_mean_outputs
+    is_free = objective.prior.has_free_scale and not monitor.is_stopped
+    is_plain = network.kept is None and not network.n_noise_outputs  # and so as it started
+    return (
+        network.learns_features
+        and is_many
+        and is_free
+        and is_plain
+        and n_rows >= _FEWEST_ROWS_TO_CHECK
+    )
 
 
 def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:
@@ -124,7 +142,7 @@ def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:
         may_round=setting.may_round,
         couples_effects=can_couple_effects(form, final),
     )
-    return objective, form
+    return objective.affordably_exact(), form
 
 
 def _start(

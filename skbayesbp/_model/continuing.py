@@ -8,6 +8,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._families.targets import Observations
 from skbayesbp._inference.evidence_loop import Training, train
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
@@ -22,7 +23,6 @@ from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
 from skbayesbp._priors.smoothness import Smoothness
 from skbayesbp._priors.weight_decay import WeightDecay
-from skbayesbp._targets.base import Observations
 from skbayesbp._terms.bases.features import Design
 
 # Earlier rows pin a network's function, and not how its layers share the scale. Batch by batch, one
@@ -91,7 +91,7 @@ def continue_fit(
     exactly: OtherRows | None = None,
 ) -> Fit:
     """`exactly` is for the posterior, if `others` only estimate their information."""
-    network, monitor = setting.structure.network, setting.watched(monitor)
+    network, monitor = setting.structure.network, setting.in_users_units(monitor)
     prior = setting.prior_for(network).inheriting(precisions)
     if others.is_summary and network.has_hidden_layers:
         prior = prior.holding([name for name, own in precisions.items() if own < _WEAKEST])

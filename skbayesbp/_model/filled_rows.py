@@ -1,6 +1,6 @@
 """What kernels and wide networks share: their rows, one completion each, and their reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
@@ -8,92 +8,103 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Targets
-from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.memory import require_memory
-from skbayesbp._families.calibration import UNCALIBRATED
+from skbayesbp._families.base import NumericTarget
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.row_fits import HeldOut
-from skbayesbp._inputs.encoding import Encoding
-from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTable
+from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
-from skbayesbp._model.held_out import Examination
 from skbayesbp._model.importances import MOST_ROWS, importances
-from skbayesbp._model.report import of_noise
+from skbayesbp._model.report import of_groups, of_noise
+from skbayesbp._model.validation import HeldOutRows, Unseen, Validation
 from skbayesbp._posteriors.base import Posterior
-from skbayesbp._targets.held_out import HeldOutRows
-from skbayesbp._targets.numbers import NumericTarget
+
+EVIDENCE_TERMS = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
 
 
 @dataclass(frozen=True)
 class FilledRows:
     pipeline: InputPipeline
     inputs: Floats  # of each merged row
-    examination: Examination
+    validation: Validation
 
     @classmethod
-    def of(cls, encoding: Encoding, table: TrainingTable, examination: Examination) -> "FilledRows":
-        merged = examination.targets.merged
+    def of(
+        cls, pipeline: InputPipeline, table: TrainingTable, validation: Validation
+    ) -> "FilledRows":
+        merged, encoding = validation.targets.merged, pipeline.encoding
         require_memory(
             3 * len(merged.index) * encoding.n_inputs,
             f"Holding {len(merged.index):,} rows of {encoding.n_inputs:,} inputs",
             "Use solver='lbfgs' and kernel=None, which encode the rows a chunk at a time.",
         )
-        n_outputs = examination.targets.likelihood.n_outputs
+        n_outputs = validation.targets.likelihood.n_outputs
         require_memory(
             4 * len(merged.index) * n_outputs**2,
             f"Scoring {len(merged.index):,} rows of {n_outputs:,} outputs",
             "Use solver='lbfgs' and kernel=None, which score the rows a chunk at a time.",
         )
-        pipeline = FilledPipeline.of(encoding, table, merged)
         inputs = np.concatenate([chunk for chunk, _ in pipeline.chunks(table.cells, merged.index)])
-        return cls(pipeline, inputs, examination)
+        return cls(replace(pipeline, group_codes=None), inputs, validation)
 
     @property
     def targets(self) -> Targets:
-        return self.examination.targets.values
+        return self.validation.targets.values
 
     @property
     def log_jacobians(self) -> Floats:
-        return self.examination.targets.row_log_jacobians
+        return self.validation.targets.row_log_jacobians
 
     def held_out(self, rows: Integers, mean: Floats, covariance: Floats) -> HeldOut:
         moments = OutputMoments(mean, covariance, self.targets.map(itemgetter(rows)))
         return HeldOut(moments, np.zeros((len(rows), 1)))
 
-    def predictor(self, posterior: Posterior, likelihood: Any) -> Predictor:
-        target = self.examination.targets.target
-        return Predictor(self.pipeline, posterior, likelihood.refined(), target, UNCALIBRATED)
+    def unseen(
+        self, rows: Integers, likelihood: Likelihood, block: HeldOut, shares: Floats | float = 1.0
+    ) -> Unseen:
+        return Unseen.of(self.validation.targets, rows, likelihood, [block], shares)
+
+    def predictor(
+        self, posterior: Posterior, likelihood: Likelihood, calibration: Calibration = UNCALIBRATED
+    ) -> Predictor:
+        if isinstance(likelihood, Categorical):
+            likelihood, calibration = likelihood.under(calibration), UNCALIBRATED
+        target = self.validation.targets.target
+        return Predictor(self.pipeline, posterior, likelihood.refined(), target, calibration)
 
     def fit(
         self,
-        predictor: Predictor,
-        unseen: tuple[Integers, HeldOut],
+        posterior: Posterior,
+        unseen: Unseen,
         figures: dict[str, Any],
-        warnings: list[str],
-        record: HeldOutRows,
+        record: HeldOutRows | None,
     ) -> Fit:
-        """Report a fit. `unseen` has some rows, and the outputs that they get when left out."""
-        encoding, merged = self.pipeline.encoding, self.examination.targets.merged
-        (rows, block), likelihood = unseen, predictor.likelihood
-        log_density = np.full(len(self.inputs), np.nan)
-        log_density[rows] = block.log_density(likelihood) + self.log_jacobians[rows]
-        check = FitCheck.of(self.examination.targets, likelihood, rows, [block])
-        scores = RowScores(merged.spread(log_density), merged.shares(), True, check)
-        model = ScoredModel(
-            **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=warnings
+        """Report a fit, given its predictions of rows when they are left out."""
+        targets, predictor = (
+            self.validation.targets,
+            self.predictor(posterior, unseen.likelihood, unseen.calibration),
         )
-        terms = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
+        log_density = np.full(len(self.inputs), np.nan)
+        log_density[unseen.rows] = unseen.log_density()
+        check = FitCheck.of(unseen, targets.support)
+        scores = RowScores(targets.merged.spread(log_density), targets.merged.shares(), True, check)
+        model = ScoredModel(
+            **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=[]
+        )
         report: dict[str, Any] = {
-            "input_names": np.array(encoding.layout().names, dtype=object),
+            "input_names": np.array(self.pipeline.encoding.layout().names, dtype=object),
             "feature_importances": importances(predictor, self.inputs[:MOST_ROWS], remembers=True),
             "loo_log_density": scores.log_density,
-            "group_stds": {},
-            "log_evidence": -np.inf,
-            "evidence_terms": dict.fromkeys(terms, np.nan),
+            "group_stds": of_groups(predictor),
+            "log_evidence": sum(figures["evidence_terms"].values()),
         }
         if isinstance(target := predictor.target, NumericTarget):
-            report |= of_noise(target, likelihood, block.moments)
-        return Fit(model, report | figures, warnings, record)
+            report |= of_noise(target, predictor.likelihood, unseen.blocks[0].moments)
+            report["noise_std"] *= predictor.calibration.noise_scale
+        return Fit(model, report | figures, [], record)
 
 
 def of_outputs(weights: Floats, biases: Floats) -> dict[str, Any]:

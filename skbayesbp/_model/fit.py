@@ -1,23 +1,23 @@
 """Encode a table, and hand it to the fit that its specification calls for."""
 
 from skbayesbp._core.threads import blas_threads_for
+from skbayesbp._families.targets import Observations
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.directions import directions_of
 from skbayesbp._inputs.encoding import Encoding
-from skbayesbp._inputs.folds import Folds, HoldOut
+from skbayesbp._inputs.folds import HoldOut
 from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
+from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline, TrainingTable
 from skbayesbp._model import report
-from skbayesbp._model.architectures import FixedBasis, HiddenLayers, InfiniteLayer
+from skbayesbp._model.architectures import FixedBasis, HiddenLayers, InfiniteLayer, WideLayers
 from skbayesbp._model.by_evidence import fit_by_evidence
 from skbayesbp._model.filled_rows import FilledRows
 from skbayesbp._model.fitted import Fit, FittedModel
-from skbayesbp._model.grouping import merged_groups, with_groups
-from skbayesbp._model.held_out import Examination
+from skbayesbp._model.grouping import with_groups
 from skbayesbp._model.kernel import fit_kernel
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.validation import Validation
 from skbayesbp._model.wide import fit_wide
-from skbayesbp._targets.base import Observations
 
 
 def fit_model(
@@ -29,24 +29,31 @@ def fit_model(
     hold_out: HoldOut | None = None,
 ) -> Fit:
     """`last` is the model that a warm start goes on from."""
-    resumed = None if last is None else (last.target, last.checkpoint)
+    resumed = (
+        None
+        if last is None
+        else (last.target, last.checkpoint.likelihood if last.checkpoint.is_alive else None)
+    )
     targets = specification.task.encode(table.cells, observed, resumed)
     encoding = _encoding(specification, table, targets.merged, last)
-    architecture = specification.architecture
+    architecture, validation = (
+        specification.architecture,
+        Validation.of(hold_out, targets, observed.weights),
+    )
+    has_weights = isinstance(architecture, HiddenLayers | FixedBasis)
+    inputs = (InputPipeline if has_weights else FilledPipeline).of(encoding, table, targets.merged)
+    # A wide network's embedding of a group can give it any slopes.
+    inputs = with_groups(
+        inputs, table, targets, observed.groups, has_slopes=not isinstance(architecture, WideLayers)
+    )
     if isinstance(architecture, HiddenLayers | FixedBasis):
-        examination = Examination.of(hold_out, targets, observed) if hold_out else None
-        inputs = InputPipeline.of(encoding, table, targets.merged)
-        inputs = with_groups(inputs, table, targets, merged_groups(observed.groups, targets.merged))
         return fit_by_evidence(
-            specification, architecture, table, targets, inputs, monitor, last, examination
+            specification, architecture, table, inputs, validation, monitor, last
         )
-    if table.groups is not None:
-        raise ValueError("groups needs kernel=None and solver='lbfgs'.")
-    examination = Examination.of(hold_out or HoldOut(Folds(), 0), targets, observed)
-    rows = FilledRows.of(encoding, table, examination)
+    rows = FilledRows.of(inputs, table, validation)
     with blas_threads_for(0), report.explaining_failures():
         if isinstance(architecture, InfiniteLayer):
-            return fit_kernel(specification, architecture, rows, monitor, is_pooled=bool(hold_out))
+            return fit_kernel(specification, architecture, rows, monitor)
         return fit_wide(specification, architecture, rows, monitor)
 
 

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._inference.row_fits import HeldOut
+from skbayesbp._core.backend import Floats
+from skbayesbp._families.support import Support
 from skbayesbp._inputs.scaling import Scaling
-from skbayesbp._model.held_out import laws_of
-from skbayesbp._targets.base import EncodedTargets
-from skbayesbp._targets.numbers import Reals
-from skbayesbp._targets.support import Support
+from skbayesbp._model.validation import Unseen
 from skbayesbp.distributions._law import Law
 from skbayesbp.distributions._mixtures import blend
 
@@ -36,35 +32,32 @@ class FitCheck:
     advice: str | None  # a family that would suit y better
 
     @classmethod
-    def of(
-        cls, targets: EncodedTargets, likelihood: Any, rows: Integers, blocks: list[HeldOut]
-    ) -> "FitCheck | None":
+    def of(cls, unseen: Unseen, support: Support | None) -> "FitCheck | None":
         """Return None for classes, for very few rows, and if censoring hides the mean of y."""
         if (
-            targets.numbers is None
-            or targets.numbers.censoring is not None
-            or len(rows) < _FEWEST_ROWS
+            (own := unseen.numbers) is None
+            or own.censoring is not None
+            or len(own.y) < _FEWEST_ROWS
         ):
             return None
-        own = targets.numbers.at(rows, targets.merged.counts[rows])
         with np.errstate(over="ignore", invalid="ignore"):  # an infinite mean is far off too
-            laws = [law for _, law in laws_of(targets, likelihood, rows, blocks)]
+            laws = [law for _, law in unseen.laws()]
             means = np.concatenate([law.mean for law in laws])
             predicted, of_y = own.weights @ means, Scaling.of_targets(own.y, own.weights)
             spread = np.sqrt(np.average((own.y - means) ** 2, 0, own.weights))
-            is_plain = isinstance(targets.target, Reals) and targets.target.has_identity_link
+            is_plain = unseen.target.has_identity_link
             if not is_plain:  # an exponential that explodes must not excuse itself
                 spread = np.fmin(spread, of_y.scale)
-            advice = _advice(targets.support, laws) if is_plain and targets.support else None
+            advice = _advice(support, laws) if is_plain and support else None
         has_one_sign = (own.y >= 0).all(axis=0) | (own.y <= 0).all(axis=0)
         return cls(
             of_y.offset,
             predicted / own.weights.sum(),
-            spread / np.sqrt(min(own.weights.sum(), len(rows))),
+            spread / np.sqrt(min(own.weights.sum(), len(own.y))),
             np.where(
                 has_one_sign & of_y.offset.any(), np.fmin(abs(of_y.offset), of_y.scale), of_y.scale
             ),
-            bool(targets.support and targets.support.is_tied),
+            bool(support and support.is_tied),
             advice,
         )
 

@@ -11,10 +11,10 @@ from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.sketch import Sketch
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.sampled import SampledPosterior
-from skbayesbp._targets.held_out import HeldOutRows
 
 
 @dataclass(frozen=True)

@@ -5,34 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._families.gamma import Amounts
+from skbayesbp._families.heaped import Heaped
+from skbayesbp._families.poisson import Counts
+from skbayesbp._families.targets import EncodedTargets
 from skbayesbp._inputs.group_slopes import slopes_for
-from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._inputs.tables.cells import columns_with
-from skbayesbp._targets.base import EncodedTargets
-from skbayesbp._targets.bounded import Amounts, Counts
-from skbayesbp._targets.heaped import Heaped
 
 _MOST_TESTED_ROWS, _MOST_TESTED_INPUTS = 20_000, 200
 
 
-def merged_groups(codes: Integers | None, merged: MergedRows) -> Integers | None:
-    """Number the groups of the merged rows; one that has none gets a group of its own."""
-    if codes is None:
-        return None
-    own = codes[merged.index, 0]
-    return np.asarray(np.where(own < 0, own.max() + np.cumsum(own < 0), own))
-
-
 def with_groups(
-    pipeline: InputPipeline, table: TrainingTable, targets: EncodedTargets, codes: Integers | None
+    pipeline: InputPipeline,
+    table: TrainingTable,
+    targets: EncodedTargets,
+    of_rows: Integers | None,
+    *,
+    has_slopes: bool,
 ) -> InputPipeline:
-    """`codes` are those of `merged_groups`."""
-    if table.groups is None or codes is None:
+    """`of_rows` holds the group of each row of the table. One that has none gets its own."""
+    if table.groups is None or of_rows is None:
         return pipeline
     groups, merged, encoding = table.groups, targets.merged, pipeline.encoding
+    codes = of_rows[merged.index, 0]
+    codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
     groups = replace(groups, n_effects=max(len(groups.levels), int(codes.max()) + 1))
-    if encoding.n_inputs <= _MOST_TESTED_INPUTS:
+    if has_slopes and encoding.n_inputs <= _MOST_TESTED_INPUTS:
         few = np.flatnonzero(codes <= np.sort(codes)[:_MOST_TESTED_ROWS][-1])[:_MOST_TESTED_ROWS]
         cells = table.cells[merged.index[few]]
         inputs = encoding.apply(pipeline.filled(cells))[:, : encoding.n_inputs]
@@ -42,8 +41,7 @@ def with_groups(
         offered = np.flatnonzero(encoding.is_continuous & ~has_gaps & ~is_monotone)
         given = codes[few], _score(targets)[few], merged.counts[few]
         groups = replace(groups, slopes=slopes_for(inputs, offered, *given))
-    of_rows = np.append(codes, -1)[merged.position]
-    return replace(pipeline, groups=groups, group_codes=of_rows)
+    return replace(pipeline, groups=groups, group_codes=np.append(codes, -1)[merged.position])
 
 
 def _score(targets: EncodedTargets) -> Floats:

@@ -10,7 +10,6 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._posteriors.local_scale import without_noise
 
 MOST_ROWS = 2000
 _MOST_EXCHANGES, _FEWEST_EXCHANGED_ROWS = 4096, 8
@@ -22,7 +21,7 @@ def importances(
 ) -> Floats:
     """Return each column's share of the root mean square change from another row's cell."""
     encoding, own = model.inputs.encoding, slice(model.likelihood.n_mean_outputs)
-    posterior = without_noise(model.posterior)
+    posterior = model.posterior
     n_columns = len(encoding.schema.names)
     columns = np.append(encoding.input_columns, list(encoding.lookups)).astype(np.intp)
     columns = np.pad(columns, (0, inputs.shape[1] - len(columns)), constant_values=n_columns)

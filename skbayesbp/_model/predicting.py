@@ -2,12 +2,12 @@
 
 from skbayesbp._core.backend import Array
 from skbayesbp._core.user_warnings import Warn
+from skbayesbp._families.base import NumericTarget
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._inputs.tables import Table
 from skbayesbp._model.fitted import Predictor, SampledModel
 from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers
 from skbayesbp._model.sampled_predictions import SampledClasses, SampledNumbers
-from skbayesbp._targets.numbers import NumericTarget
 
 
 def predictions_of(
@@ -25,7 +25,7 @@ def predictions_of(
         )
         numbers.refuse_overflow()
         return numbers
-    likelihood = model.likelihood.with_logits_times(calibration.logit_scale)
+    likelihood = model.likelihood.under(calibration)
     if isinstance(model, SampledModel):
         return SampledClasses(
             *rows, model.draws, likelihood, target.base_rates, model.constants, warn=warn

@@ -14,6 +14,7 @@ from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
 from skbayesbp._families.additive import AdditiveLikelihood
+from skbayesbp._families.base import NumericTarget
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.dispersed import DispersedLikelihood
@@ -27,8 +28,6 @@ from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
 from skbayesbp._model.new_levels import NewLevels
 from skbayesbp._posteriors.base import Posterior
-from skbayesbp._posteriors.local_scale import without_noise
-from skbayesbp._targets.numbers import NumericTarget
 from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import over_completions
 
@@ -249,7 +248,7 @@ class NetworkNumbers(_AtRows):
         if not self._is_linear:
             return self._law_at(self.posterior.moments(inputs)).mean
         return self.target.scaling.undo(
-            without_noise(self.posterior).mean(inputs)[:, self._own] + self._mean_of_noise()
+            self.posterior.mean(inputs)[:, self._own] + self._mean_of_noise()
         )
 
     def _mean_of_noise(self) -> Floats:
@@ -270,7 +269,9 @@ class NetworkNumbers(_AtRows):
         if self.pipeline.encoding.directions and not self._is_linear:
             # An exponential's mean would grow with the error bar, which is not monotone.
             mean = mean.copy()
-            variances = np.linalg.diagonal(covariance)[:, self._own]
+            variances = (
+                np.linalg.diagonal(covariance)[:, self._own] * self.calibration.function_scale**2
+            )
             mean[:, self._own] -= self.target.log_slope * variances / 2
         return self.target.law(self.likelihood, (mean, covariance), self.calibration, exposure)
 

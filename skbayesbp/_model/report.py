@@ -9,14 +9,15 @@ from scipy.linalg import block_diag
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._families.base import NumericTarget
+from skbayesbp._families.reals import Reals
+from skbayesbp._families.targets import Target
 from skbayesbp._inference.evidence_loop import NUMERICAL_FAILURES, Outcome, Schedule
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._model.architectures import Structure
 from skbayesbp._model.fitted import Predictor
 from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._targets.base import Target
-from skbayesbp._targets.numbers import NumericTarget, Reals
 
 PRECISION_ADVICE = (
     "This happens when the data fix some weights far more tightly than the prior fixes "

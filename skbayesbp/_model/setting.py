@@ -10,11 +10,12 @@ from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Prior
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
-from skbayesbp._inference.few_rows import own_calibration, shortfall
+from skbayesbp._families.noise import NoiseLikelihood
+from skbayesbp._families.targets import EncodedTargets
+from skbayesbp._inference.few_rows import layerwise_correction, own_calibration
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
-from skbayesbp._inference.watching import best_calibration
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline
@@ -24,10 +25,10 @@ from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.validation import Unseen
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._priors.effects import PriorWithEffects
 from skbayesbp._solvers.effects import EffectsCurvature
-from skbayesbp._targets.base import EncodedTargets
 from skbayesbp._terms.networks import MLP
 
 
@@ -54,15 +55,12 @@ class Setting:
         of_layers = partial(asked.prior._start, network.layout(layout), asked.prior_strength_init)
         if not inputs.n_levels:
             return of_layers(asked.prior_precision)
-        sizes = {f"{layout.column_names[j]} levels": n for j, n in inputs.encoding.lookups.items()}
-        if groups := inputs.groups:
-            terms = groups.terms(inputs.encoding.layout().names)
-            sizes |= {name: n * groups.n_effects for name, n in terms.items()}
-        sizes = {name: n * network.n_mean_outputs for name, n in sizes.items()}
+        terms, n_effects = inputs.level_terms, np.array(inputs.n_levels) * network.n_mean_outputs
+        totals = np.bincount(np.arange(len(terms)).repeat([*terms.values()]), n_effects)
+        sizes = dict(zip(terms, totals.astype(int).tolist(), strict=True))
         return PriorWithEffects.start(of_layers, sizes, asked.prior_precision, network.n_weights)
 
-    def watched(self, monitor: Monitor) -> Monitor:
-        """Return the monitor that knows the user's units."""
+    def in_users_units(self, monitor: Monitor) -> Monitor:
         shift = float(np.average(self._log_jacobians, weights=self._merged.counts))
         return replace(
             monitor,
@@ -78,10 +76,8 @@ class Setting:
                 self._rows_per_level(trained).repeat(trained.n_mean_outputs) == 1
             )
         posterior = GaussianPosterior(trained, minimum.weights, on_host, design)
-        likelihood, calibration = minimum.predictive_likelihood.refined(), self.calibration(minimum)
-        if self._is_scalable:
-            calibration = calibration.then(shortfall(minimum))
-        return Predictor(self.inputs, posterior, likelihood, self.targets.target, calibration)
+        likelihood = minimum.predictive_likelihood.refined()
+        return Predictor(self.inputs, posterior, likelihood, self.targets.target, UNCALIBRATED)
 
     def _rows_per_level(self, network: MLP) -> Integers:
         chunks = self.data.chunks(self.data.first_input.shape[1])
@@ -90,29 +86,26 @@ class Setting:
 
     def calibration(self, minimum: Minimum) -> Calibration:
         """Return what the covariances of the minimum's own rows call for."""
-        objective, rescorer = minimum.objective, self.targets.rescorer
-        if not self._is_scalable or rescorer is None:
-            return UNCALIBRATED
-        if not objective.watched:
-            return own_calibration(minimum)
-        rows = np.flatnonzero(counts := objective.watched_counts(objective.data))
-        held_out = rescorer(
-            minimum.held_out(rows, np.ones(len(rows))), minimum.predictive_likelihood
-        )
-        return best_calibration(
-            lambda trial: float(counts[rows] @ held_out.log_densities(trial).sum(axis=1))
-        )
+        return own_calibration(minimum) if self._has_noise_level else UNCALIBRATED
 
     @property
-    def _is_scalable(self) -> bool:
-        return self.targets.numbers is not None and self.targets.rescorer is not None
+    def _has_noise_level(self) -> bool:
+        is_additive = isinstance(self.targets.likelihood, NoiseLikelihood)
+        return is_additive and self.targets.calibration_kind == "reals"
 
-    def reported(self, result: Result, form: str, monitor: Monitor) -> Fit:
+    def reported(
+        self, result: Result, form: str, monitor: Monitor, checked: Calibration = UNCALIBRATED
+    ) -> Fit:
+        """`checked` is what held-out rows called for."""
         minimum, target, merged = result.training.minimum, self.targets.target, self._merged
         objective = minimum.objective
         warnings = report.concerns(result, self.specification.schedule)
+        calibration = self.calibration(minimum).then(checked)
+        if self._has_noise_level:
+            calibration = calibration.then(layerwise_correction(minimum, form))
+        predictor = replace(self.predictor_at(minimum, result.curvature), calibration=calibration)
         model = FittedModel(
-            **vars(self.predictor_at(minimum, result.curvature)),
+            **vars(predictor),
             scores=RowScores(
                 merged.spread(minimum.held_out_log_density + self._log_jacobians),
                 merged.shares(),
@@ -124,7 +117,12 @@ class Setting:
             n_distinct_rows=len(merged.index),
             n_rounds=monitor.n_rounds,
             other_count=objective.others.total_count if objective.others else 0.0,
-            concerns=warnings + target.caveats(minimum),
+            concerns=warnings
+            + target.caveats(
+                objective.likelihood,
+                minimum.output_moments(),
+                minimum.effective_n_params / objective.data.total_count,
+            ),
         )
         figures = {
             "curvature": form,
@@ -154,4 +152,7 @@ class Setting:
         rows = np.flatnonzero((self.order < MOST_CHECKED_ROWS) & minimum.is_scored)  # as if random
         shares = np.full(len(rows), held_out_share(self.targets.merged.counts))
         blocks = minimum.held_out(rows, shares)
-        return FitCheck.of(self.targets, minimum.predictive_likelihood, self.order[rows], blocks)
+        return FitCheck.of(
+            Unseen.of(self.targets, self.order[rows], minimum.predictive_likelihood, blocks),
+            self.targets.support,
+        )

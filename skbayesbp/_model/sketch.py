@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._families.classes import label_codes
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
-from skbayesbp._targets.base import Observations
-from skbayesbp._targets.classes import label_codes
 
 _FEWEST_ROWS = 10  # of each class, or in all, that a posterior can stand for
 _MOST_ERRORS = 3.0  # by which the mean target of a batch may differ from that of the earlier rows

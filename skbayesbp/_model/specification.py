@@ -7,6 +7,7 @@ from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.limits import check_layers
 from skbayesbp._core.validation import Seed
+from skbayesbp._families.targets import Task
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import Pruning
@@ -14,7 +15,6 @@ from skbayesbp._inputs.directions import has_directions
 from skbayesbp._model.architectures import Architecture, FixedBasis, HiddenLayers
 from skbayesbp._priors.family import PriorFamily
 from skbayesbp._solvers import LAYERWISE
-from skbayesbp._targets.base import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,16 +1,15 @@
 """Fit a bag of wide networks. Each holds out a fold, which stops it and sets the noise level."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.data import row_slices
-from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._core.data import Targets, row_slices
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import random_state_of
 from skbayesbp._families.categorical import Categorical
@@ -18,55 +17,67 @@ from skbayesbp._families.heteroscedastic import VaryingNoise
 from skbayesbp._inference.last_layer import last_layer_posterior
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inference.monitor import Monitor
-from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._model.architectures import WideLayers
-from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
+from skbayesbp._model.filled_rows import EVIDENCE_TERMS, FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
+from skbayesbp._model.validation import Unseen
 from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._terms.networks import layer_activation
 from skbayesbp._terms.networks.wide import WideNetworks
 
-_MOST_WATCHED_ROWS = 2000  # of each fold, after every round
+_MOST_HELD_OUT_ROWS = 2000  # of each fold, after every round
 _PATIENCE = 8  # rounds without a gain, beyond as many as led to the best one
-_NOISE_SHIFTS = (-1.5, 1.5)  # of its log standard deviation, on held-out rows
 
 
 def fit_wide(
     specification: Specification, layers: WideLayers, rows: FilledRows, monitor: Monitor
 ) -> Fit:
-    examination, deal = rows.examination, rows.examination.deal
+    validation, deal = rows.validation, rows.validation.deal
     if not deal.trained.any(axis=1).all():
         raise ValueError("solver='adam' holds rows out, which 1 sample cannot spare. Add rows.")
     random = np.random.default_rng(random_state_of(specification.random_state).randint(2**31))
     start, max_rounds = _start(layers, rows, random), specification.schedule.max_rounds
-    descent = MinibatchDescent(start, rows.inputs, rows.targets, deal.trained, max_rounds, random)
+    descent = MinibatchDescent(
+        start,
+        rows.inputs,
+        deal.trained * rows.targets.counts[:, 0],
+        max_rounds,
+        random,
+        is_noisy=True,
+    )
+    targets = rows.targets.map(lambda array: array.astype(np.float32))
     monitor.say(f"Training {len(start)} networks of {len(descent.weights) // len(start)} weights.")
 
-    def bag_of(weights: Any, likelihood: Any) -> _Bag:
-        return _Bag.of(descent.networks_at(weights.copy()), likelihood, rows)
+    def bag_of(weights: Any, likelihood: Any) -> tuple[BaggedPosterior, Floats, float]:
+        networks = descent.networks_at(weights.copy())
+        return last_layer_posterior(networks, likelihood, rows.inputs, rows.targets, deal.trained)
 
     def predictor_of(weights: Any, likelihood: Any) -> Predictor:
-        return bag_of(weights, likelihood).predictor
+        return rows.predictor(bag_of(weights, likelihood)[0], likelihood)
 
-    likelihood: Any = examination.targets.likelihood
+    likelihood: Any = validation.targets.likelihood
     of_means = likelihood.warm_up() if likelihood.n_noise_outputs else likelihood
     scores, shift = list[float](), float(np.average(rows.log_jacobians, weights=deal.copies))
     while len(scores) < max_rounds and not monitor.is_stopped:
         monitor.begin_round()
         with np.errstate(all="ignore"):  # whatever goes wrong shows in the score
-            descent.play_round(of_means, likelihood, monitor.check_deadline)
-            watched = _watched(descent.networks_at(descent.average), rows)
-        if not np.isfinite(watched.mean).all():
+            descent.play_round(
+                partial(_slopes, of_means, likelihood, targets),
+                of_means.n_outputs,
+                monitor.check_deadline,
+            )
+            held_out = _held_out(descent.networks_at(descent.average), rows)
+        if not np.isfinite(held_out.mean).all():
             raise FloatingPointError("training by minibatches diverged")
         size = of_means.n_outputs
-        means = watched._replace(
-            mean=watched.mean[:, :size], covariance=watched.covariance[:, :size, :size]
+        means = held_out._replace(
+            mean=held_out.mean[:, :size], covariance=held_out.covariance[:, :size, :size]
         )
         of_means = of_means.updated(means)
         likelihood = likelihood.after(of_means)[0] if likelihood.n_noise_outputs else of_means
         # Noise that varies must not buy its density with a worse mean, so both count.
-        scores.append(shift + (_score(of_means, means) + _score(likelihood, watched)) / 2)
+        scores.append(shift + (_score(of_means, means) + _score(likelihood, held_out)) / 2)
         if (chosen := int(np.argmax(scores))) == len(scores) - 1:
             best = descent.average.copy(), likelihood
         snapshot = partial(predictor_of, descent.average, likelihood)
@@ -74,29 +85,31 @@ def fit_wide(
         if len(scores) > 2 * (chosen + 1) + _PATIENCE:
             break
 
-    bag = bag_of(*best)
+    (posterior, precisions, n_determined), likelihood = bag_of(*best), best[1]
     figures = {
         "curvature": "last_layer",
         "hidden_layer_sizes": layers.sizes,
-        "effective_n_params": bag.n_determined,
-        "prior_groups": np.array([f"output {j}" for j in range(len(bag.precisions))], dtype=object),
-        "prior_precision": bag.precisions,
+        "effective_n_params": n_determined,
+        "evidence_terms": dict.fromkeys(EVIDENCE_TERMS, np.nan),
+        "prior_groups": np.array([f"output {j}" for j in range(len(precisions))], dtype=object),
+        "prior_precision": precisions,
         "history": history_of(len(scores), chosen, loo_log_density=np.array(scores)),
         "n_iter": len(scores),
         "converged": not monitor.is_stopped,
     }
-    judged = np.array([examination.shares(fold) for fold in range(len(start))])
-    own, _, block = _out_of_fold(bag.posterior, rows, judged)
-    record = examination.record(own, judged.T[judged.T > 0], bag.likelihood, [block])
-    own, _, block = _out_of_fold(bag.posterior, rows, deal.held)
-    weights, biases = bag.posterior.networks.layers[-1]
+    weights, biases = posterior.networks.layers[-1]
     figures |= of_outputs(np.vstack(weights) / len(start), biases.mean(axis=(0, 1)))
-    return rows.fit(bag.predictor, (own, block), figures, [], record)
+    shares = np.array([validation.shares(fold) for fold in range(len(start))])
+    unseen = _out_of_fold(posterior, likelihood, rows, shares)
+    calibration = validation.calibration(unseen)
+    record = validation.record(replace(unseen, calibration=calibration))
+    unseen = _out_of_fold(posterior, likelihood, rows, deal.held)
+    return rows.fit(posterior, replace(unseen, calibration=calibration), figures, record)
 
 
 def _start(layers: WideLayers, rows: FilledRows, random: np.random.Generator) -> WideNetworks:
-    encoding, likelihood = rows.pipeline.encoding, rows.examination.targets.likelihood
-    n_networks, widths = len(rows.examination.deal.held), layers.sizes
+    encoding, likelihood = rows.pipeline.encoding, rows.validation.targets.likelihood
+    n_networks, widths = len(rows.validation.deal.held), layers.sizes
     require_memory(
         n_networks
         * max(widths)
@@ -108,7 +121,7 @@ def _start(layers: WideLayers, rows: FilledRows, random: np.random.Generator) ->
         n_networks,
         (encoding.n_inputs, *widths, likelihood.n_outputs),
         np.flatnonzero(encoding.is_continuous),
-        tuple(len(encoding.schema.levels[j]) for j in encoding.lookups),
+        rows.pipeline.n_levels,
         tuple(layer_activation(layers.activations, width) for width in widths),
         random,
     )
@@ -119,10 +132,21 @@ def _start(layers: WideLayers, rows: FilledRows, random: np.random.Generator) ->
     return networks
 
 
-def _watched(networks: WideNetworks, rows: FilledRows) -> OutputMoments:
+def _slopes(
+    of_means: Likelihood, whole: Likelihood, targets: Targets, outputs: Any, rows: Integers
+) -> Any:
+    """Outputs for the noise follow `whole`, and leave the features to the means."""
+    own, size = targets.map(itemgetter(rows)), of_means.n_outputs
+    slopes = of_means.energy_and_gradient(outputs[:, :size], own)[1]
+    if not whole.n_noise_outputs:
+        return slopes
+    return np.hstack([slopes, whole.energy_and_gradient(outputs, own)[1][:, size:]])
+
+
+def _held_out(networks: WideNetworks, rows: FilledRows) -> OutputMoments:
     """Return each network's outputs at some of the rows that it holds out."""
-    held = rows.examination.deal.held
-    n_rows = min(np.count_nonzero(held, axis=1).max(), _MOST_WATCHED_ROWS)
+    held = rows.validation.deal.held
+    n_rows = min(np.count_nonzero(held, axis=1).max(), _MOST_HELD_OUT_ROWS)
     own = np.argsort(held == 0, axis=1, kind="stable")[:, :n_rows]
     parts = row_slices(n_rows, networks.values_per_row)
     outputs = [networks.forward(rows.inputs[own[:, p]].astype(np.float32)).outputs for p in parts]
@@ -146,53 +170,10 @@ def _score(likelihood: Any, fit: OutputMoments) -> float:
 
 
 def _out_of_fold(
-    posterior: BaggedPosterior, rows: FilledRows, shares: Floats
-) -> tuple[Integers, Integers, HeldOut]:
+    posterior: BaggedPosterior, likelihood: Likelihood, rows: FilledRows, shares: Floats
+) -> Unseen:
     """Pair each row with the networks that hold a share of it out; give it the bag's covariance."""
     own, folds = np.nonzero(shares.T)
     outputs, covariance = posterior.outputs_and_covariance(rows.inputs[own])
-    return own, folds, rows.held_out(own, outputs[folds, np.arange(len(own))], covariance)
-
-
-@dataclass(frozen=True)
-class _Bag:
-    rows: FilledRows
-    posterior: BaggedPosterior
-    likelihood: Any
-    precisions: Floats
-    n_determined: float
-
-    @classmethod
-    def of(cls, networks: WideNetworks, likelihood: Any, rows: FilledRows) -> "_Bag":
-        deal = rows.examination.deal
-        given = rows.inputs, rows.targets, deal.trained
-        posterior, *figures = last_layer_posterior(networks, likelihood, *given)
-        few = deal.held * (deal.held.cumsum(axis=1) <= _MOST_WATCHED_ROWS)
-        own, folds, block = _out_of_fold(posterior, rows, few)
-        counts = few[folds, own] * rows.targets.counts[own, 0]
-        if likelihood.is_categorical:
-            likelihood = likelihood.calibrated(lambda trial: counts @ block.log_density(trial))
-        elif likelihood.n_noise_outputs or getattr(likelihood, "variance_range", None) is not None:
-            likelihood, shifts = _levelled(likelihood, block.moments, counts)
-            networks.layers[-1][1][...] += shifts
-        return cls(rows, posterior, likelihood, *figures)  # type: ignore[arg-type]
-
-    @property
-    def predictor(self) -> Predictor:
-        return self.rows.predictor(self.posterior, self.likelihood)
-
-
-def _levelled(likelihood: Any, fit: OutputMoments, counts: Floats) -> tuple[Any, Floats]:
-    """Return the likelihood and the shifts of the outputs under which the noise fits best."""
-    is_noise = np.arange(likelihood.n_outputs) >= likelihood.n_mean_outputs
-
-    def at(shift: float) -> tuple[Any, Floats]:
-        if likelihood.n_noise_outputs:
-            return likelihood, shift * is_noise
-        return replace(likelihood, variance=likelihood.variance * np.exp(2 * shift)), 0.0 * is_noise
-
-    def cost(shift: float) -> float:
-        trial, shifts = at(shift)
-        return -float(counts @ trial.log_predictive_density(fit._replace(mean=fit.mean + shifts)))
-
-    return at(optimize.minimize_scalar(cost, bounds=_NOISE_SHIFTS, options={"xatol": 0.01}).x)
+    block = rows.held_out(own, outputs[folds, np.arange(len(own))], covariance)
+    return rows.unseen(own, likelihood, block, shares[folds, own])

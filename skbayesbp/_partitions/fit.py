@@ -8,6 +8,7 @@ from typing import Any
 from skbayesbp._core.backend import Integers
 from skbayesbp._core.data import Dataset
 from skbayesbp._core.user_warnings import Warn
+from skbayesbp._families.targets import Observations
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.completion.draws import fixed_uniforms
 from skbayesbp._inputs.tables import Table, as_table
@@ -16,7 +17,6 @@ from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.blocks import Block, Blocks
 from skbayesbp._partitions.rows import PartitionedRows
-from skbayesbp._targets.base import Observations
 
 Reader = Callable[[Table, dict[str, Any], Warn], tuple[Specification, Observations]]
 

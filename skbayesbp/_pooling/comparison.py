@@ -7,36 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._pooling.stacking import HeldOutTable
-from skbayesbp._targets.held_out import HeldOutRows
 
 Bag = Sequence[HeldOutRows]
 
 
 class Lead(NamedTuple):
-    """Of one side's best bag over the other's, in nats per row."""
+    """Of one bag over another, in nats per row."""
 
     size: float
     standard_error: float
-    bests: tuple[int, int]  # their positions
 
 
-def lead_of(ours: Sequence[Bag], theirs: Sequence[Bag]) -> Lead:
+def lead_of(ours: Bag, theirs: Bag) -> Lead:
     """As in stacking, the mean's own Gaussian log likelihood is added to the log score."""
-    table = HeldOutTable.of([[*map(_on_equal_terms, bag)] for bag in (*ours, *theirs)])
+    table = HeldOutTable.of([[*map(_on_equal_terms, bag)] for bag in (ours, theirs)])
     if not len(table.rows):
-        return Lead(0.0, np.inf, (0, 0))
+        return Lead(0.0, np.inf)
     shares = table.counts / table.counts.sum()
-    logs = np.maximum(table.log_densities()[..., 0], -1e100)
+    logs = np.maximum(table.log_densities(), -1e100)
     squares = np.array([*table.errors()]).clip(-1e150, 1e150) ** 2 + 1e-300
     means = np.einsum("knm,n->km", squares, shares)[:, None]
     # To first order, that is a mean over the rows too, and so has a standard error.
     scores: Floats = logs - (np.log(means) + squares / means).sum(axis=2) / 2
-    totals = scores @ shares
-    bests = int(totals[: len(ours)].argmax()), int(totals[len(ours) :].argmax())
-    leads = scores[bests[0]] - scores[len(ours) + bests[1]]
+    leads = scores[0] - scores[1]
     size, n_rows = float(leads @ shares), min(len(leads), table.counts.sum())
-    return Lead(size, float(np.sqrt((leads - size) ** 2 @ shares / n_rows)), bests)
+    return Lead(size, float(np.sqrt((leads - size) ** 2 @ shares / n_rows)))
 
 
 def _on_equal_terms(record: HeldOutRows) -> HeldOutRows:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import RowScores
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._pooling.sets import HeldOutLabels
-from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions._mixtures import blend_logs
 
 
@@ -27,6 +28,8 @@ class FittedPool:
     scores: RowScores
     calibration: Calibration
     labels: HeldOutLabels | None  # of classifiers that were stacked
+    # For reports on weights: the estimator of highest evidence that has them, if it is no member.
+    network: Any = None
 
 
 def pooled_scores(members: Sequence[Member], weights: Floats) -> RowScores:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration, fitted_calibration
 from skbayesbp._inputs.folds import ENOUGH_ROWS
+from skbayesbp._model.validation import HeldOutRows, Reading
 from skbayesbp._pooling.weighting import without_negligible
-from skbayesbp._targets.held_out import HeldOutRows, Reading
 from skbayesbp.distributions._mixtures import blend, blend_logs
 
 # The prior: each bag has so many more rows, which it alone explains.
@@ -69,29 +69,28 @@ class HeldOutTable:
         bags = (bag for bag, is_kept in zip(self.bags, kept, strict=True) if is_kept)
         return self.of([[each.record for each in bag] for bag in bags])
 
-    @property
-    def may_be_calibrated(self) -> bool:
-        return all(each.record.rescorer is not None for bag in self.bags for each in bag)
+    def calibration(self, weights: Floats) -> Calibration:
+        """A mixture is too unsure: each member's variance holds part of their disagreement."""
+        kinds = {each.record.calibration_kind for bag in self.bags for each in bag}
+        counts = self.counts * (self.is_new | ("classes" in kinds))  # a repeat's error may be nil
+        if None in kinds or not counts.any():
+            return UNCALIBRATED
 
-    def log_densities(self, calibration: Calibration | None = None) -> Floats:
-        """Return (n_bags, n_rows, m): one for each target if calibrated, and else the joint one."""
+        def log_likelihood(trial: Calibration) -> float:
+            return float(counts @ blend_logs(weights, self.log_densities(trial)))
 
-        def of_record(record: HeldOutRows) -> Floats:
-            if calibration is None or record.rescorer is None:
-                return record.log_density[:, None]
-            return record.rescorer.log_densities(calibration)
+        return fitted_calibration(log_likelihood, min(map(str, kinds)))
 
-        def of_bag(bag: list[_Placed]) -> Floats:
-            logs = [of_record(each.record)[each.entries] for each in bag]
-            total = np.full((len(self.rows), logs[0].shape[1]), -np.inf)
-            for each, own in zip(bag, logs, strict=True):
-                np.logaddexp.at(total, each.places, own + np.log(each.shares)[:, None])
-            return total
-
-        return np.array([*map(of_bag, self.bags)])
-
-    def mean_log_densities(self) -> Floats:
-        return np.asarray(self.log_densities()[..., 0] @ self.counts / self.counts.sum())
+    def log_densities(self, calibration: Calibration = UNCALIBRATED) -> Floats:
+        """Return an (n_bags, n_rows) array."""
+        totals = np.full((len(self.bags), len(self.rows)), -np.inf)
+        for total, bag in zip(totals, self.bags, strict=True):
+            for each in bag:
+                logs, unseen = each.record.log_density, each.record.unseen
+                if unseen is not None and calibration != UNCALIBRATED:
+                    logs = unseen.log_density(calibration)
+                np.logaddexp.at(total, each.places, logs[each.entries] + np.log(each.shares))
+        return totals
 
     def errors(self) -> Iterator[Floats]:
         """Yield each bag's (n_rows, m) errors of the mean."""
@@ -105,10 +104,10 @@ class HeldOutTable:
 
     def pooled(self, weights: Floats) -> HeldOutRows:
         """Return the record of the whole pool, for one that holds it in turn."""
-        log_density = blend_logs(weights, self.log_densities()[..., 0])
+        log_density = blend_logs(weights, self.log_densities())
         errors = blend(weights, self.errors())
         own = self.rows, self.counts, self.is_new, self.strata, log_density, errors
-        return HeldOutRows(*own, rescorer=None, reading=self._pooled_reading(weights))
+        return HeldOutRows(*own, reading=self._pooled_reading(weights))
 
     def _pooled_reading(self, weights: Floats) -> Reading | None:
         def read(each: _Placed) -> _Placed:
@@ -121,14 +120,14 @@ class HeldOutTable:
             return None
         table = replace(self, bags=[[*map(read, bag)] for bag in self.bags])
         with np.errstate(invalid="ignore"):  # a score that is NaN stays so
-            scores = blend_logs(weights, table.log_densities()[..., 0])
+            scores = blend_logs(weights, table.log_densities())
         return Reading(first.support, scores, blend(weights, table.errors()))
 
     def weights(self, log_evidences: Sequence[float] | None = None) -> Floats:
         """Where the rows are few, `log_evidences` help to choose among the bags that they keep."""
         if len(self.bags) == 1 or not len(self.rows):
             return np.full(len(self.bags), 1 / len(self.bags))
-        given = self.log_densities()[..., 0], np.array([*self.errors()]), self.counts
+        given = self.log_densities(), np.array([*self.errors()]), self.counts
         prior_counts = np.full(len(self.bags), _ROWS_OF_ITS_OWN)
         weights = without_negligible(stacked_weights(*given, prior_counts))
         if log_evidences is None or (n_lacking := ENOUGH_ROWS - self.counts.sum()) <= 0:

@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from skbayesbp._core.backend import Array, Floats
 
 
@@ -36,3 +38,14 @@ class Posterior(Protocol):
 
     def mean_gradient(self, inputs: Floats) -> Floats:
         """Return the (n, m, n_inputs) slopes of the mean."""
+
+
+def independent_factors(deviations: Floats) -> Floats:
+    """Return the `factors` of independent outputs, given (n, m, k) ones of each by itself."""
+    apart = np.einsum("nmk,mj->nmjk", deviations, np.eye(deviations.shape[1]))
+    return np.asarray(apart.reshape(*deviations.shape[:2], -1))
+
+
+def independent_shifts(deviations: Floats, normal_draws: Floats) -> Floats:
+    draws = normal_draws.T.reshape(*deviations.shape[1:], -1)
+    return np.asarray((deviations.swapaxes(0, 1) @ draws).swapaxes(0, 1))

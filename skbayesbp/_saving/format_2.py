@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from skbayesbp._inputs.tables.labels import plain_label
-from skbayesbp._saving.format_3 import TAG, is_absent
+from skbayesbp._saving.format_3 import ABSENT, TAG, is_absent
 
 _TARGETS = ("reals", "positives", "counts", "amounts", "shares", "heaped")
 
@@ -14,6 +14,10 @@ def read(fields: dict[str, Any]) -> dict[str, Any]:
     new = {name: _data(each) for name, each in fields.items()}
     if "output" in new:
         new["class_order"] = None
+    if "coefs_" in new:
+        new |= {"_target_names": dict(ABSENT), "_weight_unit": dict(ABSENT)}
+    if "param_grid" in new:
+        new["keep_rows"] = False
     if "masses_" in new:
         new["_is_censored"] = new["masses_"] if is_absent(new["masses_"]) else False
     for levels in new["categories_"] if isinstance(new.get("categories_"), list) else ():
@@ -36,6 +40,8 @@ def _data(value: Any) -> Any:
             data["levels"] = _plain(levels)
         case {"__skbayesbp__": "clock", "zone": zone}:
             data |= {"zone": zone and re.sub(r"^UTC(?=[-+])", "", zone), "seen": None}
+        case {"__skbayesbp__": "pool"}:
+            data["network"] = None
         case {"__skbayesbp__": "fitted model" | "sampled model"}:
             data["sketch"] = None
     return data | {"log_cells": {}} if data.get(TAG) in _TARGETS else data

@@ -11,133 +11,224 @@ import numpy as np
 
 from skbayesbp import bases, inference, likelihoods, priors
 from skbayesbp._core.layouts import InputLayout
-from skbayesbp._families import (
-    additive,
-    categorical,
-    dispersed,
-    gaussian,
-    heteroscedastic,
-    masses,
-    mixture,
-    ordinal,
-    shaped_density,
-    shapes,
-)
+from skbayesbp._core.lookup import Levels
+from skbayesbp._families.additive import AdditiveLikelihood
+from skbayesbp._families.beta import Shares
 from skbayesbp._families.calibration import Calibration
-from skbayesbp._families.poisson import PoissonLikelihood
+from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.classes import Classes
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.gamma import Amounts
+from skbayesbp._families.gaussian import GaussianLikelihood
+from skbayesbp._families.heaped import Heaped
+from skbayesbp._families.heteroscedastic import VaryingNoise
+from skbayesbp._families.linked import LinkedFamily
+from skbayesbp._families.masses import MassesLikelihood
+from skbayesbp._families.mixture import MixtureLikelihood
+from skbayesbp._families.ordinal import Ordinal
+from skbayesbp._families.poisson import Counts, PoissonLikelihood
+from skbayesbp._families.reals import Positives, Reals
+from skbayesbp._families.shaped_density import ShapedDensity
+from skbayesbp._families.shapes import Shape
 from skbayesbp._inference.warm_start import Checkpoint
-from skbayesbp._inputs import cycles, encoding, knots, pipeline, region, scaling, tables
-from skbayesbp._inputs.completion import clusters, embedding, gaussians, input_model
+from skbayesbp._inputs.completion.clusters import Clusters
+from skbayesbp._inputs.completion.embedding import Embedding
+from skbayesbp._inputs.completion.gaussians import Gaussians
+from skbayesbp._inputs.completion.input_model import InputModel
+from skbayesbp._inputs.cycles import Cycles
+from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.group_slopes import Slope
 from skbayesbp._inputs.groups import Groups
-from skbayesbp._inputs.tables import ranges, times
-from skbayesbp._model import fitted
+from skbayesbp._inputs.knots import Ramps, Ranks
+from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline
+from skbayesbp._inputs.region import Region
+from skbayesbp._inputs.scaling import Scaling, Squash
+from skbayesbp._inputs.tables.ranges import Ranges
+from skbayesbp._inputs.tables.schema import Schema
+from skbayesbp._inputs.tables.times import Clock
 from skbayesbp._model.fit_check import FitCheck
+from skbayesbp._model.fitted import FittedModel, Predictor, RowScores, SampledModel, ScoredModel
 from skbayesbp._model.sketch import Sketch
 from skbayesbp._pooling.pool import FittedPool
 from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
-from skbayesbp._posteriors.kernel import KernelPosterior
-from skbayesbp._posteriors.local_scale import LocallyScaledPosterior
+from skbayesbp._posteriors.kernel import KernelLayout, KernelPosterior
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._posteriors.sampled import SampledPosterior
+from skbayesbp._posteriors.student import StudentPosterior
 from skbayesbp._saving import packing
-from skbayesbp._solvers import blocks, dual, effects, layerwise, weight_space
-from skbayesbp._targets import bounded, classes, heaped, numbers
-from skbayesbp._terms import networks
-from skbayesbp._terms.bases import conjunctions, features, products, radial, transformer
-from skbayesbp._terms.kernel import RoughKernel
+from skbayesbp._saving.format_2_kernels import LocallyScaledPosterior, RegionalKernel, RoughKernel
+from skbayesbp._solvers.blocks import Diagonal, Kronecker, PerUnit
+from skbayesbp._solvers.dual import DualCurvature
+from skbayesbp._solvers.effects import EffectsCurvature
+from skbayesbp._solvers.layerwise import LayerPart, LayerwiseCurvature
+from skbayesbp._solvers.weight_space import WeightSpaceCurvature
+from skbayesbp._terms.bases.conjunctions import Literals
+from skbayesbp._terms.bases.features import Design
+from skbayesbp._terms.bases.products import Products
+from skbayesbp._terms.bases.radial import Bumps
+from skbayesbp._terms.bases.transformer import TransformerFeatures
+from skbayesbp._terms.kernel import Kernel, KernelFeatures
+from skbayesbp._terms.networks.activations import ACTIVATIONS, Mixed
+from skbayesbp._terms.networks.mlp import MLP
 from skbayesbp._terms.networks.wide import WideNetworks
-from skbayesbp.distributions import _densities
+from skbayesbp.likelihoods import _NOISES
 
 TAG = "__skbayesbp__"
 ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not have
 
-CLASSES: dict[str, type] = {
-    "fitted model": fitted.FittedModel,
-    "sampled model": fitted.SampledModel,
-    "scored model": fitted.ScoredModel,
-    "predictor": fitted.Predictor,
-    "row scores": fitted.RowScores,
-    "fit check": FitCheck,
-    "sketch": Sketch,
-    "checkpoint": Checkpoint,
-    "pool": FittedPool,
-    "held-out labels": HeldOutLabels,
-    "groups": Groups,
-    "group slope": Slope,
-    "calibration": Calibration,
-    "input pipeline": pipeline.InputPipeline,
-    "filled pipeline": pipeline.FilledPipeline,
-    "schema": tables.Schema,
-    "clock": times.Clock,
-    "ranges": ranges.Ranges,
-    "region": region.Region,
-    "cycles": cycles.Cycles,
-    "squash": scaling.Squash,
-    "encoding": encoding.Encoding,
-    "scaling": scaling.Scaling,
-    "ranks": knots.Ranks,
-    "ramps": knots.Ramps,
-    "input model": input_model.InputModel,
-    "embedding": embedding.Embedding,
-    "clusters": clusters.Clusters,
-    "gaussians": gaussians.Gaussians,
-    "reals": numbers.Reals,
-    "positives": numbers.Positives,
-    "counts": bounded.Counts,
-    "amounts": bounded.Amounts,
-    "shares": bounded.Shares,
-    "heaped": heaped.Heaped,
-    "classes": classes.Classes,
-    "gaussian likelihood": gaussian.GaussianLikelihood,
-    "additive likelihood": additive.AdditiveLikelihood,
-    "noise shape": shapes.Shape,
-    "heteroscedastic likelihood": heteroscedastic.VaryingNoise,
-    "poisson likelihood": PoissonLikelihood,
-    "dispersed likelihood": dispersed.DispersedLikelihood,
-    "mixture likelihood": mixture.MixtureLikelihood,
-    "masses likelihood": masses.MassesLikelihood,
-    "shaped density": shaped_density.ShapedDensity,
-    "gamma density": _densities.GammaDensity,
-    "negative binomial density": _densities.NegativeBinomialDensity,
-    "beta density": _densities.BetaDensity,
-    "ordinal likelihood": ordinal.Ordinal,
-    "categorical likelihood": categorical.Categorical,
-    "gaussian posterior": GaussianPosterior,
-    "sampled posterior": SampledPosterior,
-    "kernel posterior": KernelPosterior,
-    "locally scaled posterior": LocallyScaledPosterior,
-    "rough kernel": RoughKernel,
-    "partition": Partition,
-    "bagged posterior": BaggedPosterior,
-    "wide networks": WideNetworks,
-    "network": networks.MLP,
-    "mixed units": networks.activations.Mixed,
-    **{f"{name} units": type(each) for name, each in networks.ACTIVATIONS.items()},
-    "weight space curvature": weight_space.WeightSpaceCurvature,
-    "dual curvature": dual.DualCurvature,
-    "layerwise curvature": layerwise.LayerwiseCurvature,
-    "effects curvature": effects.EffectsCurvature,
-    "layer part": layerwise.LayerPart,
-    "diagonal block": blocks.Diagonal,
-    "kronecker block": blocks.Kronecker,
-    "per-unit block": blocks.PerUnit,
-    "design": features.Design,
-    "input layout": InputLayout,
-    "product features": products.Products,
-    "conjunction features": conjunctions.Literals,
-    "radial features": radial.Bumps,
-    "transformer features": transformer.TransformerFeatures,
+# Each tag has a class, and its saved fields. If a field is renamed, write "saved_name=new_name".
+_PARTS: dict[str, tuple[type, str]] = {
+    "fitted model": (
+        FittedModel,
+        "inputs posterior likelihood target calibration scores n_distinct_rows concerns "
+        "checkpoint prior_precision n_rounds other_count sketch",
+    ),
+    "sampled model": (
+        SampledModel,
+        "inputs posterior likelihood target calibration scores n_distinct_rows concerns "
+        "checkpoint prior_precision n_rounds other_count sketch draws constants",
+    ),
+    "scored model": (
+        ScoredModel,
+        "inputs posterior likelihood target calibration scores n_distinct_rows concerns",
+    ),
+    "predictor": (Predictor, "inputs posterior likelihood target calibration"),
+    "row scores": (RowScores, "log_density counts is_normalized check"),
+    "fit check": (FitCheck, "observed predicted standard_error size is_tied advice"),
+    "sketch": (Sketch, "models counts ends is_whole widths"),
+    "checkpoint": (Checkpoint, "network weights precisions likelihood effective_n_params"),
+    "pool": (FittedPool, "scores calibration labels network"),
+    "held-out labels": (HeldOutLabels, "log_proba classes counts"),
+    "groups": (Groups, "levels n_effects slopes"),
+    "group slope": (Slope, "input pivot scale knots"),
+    "calibration": (Calibration, "function_scale noise_scales noise_weights logit_scale"),
+    "input pipeline": (InputPipeline, "encoding model region groups group_codes"),
+    "filled pipeline": (FilledPipeline, "encoding model region groups group_codes"),
+    "schema": (Schema, "names levels empty ordered clocks ranges"),
+    "clock": (Clock, "kind zone day_first seen"),
+    "ranges": (Ranges, "ordinary fences limits"),
+    "region": (Region, "embedding mean axes stds centres quantiles radius"),
+    "cycles": (Cycles, "names harmonics frequencies amplitudes"),
+    "squash": (Squash, "low high unit"),
+    "encoding": (
+        Encoding,
+        "schema column level scaling kind ranks ramps cycles squashes lookups directions",
+    ),
+    "scaling": (Scaling, "offset scale"),
+    "ranks": (Ranks, "knots scores outer_slope"),
+    "ramps": (Ramps, "knots offsets scale"),
+    "input model": (InputModel, "embedding clusters uniforms bounds"),
+    "embedding": (Embedding, "typical categorical frequencies numeric spread"),
+    "clusters": (Clusters, "embedding shares gaussians"),
+    "gaussians": (Gaussians, "means covariances"),
+    "reals": (Reals, "scaling has_exposure log_cells"),
+    "positives": (Positives, "scaling has_exposure log_cells"),
+    "counts": (Counts, "scaling has_exposure log_cells"),
+    "amounts": (Amounts, "scaling has_exposure log_cells"),
+    "shares": (Shares, "scaling has_exposure log_cells"),
+    "heaped": (Heaped, "scaling has_exposure log_cells inner values origin sign"),
+    "classes": (Classes, "labels base_rates"),
+    "gaussian likelihood": (GaussianLikelihood, "variance variance_range mean_over_mode"),
+    "additive likelihood": (
+        AdditiveLikelihood,
+        "variance variance_range mean_over_mode family shape",
+    ),
+    "noise shape": (Shape, "information log_weights shifts variances"),
+    "heteroscedastic likelihood": (VaryingNoise, "constant floor is_cautious is_coarse most_rise"),
+    "poisson likelihood": (PoissonLikelihood, "log_base_rate"),
+    "dispersed likelihood": (
+        DispersedLikelihood,
+        "density base levels level_range is_varying most_fall most_rise",
+    ),
+    "mixture likelihood": (
+        MixtureLikelihood,
+        "density base levels level_range is_varying most_fall most_rise",
+    ),
+    "masses likelihood": (MassesLikelihood, "inner base"),
+    "shaped density": (ShapedDensity, "family shape"),
+    "ordinal likelihood": (
+        Ordinal,
+        "nodes node_weights covariance_scale calibrates is_normalized logit_scale is_pinned "
+        "ignores_variance ranks log_gaps anchor",
+    ),
+    "categorical likelihood": (
+        Categorical,
+        "nodes node_weights covariance_scale calibrates is_normalized logit_scale is_pinned "
+        "ignores_variance",
+    ),
+    "gaussian posterior": (GaussianPosterior, "network weights curvature features reference"),
+    "sampled posterior": (SampledPosterior, "network weights level_variances features"),
+    "kernel posterior": (
+        RegionalKernel,
+        "kernel partition sites regions nuggets site_variance coefficients intercepts "
+        "variance_scales",
+    ),
+    "kernel": (Kernel, "features levels rates powers variances level_variances constant mixing"),
+    "kernel features": (KernelFeatures, "n_inputs sources ends scaling"),
+    "kernel layout": (KernelLayout, "partition inducing shared_slots homes is_dropped"),
+    "process": (
+        KernelPosterior,
+        "kernel layout inputs site_variances offsets coefficients shared_roots shared_weights",
+    ),
+    "student": (
+        StudentPosterior,
+        "kernel box network scaling squared_errors straight_weights level_weights "
+        "level_shares roots reach",
+    ),
+    "levels": (Levels, "sizes n_factors"),
+    "locally scaled posterior": (LocallyScaledPosterior, "plain error_sizes exponents noise_stds"),
+    "rough kernel": (RoughKernel, "rates is_absolute power constant"),
+    "partition": (Partition, "normals offsets"),
+    "bagged posterior": (BaggedPosterior, "networks roots new_level_stds n_mean_outputs"),
+    "wide networks": (WideNetworks, "numbers n_levels activations arrays"),
+    "network": (MLP, "sizes activations skips n_noise_outputs kept n_levels n_factors directions"),
+    "mixed units": (Mixed, "choices choice"),
+    "weight space curvature": (
+        WeightSpaceCurvature,
+        "root log_determinant diagonal inverse_diagonal full_root",
+    ),
+    "dual curvature": (
+        DualCurvature,
+        "prior_std whitened mixing log_determinant diagonal inverse_diagonal",
+    ),
+    "layerwise curvature": (
+        LayerwiseCurvature,
+        "shapes parts log_determinant diagonal inverse_diagonal",
+    ),
+    "effects curvature": (
+        EffectsCurvature,
+        "layers coupling places roots new_variances log_determinant diagonal inverse_diagonal",
+    ),
+    "layer part": (LayerPart, "layer units prior_std block"),
+    "diagonal block": (Diagonal, "sizes"),
+    "kronecker block": (Kronecker, "sizes input_axes unit_axes"),
+    "per-unit block": (PerUnit, "matrices diagonal"),
+    "design": (Design, "features mixing layout"),
+    "input layout": (InputLayout, "names block column typical_variance initial_gain column_names"),
+    "product features": (Products, "layout domain is_continuous basis terms"),
+    "conjunction features": (Literals, "layout domain is_continuous terms"),
+    "radial features": (Bumps, "layout domain is_continuous centres widths"),
+    "transformer features": (TransformerFeatures, "layout domain is_continuous fitted"),
+    **{f"{name} units": (type(each), "") for name, each in ACTIVATIONS.items()},
+    **{
+        f"{name.replace('_', ' ')} density": (type(each._density), "")
+        for name, each in _NOISES.items()
+        if isinstance(each, LinkedFamily) and not isinstance(each, likelihoods.Hurdle)
+    },
     # Parameters go by their public names, which never change.
     **{
-        f"{module.__name__.removeprefix('skbayesbp.')}.{name}": getattr(module, name)
+        f"{module.__name__.removeprefix('skbayesbp.')}.{name}": (
+            cls,
+            " ".join(each.name for each in fields(cls)),
+        )
         for module in (bases, inference, likelihoods, priors)
         for name in module.__all__
-        if is_dataclass(getattr(module, name))
+        if is_dataclass(cls := getattr(module, name)) and isinstance(cls, type)
     },
 }
+CLASSES = {tag: cls for tag, (cls, _) in _PARTS.items()}
 _TAGS = {cls: tag for tag, cls in CLASSES.items()}
 
 
@@ -146,10 +237,13 @@ def is_absent(data: Any) -> bool:
 
 
 def to_data(value: Any) -> Any:
-    if (kind := type(value)) is dual.DualCurvature:  # one of an earlier format holds its rows
+    if (kind := type(value)) is DualCurvature:  # one of an earlier format holds its rows
         value = value.without_rows()
     if kind in _TAGS:
-        return {TAG: _TAGS[kind]} | {name: to_data(getattr(value, name)) for name in _fields(kind)}
+        return {TAG: _TAGS[kind]} | {
+            saved: to_data(getattr(value, name))
+            for saved, name in attributes_of(_TAGS[kind]).items()
+        }
     if kind is dict:
         return {key: to_data(each) for key, each in value.items()}
     if kind in (list, tuple):
@@ -179,9 +273,9 @@ def from_data(data: Any) -> Any:
         return packing.unpacked(**values)
     if tag not in CLASSES:
         raise ValueError(f"The saved model holds an unknown part, {tag!r}. {_ADVICE}")
-    check_fields(tag, values, _fields(CLASSES[tag]))
+    check_fields(tag, values, names := attributes_of(tag))
     value: Any = object.__new__(CLASSES[tag])
-    vars(value).update(values)
+    vars(value).update({names[saved]: each for saved, each in values.items()})
     return value
 
 
@@ -198,8 +292,6 @@ def check_fields(what: str, found: Collection[str], expected: Collection[str]) -
         )
 
 
-def _fields(cls: type) -> list[str]:
-    """Cached values are not among them, and are computed again."""
-    if is_dataclass(cls):
-        return [field.name for field in fields(cls)]
-    return list(getattr(cls, "array_names", ()))
+def attributes_of(tag: str) -> dict[str, str]:
+    """Return the attribute that each saved field is. Cached values are computed again."""
+    return {each.split("=")[0]: each.split("=")[-1] for each in _PARTS[tag][1].split()}

@@ -1,134 +1,172 @@
-"""The covariance of a hidden layer with infinitely many cosine units.
+"""The prior covariance of a sum of terms: two infinitely wide layers, ramps, and level effects.
 
-With weights from a stable law, it is exp(-D ** power). D adds up, at a rate for each input, the
-squared or absolute differences of two rows, and a fixed step for each level that they do not share.
+A layer of cosine units whose weights have a stable distribution has the covariance
+exp(-D ** power), for a squared distance D between two rows. One such layer reads the inputs. The
+other reads ramps between each number's quantiles, on which D is a city-block distance under a
+learnt warp of each column. Straight weights on the inputs and the ramps add an additive model.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
+from scipy import sparse
 
-from skbayesbp._core.backend import Floats
-from skbayesbp._core.data import row_slices
+from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.lookup import Levels, Lookup
 
 METRICS = ("euclidean", "cityblock")
-N_UNITS = 1024  # that stand in for them all, in draws of whole functions
-_NEAR = 1e-6  # a squared distance below this share of a squared length has lost too many digits
-LEVEL_STEP = 4.0  # as far as two levels lie apart in squared dummies
+ADDITIVE, EFFECTS = 2, 3  # the parts that follow those two
+ROUNDED = 1e-5  # added to D, so that a rough kernel has slopes where two rows meet
+_RAMPS_PER_NUMBER, _MOST_RAMPS = 12, 600
 
 
 @dataclass(frozen=True)
-class RoughKernel:
-    """Rows are inputs, followed by the positions of any levels that are looked up."""
+class KernelFeatures:
+    """A row's inputs, followed by its ramps. The ramps of one input vary as much as it does."""
 
-    rates: Floats  # of each input and each of those columns
-    is_absolute: NDArray[np.bool_]  # of each input
-    power: float
-    constant: float  # the variance of an intercept, relative to that of the rest
+    n_inputs: int
+    sources: Integers  # the input of each ramp
+    ends: Floats  # (2, n_ramps)
+    scaling: Floats  # (2, n_ramps): the mean rise, and the factor on it
 
-    def __call__(self, left: Floats, right: Floats) -> Floats:
-        return self.of_distances(self.distances(left, right))
+    @classmethod
+    def of(cls, inputs: Floats, is_continuous: NDArray[np.bool_]) -> "KernelFeatures":
+        """Half of the knots are quantiles of the rows, and half of their distinct values."""
+        n_ramps = min(_RAMPS_PER_NUMBER, _MOST_RAMPS // max(is_continuous.sum(), 1))
+        shares, ramps = np.linspace(0, 1, n_ramps + 1), []
+        for j in np.flatnonzero(is_continuous).tolist() if n_ramps > 1 else ():
+            knots = values = np.unique(inputs[:, j])
+            if len(values) > len(shares):
+                of_rows = np.quantile(inputs[:, j], shares[1::2], method="nearest")
+                of_values = np.quantile(values, [*shares[::2], 1], method="nearest")
+                knots = np.union1d(of_rows, of_values)
+            ramps += [(j, *ends) for ends in pairwise(knots) if len(knots) > 2]
+        table = np.reshape(ramps, (-1, 3)).T
+        unit = cls(len(is_continuous), table[0].astype(np.intp), table[1:], np.array([[0], [1]]))
+        rises = unit(inputs)[:, unit.n_inputs :]
+        variances = np.bincount(unit.sources, rises.var(axis=0))[unit.sources]
+        return replace(unit, scaling=np.array([rises.mean(axis=0), variances**-0.5]))
 
     @property
-    def variance(self) -> float:
-        return 1 + self.constant
+    def inputs(self) -> Integers:
+        """The input that each feature reads."""
+        return np.append(np.arange(self.n_inputs), self.sources)
 
-    def of_distances(self, distances: Floats) -> Floats:
-        if self.power == 1:
-            values = -distances
-        else:  # NumPy's power is slower than these three steps
-            with np.errstate(divide="ignore"):
-                values = np.log(distances)
-            values *= self.power
-            np.negative(np.exp(values, out=values), out=values)
-        np.exp(values, out=values)
-        values += self.constant
-        return values
+    @property
+    def readers(self) -> NDArray[np.bool_]:
+        """Which features the two layers and the additive part read."""
+        is_input = np.arange(len(self.inputs)) < self.n_inputs
+        is_replaced = is_input & np.isin(self.inputs, self.sources)
+        return np.array([is_input, ~is_replaced, np.ones_like(is_input)])
 
-    def distances(self, left: Floats, right: Floats) -> Floats:
-        """A level at position -1 is unknown, and differs from every other."""
-        squared, absolute = self.squared_inputs, np.flatnonzero(self.is_absolute)
-        a, b = (rows[:, squared] * np.sqrt(self.rates[squared]) for rows in (left, right))
-        total = _squared_distances(a, b)
-        if len(absolute):
-            a, b = (rows[:, absolute] * self.rates[absolute] for rows in (left, right))
-            total += cdist(np.ascontiguousarray(a), np.ascontiguousarray(b), "cityblock")
-        for j in self.looked_up:
-            total += LEVEL_STEP * self.rates[j] * differ(left[:, j], right[:, j])
-        return np.asarray(total)
+    def __call__(self, inputs: Floats) -> Floats:
+        (low, high), (means, factors) = self.ends, self.scaling
+        rises = ((inputs[:, self.sources] - low) / (high - low)).clip(0, 1)
+        return np.hstack([inputs[:, : self.n_inputs], (rises - means) * factors])
 
-    def among(self, rows: Floats) -> Floats:
-        """Return the distances of `rows` from each other."""
-        distances = self.distances(rows, rows)
-        np.fill_diagonal(distances, 0.0)
-        return distances
 
-    def rate_slopes(self, rows: Floats, slopes: Floats) -> Floats:
-        """Turn symmetric `slopes` in the distances `among` rows into slopes in the log rates."""
-        result, squared = np.zeros(len(self.rates)), rows[:, self.squared_inputs]
-        result[self.squared_inputs] = 2 * (
-            slopes.sum(axis=1) @ squared**2 - np.vecdot(squared.T @ slopes, squared.T)
+@dataclass(frozen=True)
+class Kernel:
+    """Each of m independent outputs has the same four parts, with its own variance of each."""
+
+    features: KernelFeatures
+    levels: Levels
+    rates: Floats  # (3, n_features), on squared differences or products; 0 where one is not read
+    powers: Floats  # (2,)
+    variances: Floats  # (m, 4)
+    level_variances: Floats  # of each column that is looked up
+    constant: float  # the variance of the intercept
+    mixing: Floats  # (n_inputs, r): the first layer also reads these sums of the inputs
+
+    def scaled(self, features: Floats, part: int) -> Floats:
+        is_read = self.rates[part] > 0
+        own: Floats = features[:, is_read] * np.sqrt(self.rates[part, is_read]).astype(
+            features.dtype
         )
-        for j in np.flatnonzero(self.is_absolute).tolist():
-            gaps = np.subtract.outer(rows[:, j], rows[:, j])
-            result[j] = np.vdot(slopes, np.abs(gaps, out=gaps))
-        for j in self.looked_up:
-            result[j] = LEVEL_STEP * np.vdot(slopes, differ(rows[:, j], rows[:, j]))
-        return result * self.rates
+        if part or not self.mixing.size:
+            return own
+        return np.hstack([own, features[:, : len(self.mixing)] @ self.mixing.astype(own.dtype)])
+
+    def distances(self, left: Floats, right: Floats, part: int) -> Floats:
+        """Return D, rounded, between the features of two sets of rows."""
+        centre = right[:1]  # a far origin would cancel digits
+        a, b = self.scaled(left - centre, part), self.scaled(right - centre, part)
+        total = (-2 * a) @ b.T
+        total += np.vecdot(a, a)[:, None] + ROUNDED
+        total += np.vecdot(b, b)
+        return np.asarray(np.maximum(total, ROUNDED, out=total))
+
+    def total_distances(self, left: Floats, right: Floats) -> Floats:
+        return np.asarray(
+            np.sum([self.distances(left, right, k) for k in self.used_layers], axis=0)
+        )
+
+    def correlations(self, distances: Floats, part: int) -> Floats:
+        """Overwrite `distances`. NumPy's power is slower than these steps."""
+        power = float(self.powers[part])
+        np.log(distances, out=distances)
+        distances *= power
+        np.subtract(ROUNDED**power, np.exp(distances, out=distances), out=distances)
+        return np.exp(distances.clip(min=-40, out=distances), out=distances)  # no subnormals
+
+    def layers(self, left: Floats, right: Floats) -> list[Floats]:
+        """Return the correlations of each layer that is in use."""
+        return [self.correlations(self.distances(left, right, k), k) for k in self.used_layers]
 
     @property
-    def squared_inputs(self) -> NDArray[np.intp]:
-        return np.flatnonzero(~self.is_absolute)
+    def used_layers(self) -> list[int]:
+        return [k for k in range(ADDITIVE) if self.rates[k].any()]
 
     @property
-    def looked_up(self) -> range:
-        return range(len(self.is_absolute), len(self.rates))
+    def layer_rates(self) -> Floats:
+        """How much the layers of all the outputs vary along each feature."""
+        rates = self.rates[:ADDITIVE].copy()
+        rates[0, : len(self.mixing)] += (self.mixing**2).sum(axis=1)
+        return np.asarray(self.variances[:, :ADDITIVE].mean(axis=0) @ rates)
 
-    def units(self, rows: Floats) -> Floats:
-        """Return (n, N_UNITS) values whose inner products approximate the kernel."""
-        weights, phases, reacts = self._random_units
-        angles = rows[:, : len(weights)] @ weights + phases
-        for j, own in zip(self.looked_up, reacts, strict=True):
-            # Steps of irrational size give each level a phase of its own.
-            angles += (rows[:, [j]] + 2) * own
-        values = np.cos(angles) * np.sqrt(2 / (N_UNITS - 1))
-        values[:, 0] = np.sqrt(self.constant)
-        return np.asarray(values)
+    def of_layers(self, layers: Sequence[Floats], output: int) -> Floats:
+        own = self.variances[output, self.used_layers].tolist()
+        total: Floats = own[0] * layers[0]
+        for variance, layer in zip(own[1:], layers[1:], strict=True):
+            total += variance * layer
+        return total
 
-    @cached_property
-    def _random_units(self) -> tuple[Floats, Floats, Floats]:
-        """exp(-D ** power) is the mean of exp(-s D) over a stable s, drawn by Kanter's method."""
-        random, power = np.random.default_rng(0), self.power
-        angles, waits = random.uniform(0, np.pi, N_UNITS), random.standard_exponential(N_UNITS)
+    def straight(self, features: Floats, output: int) -> Floats:
+        """Return the additive part and the intercept, as values that unit normal weights read."""
+        values = self.scaled(features, ADDITIVE) * float(self.variances[output, ADDITIVE]) ** 0.5
+        return np.column_stack([values, np.full(len(values), self.constant**0.5, values.dtype)])
+
+    def effects(self, lookup: Lookup) -> sparse.csr_array:
+        """Return the same for the effects of known levels."""
+        scaled = replace(lookup, factors=lookup.factors * np.sqrt(self.level_variances))
+        return scaled.matrix(np.ones((len(lookup.slots), 1, 1)))
+
+    def own_variances(self, features: Floats, lookup: Lookup) -> Floats:
+        """Return the (n, m) prior variances."""
+        parts = np.zeros((len(features), self.variances.shape[1]))
+        parts[:, self.used_layers] = 1.0
+        parts[:, ADDITIVE] = features**2 @ self.rates[ADDITIVE]
+        parts[:, EFFECTS] = lookup.factors**2 @ self.level_variances
+        return np.asarray(parts @ self.variances.T + self.constant)
+
+    def of_new_levels(self, lookup: Lookup) -> Floats:
+        """Return the part of those that is due to new levels."""
+        own = ((lookup.slots < 0) * lookup.factors**2) @ self.level_variances
+        return np.outer(own, self.variances[:, EFFECTS])
+
+    def units(self, features: Floats, part: int, n_units: int) -> Floats:
+        """Return values of random units, whose inner products approximate one layer's correlations.
+
+        exp(-D ** power) is the mean of exp(-s D) over a stable s, drawn by Kanter's method.
+        """
+        random, power = np.random.default_rng(part), self.powers[part]
+        angles, waits = random.uniform(0, np.pi, n_units), random.standard_exponential(n_units)
         scales = np.sin(power * angles) / np.sin(angles) ** (1 / power)
         scales *= (np.sin((1 - power) * angles) / waits) ** (1 / power - 1)
-        rates, n_inputs = self.rates[:, None] * scales, len(self.is_absolute)
-        shape = n_inputs, N_UNITS
-        weights = np.where(
-            self.is_absolute[:, None],
-            rates[:n_inputs] * random.standard_cauchy(shape),
-            np.sqrt(2 * rates[:n_inputs]) * random.standard_normal(shape),
-        )
-        steps, chances = random.random((2, len(self.looked_up), N_UNITS))
-        reacts = 2 * np.pi * steps * (chances > np.exp(-LEVEL_STEP * rates[n_inputs:]))
-        return weights, random.uniform(0, 2 * np.pi, N_UNITS), reacts
-
-
-def differ(left: Floats, right: Floats) -> NDArray[np.bool_]:
-    return np.asarray((left[:, None] != right) | (right < 0))
-
-
-def _squared_distances(left: Floats, right: Floats) -> Floats:
-    """Take them from products, and again from differences where a rough kernel would notice."""
-    lengths = np.vecdot(left, left)[:, None]
-    total = (-2 * left) @ right.T
-    total += lengths
-    total += np.vecdot(right, right)
-    rows, columns = np.nonzero(total < _NEAR * lengths)
-    for part in row_slices(len(rows), left.shape[1] + 1):
-        gaps = left[rows[part]] - right[columns[part]]
-        total[rows[part], columns[part]] = np.vecdot(gaps, gaps)
-    return np.asarray(total)
+        values = self.scaled(features, part)
+        weights = np.sqrt(2 * scales) * random.standard_normal((values.shape[1], n_units))
+        phases = random.uniform(0, 2 * np.pi, n_units)
+        return np.asarray(np.cos(values @ weights + phases) * np.sqrt(2 / n_units))

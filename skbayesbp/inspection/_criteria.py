@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import check_positive
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import network_with_evidence
+from skbayesbp._meta_estimators.wrappers import network_with_weights
 
 
 def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
@@ -44,7 +44,7 @@ def information_criteria(estimator: Any, *, precision: float = 1.0) -> Bunch:
     ['neg_log_evidence', 'bic', 'schwarz', 'mdl', 'mml']
     """
     check_positive(precision, "precision")
-    network = network_with_evidence(estimator)
+    network = network_with_weights(estimator)
     model = fitted_model(network)
     misfit, prior = (-network.evidence_terms_[name] for name in ("likelihood", "prior"))
     k = len(model.posterior.weights)

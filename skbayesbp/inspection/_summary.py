@@ -109,8 +109,11 @@ def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
             yield "Dispersion", _numbers(network.dispersion_)
     elif network.class_order_ is not None:
         yield "Order of classes", " < ".join(map(str, network.class_order_))
-    if isinstance(model, FittedModel):
-        yield "Log evidence", f"{network.log_evidence_:.1f}"
+    has_none = np.isnan(network.log_evidence_) or network.log_evidence_ == -np.inf
+    yield (
+        "Log evidence",
+        "none: held-out rows judge this model" if has_none else f"{network.log_evidence_:.1f}",
+    )
     if isinstance(model, SampledModel):
         sizes = f"{len(model.constants)} draws, {network.effective_sample_size_:.0f} effective"
         yield "Chains", f"{sizes}, R-hat {network.r_hat_:.2f}"
@@ -219,9 +222,6 @@ def _worries_about_weights(fitted: FittedModel, form: str) -> Iterator[str]:
         )
     if form in LAYERWISE and fitted.posterior.network.has_hidden_layers:
         yield "The curvature is approximate, which blurs error bars and lowers the evidence."
-        is_aside = ~np.isnan(fitted.scores.log_density)
-        if (~is_aside & (fitted.scores.counts > 0)).any():
-            yield f"The scores above are of {is_aside.sum():,} rows, set aside to judge training."
     curvature = fitted.posterior.curvature
     if isinstance(curvature, EffectsCurvature) and curvature.coupling is None:
         yield (

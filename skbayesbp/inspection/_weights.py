@@ -15,7 +15,7 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
 from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators.base import fitted_model, predictions
-from skbayesbp._meta_estimators.wrappers import is_pool, network_with_evidence, through_pipelines
+from skbayesbp._meta_estimators.wrappers import is_pool, network_with_weights, through_pipelines
 from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._priors.resolve import resolve_prior
 from skbayesbp.priors import Smoothness, WeightDecay
@@ -49,7 +49,7 @@ def weight_posterior(estimator: Any) -> Bunch:
     >>> weight_posterior(model).covariance.shape
     (11, 11)
     """
-    fitted = network_with_evidence(estimator)
+    fitted = network_with_weights(estimator)
     posterior = fitted_model(fitted).posterior
     network = posterior.network
     size = network.n_weights
@@ -110,7 +110,7 @@ def sample_prior(
     network, X = through_pipelines(estimator, X)
     if is_pool(network):
         raise ValueError("A pool has a prior for each member. Pass one of its estimators_.")
-    model = fitted_model(network_with_evidence(network))
+    model = fitted_model(network_with_weights(network))
     if not isinstance(resolve_prior(network.prior), WeightDecay | Smoothness):
         raise ValueError(f"prior={network.prior!r} is not Gaussian, and cannot be drawn from.")
     at_rows, size = predictions(network, X, call=ExpectingFarRows()), len(model.prior_precision)

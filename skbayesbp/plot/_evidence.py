@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import network_with_evidence, unwrapped
+from skbayesbp._meta_estimators.wrappers import network_with_weights, unwrapped
 from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
@@ -201,7 +201,7 @@ class HistoryDisplay(Display):
         display : HistoryDisplay
             The drawn display.
         """
-        network = network_with_evidence(estimator)
+        network = network_with_weights(estimator)
         history, n_rows = network.history_, fitted_model(network).scores.counts.sum()
         chosen = int(history["chosen"].argmax())
         return cls(history["log_evidence"] / n_rows, history["loo_log_density"], chosen).plot(ax)

@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import best_network, network_with_evidence, unwrapped
+from skbayesbp._meta_estimators.wrappers import best_network, network_with_weights, unwrapped
 from skbayesbp.plot._display import Display, plain
 
 
@@ -118,7 +118,7 @@ class HintonDisplay(Display):
         display : HintonDisplay
             The drawn display.
         """
-        network = network_with_evidence(estimator)
+        network = network_with_weights(estimator)
         n_layers = len(network.coefs_)
         layer = (
             check_scalar(layer, "layer", Integral, min_val=-n_layers, max_val=n_layers - 1)

@@ -16,9 +16,9 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
-from skbayesbp._families.resolve import NOISES
 from skbayesbp.distributions._law import Law
 from skbayesbp.inference import MCMC
+from skbayesbp.likelihoods import _NOISES as NOISES
 from skbayesbp.likelihoods import Gamma, Hurdle, NegativeBinomial
 
 from stored_models.user_parts import SkewLogistic

@@ -16,12 +16,12 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 import skbayesbp as sk
-from skbayesbp._families.resolve import NOISES
+from skbayesbp._families.classes import OUTPUTS
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._priors.resolve import PRIORS
-from skbayesbp._targets.classes import OUTPUTS
 from skbayesbp._terms.bases.resolve import BASES
 from skbayesbp._terms.networks import ACTIVATIONS
+from skbayesbp.likelihoods import _NOISES as NOISES
 
 from support import noisy_surface, with_gaps
 

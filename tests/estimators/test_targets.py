@@ -21,7 +21,7 @@ from skbayesbp import (
     RestartEnsemble,
     metrics,
 )
-from skbayesbp._targets.support import Support
+from skbayesbp._families.support import Support
 from skbayesbp.inspection import summary
 from skbayesbp.likelihoods import Beta, Gamma, Gaussian, Hurdle, Mixture, NegativeBinomial
 from skbayesbp.plot import IntervalCalibrationDisplay, PredictionBandDisplay

@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp import BayesianMLPRegressor
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inference import minimum as minimum_module
 from skbayesbp._inference import objective as objective_module
 from skbayesbp._inference.minimum import Minimum
-from skbayesbp._model.row_span import RowSpan
 
 from support import EXACT_LINEAR, linear_log_evidence, noisy_plane, random_objective, with_ones
 
@@ -31,29 +29,6 @@ def test_a_linear_model_in_the_rows_span_has_the_closed_form():
     expected = at @ covariance @ design.T @ y / 0.25, np.sqrt(np.vecdot(at @ covariance, at) + 0.25)
     assert_allclose(model.predict(new, return_std=True), expected, rtol=1e-6)
     assert_allclose(model.log_evidence_, linear_log_evidence(X, y, 2.0, 0.25))
-
-
-def test_the_evidence_sets_the_same_precisions_there(monkeypatch):
-    X, y, new = wide_table()
-    reduced = BayesianMLPClassifier((), covariance_scale=1.0, tol=1e-8).fit(X, y > 0)
-    monkeypatch.setattr(RowSpan, "of", lambda *_: None)
-    whole = clone(reduced).fit(X, y > 0)
-    assert_allclose(reduced.prior_precision_, whole.prior_precision_, rtol=1e-3)
-    assert_allclose(reduced.predict_proba(new), whole.predict_proba(new), atol=1e-4)
-
-
-def test_a_network_leaves_the_span_with_its_scores():
-    X, y, _ = wide_table()
-    spans = []
-    with pytest.MonkeyPatch.context() as patch:
-        widen = RowSpan.minimum
-        patch.setattr(RowSpan, "minimum", lambda *given: spans.append(given) or widen(*given))
-        model = BayesianMLPRegressor(3, noise="heteroscedastic", random_state=0).fit(X, y)
-    span, reduced = spans[-1]
-    whole = span.minimum(reduced)
-    assert_allclose(whole.log_evidence, reduced.log_evidence)
-    assert_allclose(whole.loo_log_density(), reduced.loo_log_density(), atol=1e-2)
-    assert model.set_params(warm_start=True).fit(X, y).coefs_[0].shape == (120, 3)
 
 
 def test_the_last_curvature_and_leave_one_out_use_every_row():

@@ -6,11 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from skbayesbp import BayesianBasisRegressor, BayesianMLPRegressor, EvidenceSearch
-from skbayesbp._estimators.base import Supervision, supervised
+from skbayesbp._estimators.base import Supervision
+from skbayesbp._families.support import Support
 from skbayesbp._inputs.folds import Folds, HoldOut
-from skbayesbp._meta_estimators.families import families_for, have_several_modes
-from skbayesbp._meta_estimators.ladder import Ladder
-from skbayesbp._targets.support import Support
+from skbayesbp._meta_estimators.families import families_for
 from skbayesbp.inspection import summary
 from skbayesbp.likelihoods import Beta, Hurdle
 

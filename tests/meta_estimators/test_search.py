@@ -19,8 +19,7 @@ from skbayesbp import (
     RestartEnsemble,
     inspection,
 )
-from skbayesbp._meta_estimators import fitting, ladder
-from skbayesbp._meta_estimators.budget import Budget
+from skbayesbp._meta_estimators import fitting
 from skbayesbp._meta_estimators.candidates import Candidate
 
 from support import noisy_plane, noisy_surface

@@ -14,12 +14,12 @@ from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._families.categorical import Categorical
-from skbayesbp._families.noise import ContinuousNoise
-from skbayesbp._families.resolve import NOISES
+from skbayesbp._families.continuous import ContinuousNoise
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
 from skbayesbp._priors.resolve import PRIORS
 from skbayesbp._terms.networks import ACTIVATIONS, MLP
+from skbayesbp.likelihoods import _NOISES as NOISES
 
 from support import CauchyPrior, LogisticNoise, finite_differences, noisy_surface, with_gaps
 

@@ -10,14 +10,16 @@ from scipy import integrate, special, stats
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._families.beta import BetaDensity
 from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.gamma import GammaDensity
 from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._families.masses import MassesLikelihood
 from skbayesbp._families.mixture import MixtureLikelihood
+from skbayesbp._families.negative_binomial import NegativeBinomialDensity
 from skbayesbp._families.ordinal import Ordinal
 from skbayesbp._families.shaped_density import ShapedDensity
 from skbayesbp.distributions import Distribution
-from skbayesbp.distributions._densities import BetaDensity, GammaDensity, NegativeBinomialDensity
 from skbayesbp.distributions._linked import Linked
 from skbayesbp.likelihoods import StudentT
 

@@ -18,7 +18,7 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
-from skbayesbp._estimators.base import Supervision, fitted_model, supervised
+from skbayesbp._estimators.base import Supervision, fitted_model
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.row_fits import log_densities
 from skbayesbp._inputs.folds import Folds, HoldOut

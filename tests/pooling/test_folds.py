@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
-from skbayesbp._estimators.base import Supervision, supervised
+from skbayesbp._estimators.base import Supervision
 from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._meta_estimators import base

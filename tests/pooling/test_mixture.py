@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
+from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._pooling.stacking import HeldOutTable, stacked_weights
 from skbayesbp._pooling.weighting import Scores, mixture_weights, pool_weights
-from skbayesbp._targets.held_out import HeldOutRows
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._mixtures import Mixture
 from skbayesbp.distributions._noise_mixture import NoiseMixture

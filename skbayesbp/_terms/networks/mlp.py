@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, take, to_numpy
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, take
 from skbayesbp._core.layouts import Affine, InputLayout, WeightLayout, cut_matrices
-from skbayesbp._core.lookup import Lookup
+from skbayesbp._core.lookup import Levels, Lookup
 from skbayesbp._terms.networks.activations import Activation
 from skbayesbp._terms.networks.forward_pass import ForwardPass
 
@@ -23,9 +23,7 @@ class MLP:
     their entries in turn, or only those at `kept` once the network is pruned. A matrix reads the
     layer before it, and then any that skip to it, from the latest to the inputs.
 
-    Any level effects follow them. Each column that is looked up then has one more input, after
-    the first `sizes[0]`, which holds the position of the row's level, or -1 for a new level.
-    The effects of the last `n_factors` columns are slopes, which as many further inputs multiply.
+    Any level effects follow them; see `Levels`.
     """
 
     sizes: tuple[int, ...]
@@ -153,12 +151,7 @@ class MLP:
         return np.append(chosen, np.ones(self.n_effects, bool))
 
     def lookup(self, inputs: Array) -> Lookup:
-        trailing, size = to_numpy(inputs[:, -self.n_trailing :]), len(self.n_levels)
-        codes, factors = np.rint(trailing[:, :size]).astype(np.intp), np.ones((len(trailing), size))
-        factors[:, size - self.n_factors :] = trailing[:, size:]
-        starts = np.cumsum([0, *self.n_levels])
-        slots = np.where(codes < 0, -1, codes + starts[:-1])
-        return Lookup(slots, int(starts[-1]), self.n_mean_outputs, factors)
+        return Levels(self.n_levels, self.n_factors).lookup(inputs, self.n_mean_outputs)
 
     def layout(self, inputs: InputLayout) -> WeightLayout:
         """Describe the weights of a network that is not pruned."""

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
+from skbayesbp._families.base import Last, NumericSettings, NumericTarget, PlainTarget
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.masses import MassesLikelihood
-from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._families.targets import EncodedTargets, Observations
 from skbayesbp._inputs.merging import MergedRows
-from skbayesbp._targets.base import EncodedTargets, Observations
-from skbayesbp._targets.numbers import NumericSettings, NumericTarget, PlainTarget
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._switched import PointMass, Switched
 from skbayesbp.distributions._transforms import RowScaled
@@ -38,7 +37,7 @@ class Heaped(NumericTarget):
         settings: NumericSettings,
         merged: MergedRows,
         rows: Observations,
-        last: tuple[NumericTarget, Checkpoint] | None,
+        last: Last,
     ) -> EncodedTargets:
         """`last` is for the inner kind. That models the distance from any `origin`."""
         sources = _sources(rows, values, is_discrete=kind.is_discrete)
@@ -86,6 +85,7 @@ class Heaped(NumericTarget):
         exposure: Floats | None = None,
     ) -> OutputLaw:
         own, logits = likelihood.split(*moments)
+        logits = logits[0], calibration.function_scale**2 * logits[1]
         law, n_rows = self.inner.law(likelihood.inner, own, calibration, exposure), len(own[0])
         if (self.origin, self.sign) != (0.0, 1):
             moved = partial(RowScaled, origin=self.origin, sign=self.sign)

@@ -1,6 +1,5 @@
 """What a fit asks of y, whatever its kind."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,21 +9,19 @@ from numpy.typing import NDArray
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
-from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.layouts import Affine
-from skbayesbp._inference.minimum import Minimum
-from skbayesbp._inference.row_fits import HeldOut
-from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._families.support import Support
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._targets.held_out import Rescorer
-from skbayesbp._targets.support import Support
 
 
 class Target:
     """A kind of y, as it was fitted: all that turns raw outputs into the user's terms."""
 
-    def caveats(self, minimum: Minimum) -> list[str]:
+    def caveats(
+        self, likelihood: Likelihood, fit: OutputMoments, determined_per_row: float
+    ) -> list[str]:
         """Return what suggests that the training rows are not of this kind."""
         return []
 
@@ -44,6 +41,21 @@ class Observations:
         own: tuple[Any, ...] = (self.y_std, self.censoring, self.exposure, self.groups)
         return Observations(self.y[rows], weights, *(a if a is None else a[rows] for a in own))
 
+    @property
+    def is_censored(self) -> NDArray[np.bool_]:
+        return np.zeros(self.y.shape, bool) if self.censoring is None else self.censoring != 0
+
+    @property
+    def traits(self) -> set[Trait]:
+        has_errors = self.y_std is not None and self.y_std.any()
+        given = {
+            Trait.Y_STD: has_errors,
+            Trait.CENSORING: self.censoring is not None,
+            Trait.EXPOSURE: self.exposure is not None,
+        }
+        given[Trait.BLURRED_CENSORING] = has_errors and self.censoring is not None
+        return {trait for trait, is_given in given.items() if is_given}
+
 
 @dataclass(frozen=True)
 class EncodedTargets:
@@ -55,8 +67,7 @@ class EncodedTargets:
     likelihood: Likelihood
     log_jacobians: Floats | float = 0.0  # turn each row's log density into the user's units
     output_change: Affine | None = None  # takes a warm start's outputs to the present scaling
-    # Takes held-out outputs and the fitted likelihood; None if a pool may not calibrate the fit.
-    rescorer: Callable[[list[HeldOut], Any], Rescorer] | None = None
+    calibration_kind: str | None = None  # see `fitted_calibration`; None if the user has set it
     numbers: Observations | None = None  # of the merged rows, if y holds numbers
     support: Support | None = None  # if it holds one column of them
     log_cells: float = 0.0  # puts the evidence under the measure that all families share
@@ -80,9 +91,11 @@ class Task(Protocol):
     def traits(self) -> set[Trait]: ...
 
     def encode(
-        self, cells: Cells, observed: Observations, last: tuple[Any, Checkpoint] | None
+        self, cells: Cells, observed: Observations, last: tuple[Any, Likelihood | None] | None
     ) -> EncodedTargets:
-        """Merge equal rows, and encode y. `last` is the target and checkpoint of a warm start."""
+        """Merge equal rows, and encode y. A warm start has the `last` target, and its likelihood
+        if there are weights worth keeping.
+        """
 
     def encode_like(
         self, cells: Cells, observed: Observations, target: Any, likelihood: Any

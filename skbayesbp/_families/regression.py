@@ -1,45 +1,27 @@
 """Choose the kind of target that a regressor's parameters ask for, and check y against it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.compatibility import Trait
+from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.layouts import Affine
 from skbayesbp._core.limits import check_outputs
+from skbayesbp._families.base import Last, NumericSettings, NumericTarget, PlainTarget, Violation
 from skbayesbp._families.dispersed import DispersedLikelihood
-from skbayesbp._families.families import Beta, Gamma, Hurdle, NegativeBinomial
 from skbayesbp._families.gaussian import Gaussian
+from skbayesbp._families.heaped import Heaped
 from skbayesbp._families.heteroscedastic import Heteroscedastic
+from skbayesbp._families.hurdle import Hurdle
 from skbayesbp._families.masses import MassesLikelihood
 from skbayesbp._families.mixture import Mixture
-from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._families.reals import Positives, Reals
+from skbayesbp._families.support import Support
+from skbayesbp._families.targets import EncodedTargets, Observations
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
-from skbayesbp._targets.base import EncodedTargets, Observations
-from skbayesbp._targets.bounded import Amounts, Counts, Shares
-from skbayesbp._targets.heaped import Heaped
-from skbayesbp._targets.numbers import (
-    NumericSettings,
-    NumericTarget,
-    PlainTarget,
-    Positives,
-    Reals,
-)
-from skbayesbp._targets.support import Support
-
-Last = tuple[NumericTarget, Checkpoint] | None
-
-
-class Violation(NamedTuple):
-    """The cells of y that a family cannot give."""
-
-    cells: NDArray[np.bool_]
-    need: str
-    advice: str
 
 
 @dataclass(frozen=True)
@@ -58,45 +40,22 @@ class Regression:
         given = {trait for trait, value in own.items() if value is not None}
         noise = self.settings.noise
         is_skewed = Trait.LOG_TARGET in given and isinstance(noise, Heteroscedastic)
-        is_inflated = isinstance(noise, NegativeBinomial) and noise.inflated
-        if is_skewed or isinstance(noise, Beta | Hurdle | Mixture) or is_inflated:
+        if is_skewed:
             given.add(Trait.SEVERAL_PARTS)
         return noise._traits | given
 
     def violation(self, observed: Observations) -> Violation:
-        y, noise = observed.y, self.settings.noise
-        is_censored = (
-            np.zeros(y.shape, bool) if observed.censoring is None else observed.censoring != 0
-        )
-        if Trait.COUNTS in self.traits:
-            advice = "For a rate, pass the count as y and its denominator as exposure."
-            return Violation((y < 0) | (y % 1 != 0), "needs counts, 0, 1, 2 and so on", advice)
-        if isinstance(noise, Beta):
-            is_bound = (y == noise.low) | (y == noise.high)
-            need = f"needs y from {noise.low:g} to {noise.high:g}, and censored values inside that"
-            advice = "For other bounds, such as percentages, use Beta(high=100)."
-            return Violation(
-                (y < noise.low) | (y > noise.high) | is_bound & is_censored, need, advice
-            )
-        if isinstance(noise, Hurdle):
-            # Values on both sides of zero are taken for mistakes among amounts.
-            sides = np.sign(y - noise.at)[observed.weights > 0]
-            side = -1 if (sides.mean() < 0 if noise.at else sides.max() <= 0 > sides.min()) else 1
-            need = f"needs y {'<>'[side > 0]}= {noise.at:g}, and censored values off that bound"
-            is_bad = (side * (y - noise.at) < 0) | (y == noise.at) & is_censored
-            return Violation(is_bad, need, "For another floor or a ceiling, use Hurdle(at=...).")
-        is_bad = (y <= 0) & (self._kind is not Reals)
-        return Violation(is_bad, "needs y > 0", "If y has zeros, use noise='hurdle'.")
+        is_bad = (observed.y <= 0) & (self._kind is not Reals)
+        positive = Violation(is_bad, "needs y > 0", "If y has zeros, use noise='hurdle'.")
+        return self.settings.noise._violation(observed) or positive
 
-    def encode(self, cells: Cells, observed: Observations, last: Last) -> EncodedTargets:
-        self._check_arguments(observed)
+    def encode(self, cells: Cells, observed: Observations, last: Any) -> EncodedTargets:
+        check_compatible(self.traits | observed.traits)
         y, noise = observed.y, self.settings.noise
         check_outputs(*y.shape, are_classes=False)
         merged, rows = _merged(cells, observed)
         support = _support_of(rows)
         settings, kind = self.settings, self._kind
-        if isinstance(noise, Hurdle) and kind is Positives:
-            settings = replace(settings, noise=Heteroscedastic() if noise.varying else Gaussian())
         given = settings, merged, rows, _resumed(last, kind, y.shape[1])
         if atoms := self._atoms(rows, support):
             origin = noise.at if isinstance(noise, Hurdle) else None
@@ -108,12 +67,15 @@ class Regression:
         if support and not target.is_discrete:
             target = replace(target, log_cells=support.log_cells(atoms, y[observed.weights > 0, 0]))
         encoded = replace(encoded, target=target, log_cells=target.log_cells_of(rows))
+        if settings.noise_std is None:
+            is_real = target.has_identity_link and not isinstance(noise, Mixture)
+            encoded = replace(encoded, calibration_kind="reals" if is_real else "numbers")
         return replace(encoded, output_change=change, numbers=rows, support=support)
 
     def encode_like(
         self, cells: Cells, observed: Observations, target: NumericTarget, likelihood: Any
     ) -> EncodedTargets:
-        self._check_arguments(observed)
+        check_compatible(self.traits | observed.traits)
         merged, rows = _merged(cells, observed)
         inner = getattr(likelihood, "inner", likelihood)
         if rows.y.shape[1] != target.n_targets:
@@ -124,12 +86,9 @@ class Regression:
             raise ValueError(
                 "These rows are the first to be censored. Have some in the first batch."
             )
-        if isinstance(noise := self.settings.noise, Beta):
-            if bounds := {noise.low, noise.high}.intersection(rows.y.flat) - {*target.atoms}:
-                raise ValueError(
-                    f"These rows are the first at {bounds}. Have some in the first batch."
-                )
-        elif (
+        if bounds := {*(noise := self.settings.noise)._masses(rows.y)} - {*target.atoms}:
+            raise ValueError(f"These rows are the first at {bounds}. Have some in the first batch.")
+        if (
             isinstance(noise, Hurdle)
             and (cast(Heaped, target).sign * (rows.y - noise.at) < 0).any()
         ):
@@ -147,27 +106,11 @@ class Regression:
 
     @property
     def _kind(self) -> type[PlainTarget]:
-        match self.settings.noise:
-            case Beta():
-                return Shares
-            case Gamma() | Hurdle(amounts="gamma"):
-                return Amounts
-            case Hurdle():
-                return Positives
-        if Trait.COUNTS in self.traits:
-            return Counts
-        return Positives if Trait.LOG_TARGET in self.traits else Reals
+        return self.settings.noise._kind or (Positives if self.target_transform else Reals)
 
     def _atoms(self, rows: Observations, support: Support | None) -> tuple[float, ...]:
         """Return the values that get masses: the family's own, and any heaps."""
-        noise, own = self.settings.noise, []
-        match noise:
-            case Beta():
-                own = [bound for bound in (noise.low, noise.high) if (rows.y == bound).any()]
-            case Hurdle():
-                own = [noise.at]
-            case NegativeBinomial(inflated=True):
-                own = [0.0]
+        own = (noise := self.settings.noise)._masses(rows.y)
         if support is None:
             if own:
                 raise ValueError(
@@ -182,23 +125,6 @@ class Regression:
             takes_heaps = not isinstance(noise, Gaussian)
         return tuple(sorted({*map(float, own), *(support.heaps if takes_heaps else ())}))
 
-    def _check_arguments(self, observed: Observations) -> None:
-        noise = self.settings.noise
-        is_linked = bool(self.traits & {Trait.COUNTS, Trait.BOUNDED_TARGET})
-        if is_linked and observed.y_std is not None and observed.y_std.any():
-            raise ValueError(f"noise={noise!r} has no measurement errors. Leave y_std=None.")
-        if Trait.COUNTS in self.traits and observed.censoring is not None:
-            raise ValueError(
-                "Counts cannot be censored. For times or amounts, use noise='gamma' or "
-                "target_transform='log'."
-            )
-        is_fixed = isinstance(noise, Beta) or (isinstance(noise, Hurdle) and noise.at)
-        if is_fixed and observed.exposure is not None:
-            raise ValueError(
-                f"An exposure would carry the mean beyond the bounds of noise={noise!r}. For "
-                "successes among trials, use a classifier, with their counts as sample_weight."
-            )
-
 
 def _merged(cells: Cells, observed: Observations) -> tuple[MergedRows, Observations]:
     errors = np.zeros_like(observed.y) if observed.y_std is None else observed.y_std
@@ -211,10 +137,7 @@ def _merged(cells: Cells, observed: Observations) -> tuple[MergedRows, Observati
 def _support_of(rows: Observations) -> Support | None:
     if rows.y.shape[1] > 1:
         return None
-    is_observed = (
-        np.ones(len(rows.y), bool) if rows.censoring is None else rows.censoring[:, 0] == 0
-    )
-    support = Support.of(rows.y[:, 0], rows.weights, is_observed)
+    support = Support.of(rows.y[:, 0], rows.weights, ~rows.is_censored[:, 0])
     if rows.exposure is None:
         return support
     # An exposure moves every heap but that at zero.
@@ -223,21 +146,20 @@ def _support_of(rows: Observations) -> Support | None:
 
 def _resumed(last: Last, kind: type[PlainTarget], n_targets: int) -> Last:
     """Return a warm start without its masses, if the rest is of this kind."""
-    if last is None or not last[1].is_alive:
+    if last is None or last[1] is None:
         return None
-    target, checkpoint = last
+    target, likelihood = last
     if isinstance(target, Heaped):
-        inner = cast(MassesLikelihood, checkpoint.likelihood).inner
-        target, checkpoint = target.inner, replace(checkpoint, likelihood=inner)
-    return (target, checkpoint) if type(target) is kind and target.n_targets == n_targets else None
+        target, likelihood = target.inner, cast(MassesLikelihood, likelihood).inner
+    return (target, likelihood) if type(target) is kind and target.n_targets == n_targets else None
 
 
-def _output_change(encoded: EncodedTargets, old: NumericTarget, last: Checkpoint) -> Affine | None:
+def _output_change(encoded: EncodedTargets, old: NumericTarget, before: Any) -> Affine | None:
     """Extend the change of one set of locations to every mode's, and to the logits."""
     if encoded.output_change is None:
         return None
     own, shift = encoded.output_change
-    before, after = cast(Any, last.likelihood), cast(Any, encoded.likelihood)
+    after = cast(Any, encoded.likelihood)
     plain = [each.inner if isinstance(each, MassesLikelihood) else each for each in (before, after)]
     if plain[0].n_mean_outputs != plain[1].n_mean_outputs:
         return None

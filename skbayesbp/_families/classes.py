@@ -12,16 +12,15 @@ from sklearn.utils.class_weight import compute_class_weight
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
+from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.limits import check_outputs
 from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.ordinal import Ordinal
-from skbayesbp._inference.warm_start import Checkpoint
+from skbayesbp._families.targets import EncodedTargets, Observations, Target
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
 from skbayesbp._inputs.tables.labels import plain_label, positions_among
-from skbayesbp._targets.base import EncodedTargets, Observations, Target
-from skbayesbp._targets.held_out import LabelRescorer
 
 ORDINAL = {"ordinal": False, "heteroscedastic_ordinal": True}  # whether the latent noise varies
 OUTPUTS = ("softmax", "pinned_softmax", "normalized", *ORDINAL)
@@ -51,7 +50,7 @@ class Classification:
         return {Trait.VARYING_ENTROPY, *[Trait.SEVERAL_PARTS] * ORDINAL.get(self.output, False)}
 
     def encode(
-        self, cells: Cells, observed: Observations, last: tuple[Classes, Checkpoint] | None
+        self, cells: Cells, observed: Observations, last: tuple[Classes, Likelihood | None] | None
     ) -> EncodedTargets:
         if (labels := self.declared_labels) is None:
             labels, codes = np.unique(observed.y, return_inverse=True)
@@ -83,7 +82,7 @@ class Classification:
             merged,
             targets,
             replace(likelihood, ignores_variance=self.is_monotone),
-            rescorer=LabelRescorer if self.covariance_scale is None else None,
+            calibration_kind="classes" if self.covariance_scale is None else None,
         )
 
     def encode_like(
@@ -95,7 +94,7 @@ class Classification:
         return EncodedTargets(target, merged, values, replace(likelihood, logit_scale=1.0))
 
     def _likelihood(
-        self, labels: NDArray[Any], counts: Floats, last: tuple[Classes, Checkpoint] | None
+        self, labels: NDArray[Any], counts: Floats, last: tuple[Classes, Likelihood | None] | None
     ) -> Categorical:
         if self.output not in ORDINAL:
             return Categorical.for_classes(len(labels), self.covariance_scale, self.output)
@@ -109,7 +108,7 @@ class Classification:
             ranks = _places_in(self.declared_order, labels).argsort().argsort()
         is_varying = ORDINAL[self.output]
         start = Ordinal.start(ranks, counts, self.covariance_scale, is_varying=is_varying)
-        if last is not None and last[1].is_alive and isinstance(old := last[1].likelihood, Ordinal):
+        if last is not None and isinstance(old := last[1], Ordinal):
             return replace(start, log_gaps=old.log_gaps, anchor=old.anchor)
         return start
 

@@ -1,0 +1,108 @@
+"""Positive amounts whose spread is in proportion to their mean."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from scipy import special
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._families.base import (
+    Last,
+    NumericSettings,
+    PlainTarget,
+    natural_scaling,
+    per_exposure,
+)
+from skbayesbp._families.linked import LinkedFamily, Rescaled, dispersed_likelihood
+from skbayesbp._families.targets import EncodedTargets, Observations
+from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._inputs.scaling import Scaling
+from skbayesbp.distributions._densities import (
+    LinkedDensity,
+    log_shape_information,
+    safe_exp,
+    safe_log,
+)
+
+
+@dataclass(frozen=True)
+class GammaDensity(LinkedDensity):
+    """exp(d) is the coefficient of variation."""
+
+    dispersion_range = (np.log(1e-4), np.log(10))
+
+    def log_density(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        shape, log_y = np.exp(-2 * d), safe_log(y)
+        per_shape = log_y - f - safe_exp(log_y - f) - 2 * d
+        return np.asarray(shape * per_shape - special.gammaln(shape) - log_y)
+
+    def location_slope(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        return np.exp(-2 * d) * (safe_exp(safe_log(y) - f) - 1)
+
+    def dispersion_slope(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        shape, logs = np.exp(-2 * d), safe_log(y) - f
+        return np.asarray(2 * shape * (special.digamma(shape) + 2 * d + safe_exp(logs) - 1 - logs))
+
+    def location_information(self, f: Floats, d: Floats) -> Floats:
+        return np.exp(-2 * d)
+
+    def dispersion_information(self, f: Floats, d: Floats) -> tuple[float, Floats]:
+        return 0.0, 4 * log_shape_information(np.exp(-2 * d))
+
+    def tail(self, y: Floats, f: Floats, d: Floats, side: int) -> Floats:
+        tail = special.gammaincc if side > 0 else special.gammainc
+        return np.asarray(tail(np.exp(-2 * d), y * safe_exp(-2 * d - f)))
+
+    def variance(self, f: Floats, d: Floats) -> Floats:
+        return np.exp(2 * (f + d))
+
+    def brackets(self, scores: Floats, f: Floats, d: Floats) -> tuple[Floats, Floats]:
+        quantiles = special.gammaincinv(np.exp(-2 * d), special.ndtr(scores)) * safe_exp(f + 2 * d)
+        return quantiles * (1 - 1e-3), quantiles * (1 + 1e-3)  # for rounding in the upper tail
+
+    def draw(self, f: Floats, d: Floats, random: np.random.RandomState) -> Floats:
+        return np.maximum(random.gamma(np.exp(-2 * d), np.exp(f + 2 * d)), 1e-300)
+
+
+class Amounts(Rescaled):
+    """Positive targets with gamma noise, in units of their mean."""
+
+    @classmethod
+    def encode(
+        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
+    ) -> EncodedTargets:
+        natural = natural_scaling(per_exposure(rows)[0], rows.weights)
+        unit = natural.offset
+        base = np.log(unit) * (settings.standardize - 1)
+        change = None
+        if last is not None:
+            old = cast(Any, last[1]).base + np.log(last[0].scaling.scale)
+            change = np.eye(len(unit)), old - base - np.log(unit)
+        target = cls(Scaling(0 * unit, unit), rows.exposure is not None)
+        values, log_jacobians = target.encoded(rows)
+        likelihood = dispersed_likelihood(settings, base, natural.scale / unit, last)
+        return EncodedTargets(target, merged, values, likelihood, log_jacobians, change)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gamma(LinkedFamily):
+    """Positive amounts whose variance is ``dispersion * mean**2``. The network models the log mean.
+
+    Parameters
+    ----------
+    varying : bool, default=False
+        Whether the dispersion follows the inputs. If not, the evidence sets one for all rows.
+
+    Examples
+    --------
+    >>> from skbayesbp import BayesianMLPRegressor
+    >>> from skbayesbp.likelihoods import Gamma
+    >>> model = BayesianMLPRegressor(noise=Gamma(varying=True))
+    """
+
+    _density = GammaDensity()
+
+    @property
+    def _kind(self) -> type[PlainTarget]:
+        return Amounts

@@ -1,0 +1,141 @@
+"""Stand in for any likelihood by Gaussian sites: a response and a precision for each output.
+
+Each row's site gives its outputs the slope and the information that its likelihood has on average
+under their posterior. That is variational inference, and for Gaussian noise it is exact.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from skbayesbp._core.backend import Floats
+from skbayesbp._core.data import Targets, row_slices
+from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.quadrature import hermite_rule
+from skbayesbp._inference.row_fits import RowFits
+
+_LEAST_PRECISION = 1e-4  # so that a site's variance is finite; the mean does not depend on it
+
+
+class Marginals(NamedTuple):
+    """Independent ones, for the m outputs at each of n rows."""
+
+    mean: Floats
+    variance: Floats
+
+    def at(self, rows: Any) -> "Marginals":
+        return Marginals(self.mean[rows], self.variance[rows])
+
+    def times(self, sites: "Marginals", power: float = 1.0) -> "Marginals":
+        """A power of -1 divides the sites out, which leaves what the other rows say."""
+        leverage = power * self.variance / sites.variance
+        slack = np.maximum(1 + leverage, 1e-12)
+        return Marginals(
+            self.mean + leverage / slack * (sites.mean - self.mean), self.variance / slack
+        )
+
+
+@cache
+def _rule(n_outputs: int) -> tuple[Floats, Floats]:
+    if n_outputs == 1:
+        nodes, weights = hermite_rule(7)
+        return nodes[:, None], weights
+    half = special.ndtri(stats.qmc.Sobol(n_outputs, rng=0).random(8))
+    return np.vstack([half, -half]) / np.sqrt(np.mean(half**2, axis=0)), np.full(16, 1 / 16)
+
+
+def _at_nodes(outputs: Marginals, targets: Targets) -> Iterator[tuple[slice, Floats, Targets]]:
+    nodes, _ = _rule(size := outputs.mean.shape[1])
+    for rows in row_slices(len(outputs.mean), nodes.size * size, budget=2**16):
+        points = outputs.mean[rows, None] + np.sqrt(outputs.variance[rows, None]) * nodes
+        yield rows, points.reshape(-1, size), targets.map(itemgetter(rows)).repeat(len(nodes))
+
+
+def redundancy(likelihood: Likelihood) -> float:
+    """Return how many times over independent sites count what a row tells.
+
+    Two rival classes show only the difference of their logits. For that to get its whole precision,
+    each logit needs twice its own, which fixes their sum as well.
+    """
+    return 2.0 if likelihood.is_categorical and likelihood.n_mean_outputs > 1 else 1.0
+
+
+def sites_at(likelihood: Likelihood, targets: Targets, outputs: Marginals) -> Marginals:
+    """A row that bends its likelihood more than was to be expected gets that precision instead."""
+    (nodes, weights), (slopes, precisions) = _rule(outputs.mean.shape[1]), np.empty_like(outputs)
+    for rows, points, own in _at_nodes(outputs, targets):
+        gradients = likelihood.energy_and_gradient(points, own)[1].reshape(-1, *nodes.shape)
+        factors = likelihood.fisher_factor(points, own)
+        expected = weights @ np.einsum("nij,nij->nj", factors, factors).reshape(gradients.shape)
+        slopes[rows], noise = -weights @ gradients, slice(likelihood.n_mean_outputs, None)
+        observed = (
+            weights @ (gradients * nodes) / np.sqrt(outputs.variance[rows] + 1e-100)
+        )  # by Stein's lemma
+        expected[:, noise] = np.maximum(expected, observed)[:, noise]
+        precisions[rows] = expected
+    precisions *= redundancy(likelihood)
+    variances = 1 / np.maximum(targets.counts * precisions, _LEAST_PRECISION)
+    return Marginals(outputs.mean + targets.counts * slopes * variances, variances)
+
+
+def sites_given(
+    likelihood: Likelihood, targets: Targets, others: Marginals, start: Marginals, n_steps: int
+) -> Marginals:
+    """Fit each row's site to what the `others` say of it, in steps that no link can overshoot."""
+    outputs, sites = start, sites_at(likelihood, targets, start)
+    for _ in range(n_steps):
+        mean, variance = others.times(sites)
+        outputs = Marginals(
+            mean.clip(outputs.mean - 1, outputs.mean + 1),
+            np.minimum(variance, 4 * outputs.variance),
+        )
+        last, sites = sites, sites_at(likelihood, targets, outputs)
+        if divergence(last, sites) < 1e-4:
+            break
+    return sites
+
+
+def divergence(old: Marginals, new: Marginals, outputs: Marginals | None = None) -> float:
+    """Bound the nats per row that `new` sites can gain at the `outputs` of the `old` ones."""
+    at = old.mean if outputs is None else outputs.mean
+    pulls = (new.mean - at) / new.variance - (old.mean - at) / old.variance
+    widths = np.log(new.variance / old.variance) ** 2 / 2
+    if outputs is not None:
+        widths *= outputs.variance / old.variance
+    return float((pulls**2 * new.variance + widths).sum(axis=1).mean() / 2)
+
+
+def log_ratio(
+    likelihood: Likelihood, targets: Targets, outputs: Marginals, sites: Marginals
+) -> float:
+    """Return what takes the log evidence of the sites to that of the targets.
+
+    As in expectation propagation, a row adds the log of the mean of its likelihood over its site.
+    """
+    (nodes, weights), total = _rule(outputs.mean.shape[1]), 0.0
+    for rows, points, own in _at_nodes(outputs, targets):
+        mean, variance = (each[rows].repeat(len(nodes), axis=0) for each in sites)
+        logs = ((points - mean) ** 2 / variance + np.log(2 * np.pi * variance)).sum(axis=1) / 2
+        logs -= (own.counts * likelihood.energy_and_gradient(points, own)[0])[:, 0]
+        total += special.logsumexp(logs.reshape(-1, len(nodes)), axis=1, b=weights).sum()
+    return float(total)
+
+
+def fits_of(targets: Targets, outputs: Marginals, sites: Marginals) -> RowFits:
+    identity, ones = np.eye(outputs.mean.shape[1]), np.ones_like(targets.counts)
+    per_copy = 1 / (targets.counts * sites.variance)
+    return RowFits(
+        targets,
+        log_weights=0 * ones,
+        outputs=outputs.mean[:, None],
+        covariance=outputs.variance[..., None] * identity,
+        level_variance=0 * outputs.variance,
+        responsibilities=ones,
+        gradient=(outputs.mean - sites.mean) * per_copy,
+        factor=np.sqrt(per_copy)[..., None] * identity,
+        observed_share=ones,
+    )

@@ -1,0 +1,220 @@
+"""Teach a network what a kernel has learnt, on rows that are made up to look like real ones."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skbayesbp._core.backend import Floats, Integers, ignoring_false_alarms, single
+from skbayesbp._inference.minibatches import MinibatchDescent
+from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._posteriors.kernel import KernelPosterior
+from skbayesbp._posteriors.student import StudentPosterior
+from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
+from skbayesbp._terms.networks.activations import ACTIVATIONS
+from skbayesbp._terms.networks.wide import WideNetworks
+
+_MADE_UP_PER_ROW, _MADE_UP_ROWS = 12, (8000, 100_000)
+_N_WITH_VARIANCE, _N_CHECKED = 6000, 1000
+_N_NEIGHBOURS, _MARGIN = 10, 1.0  # the second is in standard deviations
+_N_ROUNDS, _MANY_ROWS, _MOST_WITH_WAVES = 10, 2000, 16
+_SAY_OF_VARIANCE = 0.03  # beside that of the mean
+
+
+def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
+    kernel, random, sites = teacher.kernel, np.random.default_rng(0), teacher.inputs
+    size, n_outputs = kernel.features.n_inputs, len(teacher.offsets)
+    neighbours, reach = _neighbours(teacher)
+    n_rows = int(np.clip(_MADE_UP_PER_ROW * len(sites), *_MADE_UP_ROWS))
+    sources = np.resize(random.permutation(len(sites)), n_rows)
+    checked = _near(sites, sources[:_N_CHECKED], neighbours, encoding, random)
+    inputs = _made_up(sites, sources, neighbours, encoding, random)
+    codes = inputs[:, size : size + len(kernel.levels.sizes)]
+    codes[(random.random((n_rows, 1)) < 0.1) | (random.random(codes.shape) < 0.05)] = -1
+    box = np.array([sites[:, :size].min(axis=0), sites[:, :size].max(axis=0)])
+    box += np.outer([-_MARGIN, _MARGIN], encoding.is_continuous)
+    inputs[:, :size] = inputs[:, :size].clip(*box)
+
+    effects = kernel.effects(kernel.levels.lookup(sites))
+    information = (effects**2).T @ (kernel.variances[:, EFFECTS] / teacher.site_variances)
+    student = StudentPosterior(
+        kernel,
+        box,
+        _untaught(kernel, sites, encoding, random),
+        np.zeros((2, 2 * n_outputs)),
+        np.zeros(n_outputs),
+        teacher.straight_weights,
+        teacher.level_weights,
+        np.pad(1 / (1 + information), [(0, 1), (0, 0)]),
+        np.zeros((n_outputs, 0, 0)),
+        reach,
+    )
+    few = inputs[:_N_WITH_VARIANCE]
+    logs = np.log(_variances(student, teacher, few, sources[: len(few)]))
+    means = teacher.mean_of_layers(inputs)
+    scaling = np.array(
+        [
+            [*means.mean(axis=0), *logs.mean(axis=0)],
+            [*means.std(axis=0) + 1e-12, *np.ones(n_outputs)],
+        ]
+    )
+    targets = (np.hstack([means, np.resize(logs, means.shape)]) - scaling[0]) / scaling[1]
+    says = np.ones_like(targets)
+    says[:, n_outputs:] = (
+        _SAY_OF_VARIANCE * n_rows / len(few) * (np.arange(n_rows) < len(few))[:, None]
+    )
+    read = np.hstack([kernel.features(inputs), kernel.levels.lookup(inputs).slots < 0])
+    network = learnt(student.network, read, targets, says, random)
+    student = replace(student, network=network, scaling=scaling)
+    errors = student.mean(checked) - teacher.mean(checked)
+    return replace(
+        student, squared_errors=np.mean(errors**2, axis=0), roots=_roots(student, teacher)
+    )
+
+
+def learnt(
+    start: WideNetworks, inputs: Floats, targets: Floats, says: Floats, random: np.random.Generator
+) -> WideNetworks:
+    """Fit noise-free `targets` by least squares, with those weights."""
+    descent = MinibatchDescent(
+        start, inputs, np.ones((1, len(inputs))), _N_ROUNDS, random, is_noisy=False
+    )
+    with ignoring_false_alarms():
+        for _ in range(_N_ROUNDS):
+            descent.play_round(
+                lambda outputs, rows: (outputs - targets[rows]) * says[rows], targets.shape[1]
+            )
+    if not np.isfinite(descent.weights).all():
+        raise FloatingPointError("training by minibatches diverged")
+    return descent.networks_at(descent.weights)
+
+
+def _variances(
+    student: StudentPosterior, teacher: KernelPosterior, inputs: Floats, sources: Integers
+) -> Floats:
+    """Return what the network has to supply at made-up rows.
+
+    A real new row has no such twin as their source, so it is as unsure as that row, left out.
+    """
+
+    def beside_levels(rows: Floats) -> Floats:
+        lookup = teacher.kernel.levels.lookup(rows)
+        variances = teacher.variances(rows) - teacher.kernel.of_new_levels(lookup)
+        return np.maximum(variances - student.of_known_levels(lookup), variances / 10)
+
+    distinct, places = np.unique(sources, return_inverse=True)
+    seen = beside_levels(teacher.inputs[distinct])
+    left_out = seen / (1 - seen / teacher.site_variances[distinct]).clip(1e-9)
+    return np.maximum(beside_levels(inputs), left_out[places])
+
+
+def _made_up(
+    sites: Floats,
+    sources: Integers,
+    neighbours: Integers,
+    encoding: Encoding,
+    random: np.random.Generator,
+) -> Floats:
+    """Most lie near their source. Some take cells from any row, or leave the range."""
+    inputs = _near(sites, sources, neighbours, encoding, random)
+    n_rows, size = len(sources), encoding.n_inputs
+    kinds = random.random((n_rows, 1))
+    is_taken = (kinds < 0.15) & _some_columns(encoding, n_rows, random)
+    inputs[:, :size][is_taken] = sites[random.integers(len(sites), size=n_rows), :size][is_taken]
+    is_moved = (kinds > 0.95) & _some_columns(encoding, n_rows, random) & encoding.is_continuous
+    inputs[:, :size][is_moved] += random.normal(0, _MARGIN, is_moved.sum())
+    return inputs
+
+
+def _near(
+    sites: Floats,
+    rows: Integers,
+    neighbours: Integers,
+    encoding: Encoding,
+    random: np.random.Generator,
+) -> Floats:
+    """Take some of a row's cells from a neighbour's, and some numbers only part of the way."""
+    n_rows, size = len(rows), encoding.n_inputs
+    inputs, others = (
+        sites[rows],
+        sites[neighbours[rows, random.integers(neighbours.shape[1], size=n_rows)]],
+    )
+    is_partial = encoding.is_continuous & (random.random((n_rows, 1)) < 0.5)
+    shares = _some_columns(encoding, n_rows, random) * np.where(
+        is_partial, random.random((n_rows, size)), 1
+    )
+    inputs[:, :size] += shares * (others - inputs)[:, :size]
+    return inputs
+
+
+def _some_columns(
+    encoding: Encoding, n_rows: int, random: np.random.Generator
+) -> NDArray[np.bool_]:
+    shares = random.uniform(0, 0.5, (n_rows, 1))
+    return (random.random((n_rows, len(encoding.schema.names))) < shares)[:, encoding.input_columns]
+
+
+def _neighbours(teacher: KernelPosterior) -> tuple[Integers, float]:
+    """Return the nearest rows in each row's region, and the typical distance to them."""
+    kernel, found, reaches = (
+        teacher.kernel,
+        np.empty((len(teacher.inputs), _N_NEIGHBOURS), np.intp),
+        [],
+    )
+    for rows in teacher.members:
+        features = single(kernel.features(teacher.inputs[rows]))
+        distances = kernel.total_distances(features, features)
+        nearest = np.argpartition(distances, min(_N_NEIGHBOURS, len(rows) - 1))
+        nearest = nearest[:, np.arange(_N_NEIGHBOURS) % len(rows)]
+        found[rows] = rows[nearest]
+        reaches.append(np.take_along_axis(distances, nearest, axis=1).mean())
+    return found, float(np.mean(reaches) ** 0.5)
+
+
+def _untaught(
+    kernel: Kernel, sites: Floats, encoding: Encoding, random: np.random.Generator
+) -> WideNetworks:
+    """Each feature starts with the gain that the kernel has found for it."""
+    gains = np.sqrt(kernel.layer_rates)
+    gains *= (
+        len(gains) / (gains**2 @ kernel.features(sites[:_N_CHECKED]).var(axis=0) + 1e-12)
+    ) ** 0.5
+    gains = np.append(gains.clip(max=10), np.ones(len(kernel.levels.sizes)))
+    widths = (64 if len(sites) < _MANY_ROWS else 128,) * 3
+    numbers = np.flatnonzero(encoding.is_continuous)
+    numbers = np.sort(numbers[np.argsort(-gains[numbers], kind="stable")[:_MOST_WITH_WAVES]])
+    sizes, units = (
+        (len(gains), *widths, 2 * len(kernel.variances)),
+        (ACTIVATIONS["relu"],) * len(widths),
+    )
+    network = WideNetworks.drawn(1, sizes, numbers, (), units, random)
+    network.arrays["gains"][0, :, 0] = gains
+    return network
+
+
+def _roots(student: StudentPosterior, teacher: KernelPosterior) -> Floats:
+    """Take the student's last layer and the inputs as a basis, and regress the sites on it."""
+    kernel, rows = teacher.kernel, slice(_N_WITH_VARIANCE * 2)
+    values, lookup = (
+        student.last_layer(teacher.inputs[rows]),
+        kernel.levels.lookup(teacher.inputs[rows]),
+    )
+    n_inputs, effects, roots = kernel.features.n_inputs, kernel.effects(lookup), []
+    if kernel.levels.sizes:  # the column that varies most takes what its levels can explain
+        effects = effects[:, kernel.levels.columns == kernel.level_variances.argmax()]
+    for variances, own in zip(kernel.variances, teacher.site_variances.T, strict=True):
+        of_units = (variances[:ADDITIVE].sum() + kernel.constant) / (
+            values[:, :-n_inputs] ** 2
+        ).sum(axis=1).mean()
+        of_inputs = np.bincount(
+            kernel.features.inputs,
+            kernel.layer_rates + variances[ADDITIVE] * kernel.rates[ADDITIVE],
+        )
+        weighted = values / own[rows, None]
+        shared = effects.T @ weighted * variances[EFFECTS] ** 0.5
+        shared /= np.sqrt(1 + (effects**2).T @ (variances[EFFECTS] / own[rows]))[:, None]
+        information = (values.T @ weighted - shared.T @ shared) * (len(own) / len(values))
+        prior = np.append(np.full(values.shape[1] - n_inputs, of_units), of_inputs)
+        sizes, axes = np.linalg.eigh(information * np.sqrt(np.outer(prior, prior)))
+        roots.append(np.sqrt(prior)[:, None] * axes / np.sqrt(1 + sizes.clip(0)))
+    return np.array(roots).astype(np.float32).astype(np.float64)
