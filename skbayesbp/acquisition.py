@@ -1,20 +1,23 @@
 """Choose what to measure next."""
 
-from numbers import Integral
+from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import erfcx, log_ndtr
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed, check_option, checked_output, random_state_of
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import Column, columns_of
+from skbayesbp._meta_estimators.outputs import output_position
 from skbayesbp._meta_estimators.wrappers import through_pipelines
 from skbayesbp._posteriors.sampled import factors_of
 
@@ -22,17 +25,21 @@ __all__ = ["suggest"]
 
 _N_DRAWS = 512
 _OPTIMISM = 1.5  # standard deviations
-_TIE = 0.05  # the share of a row's error bar that the draws cannot resolve
+_TIE = 0.05  # the share of a row's error bar, or of its merit, that the draws cannot resolve
+_LIKELY = 0.9  # the probability from which a row counts as within its limits
+_TINY, _FAR = 1e-150, 1e100
+_SIGNS = {"maximize": 1, "minimize": -1}
 
 
 def suggest(
     estimator: Any,
     candidates: ArrayLike,
     n: int = 1,
-    goal: str = "maximize",
+    goal: str | float = "maximize",
     random_state: Seed = None,
     *,
-    output: int = -1,
+    output: int | str | None = None,
+    constraints: Mapping[int | str, tuple[float | None, float | None]] | None = None,
 ) -> Integers:
     """Choose the rows to measure next, as one batch.
 
@@ -48,14 +55,18 @@ def suggest(
         The rows that could be measured. Leave out any that you would not measure again.
     n : int, default=1
         How many to choose. No two of them are equal.
-    goal : {"maximize", "minimize", "learn"}, default="maximize"
+    goal : {"maximize", "minimize", "learn"} or float, default="maximize"
         The first two seek the best prediction, plus 1.5 of its standard deviations. "learn"
-        seeks the most information about the predictions at all the candidates.
+        seeks the most information about the predictions at all the candidates. A number seeks
+        the rows that are likeliest to give that value.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the draws from the posterior.
-    output : int, default=-1
-        The position of the target, or of the class whose probability is meant. "learn" uses
-        them all.
+    output : int or str, default=None
+        The position or the name of the target, or of the class whose probability is meant. By
+        default, the last that has no constraint. "learn" uses them all.
+    constraints : dict, default=None
+        From the positions or names of outputs to the (low, high) limits of their means; None
+        is no limit. A row's merit is multiplied by its probability of keeping to them all.
 
     Returns
     -------
@@ -71,7 +82,11 @@ def suggest(
     >>> suggest(model, [[0], [6], [3]], goal="minimize", random_state=0)
     array([0])
     """
-    check_option(goal, "goal", ("maximize", "minimize", "learn"))
+    is_number = isinstance(goal, Real) and not isinstance(goal, bool) and np.isfinite(goal)
+    if not (is_number or (isinstance(goal, str) and goal in (*_SIGNS, "learn"))):
+        raise ValueError(
+            f"goal must be 'maximize', 'minimize', 'learn' or a finite number; got {goal!r}."
+        )
     check_scalar(n, "n", Integral, min_val=1)
     table = as_table(candidates, sparse=False)
     columns, random = columns_of(table), random_state_of(random_state)
@@ -82,17 +97,30 @@ def suggest(
         raise ValueError(f"n={n} is more than the {is_open.sum()} distinct rows in candidates.")
     mean, noise, factors = _beliefs(estimator, table, random)
     size = mean.shape[1]
-    output = checked_output(output, size)
+    limits = _limits(estimator, {} if constraints is None else constraints, size)
+    if output is None:
+        output = max({*range(size)} - limits.keys(), default=-1)
+    output = output_position(estimator, output, size)
+    first_stds = np.linalg.norm(factors, axis=2) + _TINY
+    log_chance = _log_chance(mean, first_stds, limits)
     chosen: list[int] = []
     gaps = random.random(len(codes))  # to the nearest chosen row; at first, by lot
     for _ in range(n):
+        std, unit = np.linalg.norm(factors[:, output], axis=1) + _TINY, np.ones(len(mean))
         if goal == "learn":
-            scores = bonus = _information(factors, noise)
+            scores = np.log(_information(factors, noise) + _TINY) + log_chance
+        elif not isinstance(goal, str):
+            # A measurement's density at the goal, times what the batch has left of the error bar.
+            variance = first_stds[:, output] ** 2 + noise[:, output]
+            scores = -((mean[:, output] - goal) ** 2 / variance + np.log(variance)) / 2
+            scores += np.log(std / first_stds[:, output]) + log_chance
+        elif limits:
+            scores = _log_gain(_SIGNS[goal] * mean[:, output], std, log_chance, is_open)
         else:
-            bonus = _OPTIMISM * np.linalg.norm(factors[:, output], axis=1)
-            scores = (1 if goal == "maximize" else -1) * mean[:, output] + bonus
-        best = int(np.where(is_open, scores, -np.inf).argmax())
-        is_tied = is_open & (scores >= scores[best] - _TIE * bonus[best])
+            unit = _OPTIMISM * std
+            scores = _SIGNS[goal] * mean[:, output] + unit
+        best = int(np.flatnonzero(is_open)[scores[is_open].argmax()])
+        is_tied = is_open & (scores >= scores[best] - _TIE * unit[best])
         if chosen or is_tied[is_open].all():  # as after equal results, which show no direction
             best = int(np.where(is_tied, gaps, -np.inf).argmax())
         gaps = np.minimum(gaps if chosen else np.inf, sum(_gaps(each, best) for each in columns))
@@ -103,6 +131,46 @@ def suggest(
             own = factors[best, j]
             factors -= _learnt(factors, own, min(noise[best, j], own @ own + 1e-300))
     return np.array(chosen)
+
+
+def _limits(estimator: Any, constraints: Any, size: int) -> dict[int, tuple[float, float]]:
+    if not isinstance(constraints, Mapping):
+        raise TypeError(f"constraints must be a dict of output: (low, high); got {constraints!r}.")
+    limits = {}
+    for output, pair in constraints.items():
+        low = high = np.nan
+        if np.shape(pair) == (2,) and all(e is None or isinstance(e, Real) for e in pair):
+            low, high = (s * np.inf if e is None else e for s, e in zip((-1, 1), pair, strict=True))
+        if not low < high:
+            raise ValueError(
+                f"constraints[{output!r}] must be (low, high) with low < high, and None for no "
+                f"limit; got {pair!r}."
+            )
+        limits[output_position(estimator, output, size)] = low, high
+    return limits
+
+
+def _log_chance(mean: Floats, stds: Floats, limits: dict[int, tuple[float, float]]) -> Floats:
+    """Return each row's log probability of keeping to the limits, each taken by itself."""
+    total = np.zeros(len(mean))
+    for j, ends in limits.items():
+        scores = (np.array(ends)[:, None] - mean[:, j]) / stds[:, j]
+        # A difference of two cdfs is precise only in the lower tail.
+        low, high = log_ndtr(np.where(scores[0] > 0, -scores[::-1], scores).clip(-_FAR, _FAR))
+        total += high + np.log(_TINY - np.expm1(low - high))
+    return total
+
+
+def _log_gain(mean: Floats, std: Floats, log_chance: Floats, is_open: Any) -> Floats:
+    """Return the log of a row's chance, times its expected gain over the best safe choice."""
+    if not (is_safe := is_open & (log_chance > np.log(_LIKELY))).any():
+        return log_chance + np.log(std)  # first find such a choice
+    # That is phi(z) + z Phi(z), with phi taken out below zero so that it does not underflow.
+    scores = ((mean - mean[is_safe].max()) / (_OPTIMISM * std)).clip(-1e3, None)
+    low, high = np.minimum(scores, 0), np.maximum(scores, 0)
+    tail = 1 / np.sqrt(2 * np.pi) - abs(scores) * erfcx(abs(scores) / np.sqrt(2)) / 2
+    gains = np.log(high + tail * np.exp(-(high**2) / 2) + _TINY) - low**2 / 2
+    return np.asarray(gains + np.log(std) + log_chance)
 
 
 def _gaps(column: Column, row: int) -> Floats:

@@ -103,11 +103,18 @@ def next_row(method: str, X: np.ndarray, y: np.ndarray, candidates: np.ndarray) 
         return 0
     if method in MODELS:
         return suggest(clone(MODELS[method]).fit(X, y), candidates, random_state=0)[0]
+    return improvement(*process_at(X, y, candidates), y.max()).argmax()
+
+
+def process_at(X: np.ndarray, y: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
     kernel = 1.0 * kernels.Matern(np.ones(X.shape[1]), (0.01, 100), 2.5) + kernels.WhiteKernel(0.01)
     process = GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y)
-    mean, std = process.predict(candidates, return_std=True)
-    scores = (mean - y.max()) / std
-    return (std * (scores * stats.norm.cdf(scores) + stats.norm.pdf(scores))).argmax()
+    return process.predict(candidates, return_std=True)
+
+
+def improvement(mean: np.ndarray, std: np.ndarray, best: float) -> np.ndarray:
+    scores = (mean - best) / std
+    return std * (scores * stats.norm.cdf(scores) + stats.norm.pdf(scores))
 
 
 def optima(arguments: argparse.Namespace) -> None:
@@ -124,6 +131,47 @@ def optima(arguments: argparse.Namespace) -> None:
             found.append((name, method, y.max() - y[seen].max()))
     regrets = pd.DataFrame(found, columns=["problem", "method", "regret"])
     print(regrets.pivot_table("regret", "problem", "method", "median").round(3))
+
+
+def constrained_problem(name: str, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return candidates, and columns of a cost to minimise and of a limit to keep below zero."""
+    X = random.random((1000, 3 if name == "hartmann" else 2))
+    a, b = X.T[:2]
+    if name == "gramacy":
+        return X, np.column_stack([a + b, 1.5 - a - 2 * b - np.sin(2 * np.pi * (a**2 - 2 * b)) / 2])
+    if name == "gardner":
+        a, b = 6 * a, 6 * b
+        return X, np.column_stack([np.cos(2 * a) * np.cos(b) + np.sin(a), np.cos(a + b) - 0.5])
+    sharpness = [[3, 10, 30], [0.1, 10, 35]] * 2
+    centres = [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]
+    peaks = np.exp(-np.vecdot((X[:, None] - 1e-4 * np.array(centres)) ** 2, sharpness))
+    return X, np.column_stack([-peaks @ [1, 1.2, 3, 3.2], np.linalg.norm(X, axis=1) - 1])
+
+
+def next_feasible_row(method: str, X: np.ndarray, Y: np.ndarray, candidates: np.ndarray) -> int:
+    if method in MODELS:
+        model, limits = clone(MODELS[method]).fit(X, Y), {1: (None, 0)}
+        return suggest(model, candidates, goal="minimize", random_state=0, constraints=limits)[0]
+    merit = stats.norm.cdf(0, *process_at(X, Y[:, 1], candidates))
+    if (is_feasible := Y[:, 1] <= 0).any():
+        merit *= improvement(*process_at(X, -Y[:, 0], candidates), -Y[is_feasible, 0].min())
+    return merit.argmax()
+
+
+def constrained(arguments: argparse.Namespace) -> None:
+    """Count the runs, after eight random ones, to one of the three best feasible candidates."""
+    found, most = [], 30
+    for name, seed in product(("gramacy", "gardner", "hartmann"), range(arguments.draws)):
+        X, Y = constrained_problem(name, np.random.default_rng(100 + seed))
+        best = set(np.where(Y[:, 1] <= 0, Y[:, 0], np.inf).argsort()[:3])
+        for method in (*arguments.models, "gaussian process"):
+            seen, left = list(range(8)), list(range(8, len(X)))
+            while not best & set(seen) and len(seen) < 8 + most:
+                seen.append(left.pop(next_feasible_row(method, X[seen], Y[seen], X[left])))
+            found.append((name, method, len(seen) - 8, not best & set(seen)))
+    runs = pd.DataFrame(found, columns=["problem", "method", "runs", "missed"])
+    by_method = runs.groupby(["problem", "method"])
+    print(by_method.agg({"runs": ["mean", "sem", "median"], "missed": "sum"}).round(1))
 
 
 def learning(arguments: argparse.Namespace) -> None:
@@ -145,10 +193,10 @@ def learning(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    trials = {each.__name__: each for each in (bands, shuffles, optima, learning)}
+    trials = {each.__name__: each for each in (bands, shuffles, optima, constrained, learning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="+", choices=trials)
-    parser.add_argument("--data", type=Path, required=True, help="folder with arena/")
+    parser.add_argument("--data", type=Path, help="folder with arena/, for shuffles and optima")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["network"])
     parser.add_argument("--draws", type=int, default=10)
     arguments = parser.parse_args()

@@ -13,7 +13,7 @@ from skbayesbp.distributions._law import Law
 from skbayesbp.distributions._mixtures import blend
 
 MOST_CHECKED_ROWS = 10_000
-_FEWEST_ROWS = 20  # with fewer, leaving one out changes the fit too much to judge it by
+FEWEST_ROWS = 20  # with fewer, leaving one out changes the fit too much to judge it by
 # A mean is far off if it misses by this many standard errors, and by this share of y's size.
 _MOST_ERRORS, _MOST_SHARE = 3.0, 0.1
 _MOST_IMPOSSIBLE = 0.05  # the probability that may fall beyond y's natural bounds
@@ -34,15 +34,13 @@ class FitCheck:
     @classmethod
     def of(cls, unseen: Unseen, support: Support | None) -> "FitCheck | None":
         """Return None for classes, for very few rows, and if censoring hides the mean of y."""
-        if (
-            (own := unseen.numbers) is None
-            or own.censoring is not None
-            or len(own.y) < _FEWEST_ROWS
-        ):
+        if (own := unseen.numbers) is None or own.censoring is not None or len(own.y) < FEWEST_ROWS:
             return None
         with np.errstate(over="ignore", invalid="ignore"):  # an infinite mean is far off too
             laws = [law for _, law in unseen.laws()]
             means = np.concatenate([law.mean for law in laws])
+            if own.gaps is not None:  # a cell that y lacks shows no error
+                own = replace(own, y=np.where(own.gaps, means, own.y))
             predicted, of_y = own.weights @ means, Scaling.of_targets(own.y, own.weights)
             spread = np.sqrt(np.average((own.y - means) ** 2, 0, own.weights))
             is_plain = unseen.target.has_identity_link
@@ -80,8 +78,7 @@ class FitCheck:
             "On rows that it left out, the model's mean prediction is "
             f"{self.predicted[far[0]]:.4g}, but the mean of {name} is {self.observed[far[0]]:.4g}. "
             "Unless the difference is due to outliers that you mean to ignore, the noise does not "
-            "suit y. Check y for codes and mistakes, or try another noise; 'gaussian', 'gamma' and "
-            "'hurdle' keep closest to the mean."
+            "suit y. Check y for codes and mistakes, or try another noise."
         )
 
 

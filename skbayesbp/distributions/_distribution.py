@@ -79,6 +79,14 @@ class Distribution:
         """Return the medians."""
         return self.ppf(0.5)
 
+    def support(self) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest possible values, which may be infinite."""
+        return self.ppf(0), self.ppf(1)
+
+    def pdf(self, y: ArrayLike) -> Floats:
+        """Return the density at `y`; at a count or a point mass, the probability."""
+        return np.exp(self.logpdf(y))
+
     def logpdf(self, y: ArrayLike) -> Floats:
         """Return the log density at `y`; at a count or a point mass, the log probability."""
         with np.errstate(over="ignore"):  # so far out, the answer is -inf
@@ -91,6 +99,19 @@ class Distribution:
     def sf(self, y: ArrayLike) -> Floats:
         """Return the probability of more than `y`, which stays precise where it is small."""
         return self._apply(partial(self._law.tail, side=1), as_numbers(y, "y")).clip(0, 1)
+
+    def logcdf(self, y: ArrayLike) -> Floats:
+        """Return the logarithm of `cdf`, also where that rounds to 0 or to 1."""
+        return self._apply(partial(_numerics.log_tail, self._law, side=-1), as_numbers(y, "y"))
+
+    def logsf(self, y: ArrayLike) -> Floats:
+        """Return the logarithm of `sf`, also where that rounds to 0 or to 1."""
+        return self._apply(partial(_numerics.log_tail, self._law, side=1), as_numbers(y, "y"))
+
+    def isf(self, q: ArrayLike) -> Floats:
+        """Return the least values at which `sf` falls to `q`, which may be far below 1e-16."""
+        from_above = partial(_numerics.quantiles, self._law, from_above=True)
+        return self._apply(from_above, _probabilities(q, "q"))
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Return the least values at which `cdf` reaches `q`; at 0 and 1, the support's ends."""

@@ -9,21 +9,22 @@ from skbayesbp.distributions._law import Law
 
 _NO_SIGN_CHANGE = -1  # a status of find_root
 _FARTHEST_SCORE = 40.0  # beyond it, a normal tail underflows
+_UNDERFLOW, _SLOPE_STEP = 1e-290, 1e-6
 # The CRPS is summed over panels between these quantiles, so that it follows any shape.
 _KNOT_SCORES = np.linspace(-5, 5, 31)
 _RULE, _FINE_RULE = map(special.roots_sh_legendre, (4, 16))
 
 
-def quantiles(law: Law, levels: Floats, cells: Integers) -> Floats:
-    """Return the least values at which the cdf reaches `levels`."""
+def quantiles(law: Law, levels: Floats, cells: Integers, *, from_above: bool = False) -> Floats:
+    """Return the least values at which the cdf rises to `levels`, or the sf falls to them."""
     # Each is found in its nearer tail, whose small probabilities keep their precision.
-    found, sides = np.empty(len(levels)), np.where(levels > 0.5, 1, -1)
+    found, sides = np.empty(len(levels)), np.where((levels > 0.5) != from_above, 1, -1)
     if (is_end := levels % 1 == 0).any():
         ends = law.brackets(sides[is_end] * np.inf, cells[is_end])
         found[is_end] = np.where(sides[is_end] < 0, *ends)
     for side in np.unique(sides[~is_end]).tolist():
         own = (sides == side) & ~is_end
-        tails = 1 - levels[own] if side > 0 else levels[own]
+        tails = np.minimum(levels[own], 1 - levels[own])
         low, high = law.brackets(-side * special.ndtri(tails), cells[own])
         for atom in () if law.is_discrete else law.atoms:  # interpolation cannot cross a jump
             under, at = (
@@ -66,6 +67,30 @@ def _bisect(
         is_reached = side * (tails[own] - law.tail(middle, cells[own], side)) >= 0
         high[own[is_reached]], low[own[~is_reached]] = middle[is_reached], middle[~is_reached] + 1
     return high
+
+
+def log_tail(law: Law, values: Floats, cells: Integers, side: int) -> Floats:
+    """Return the log of `law.tail`, also where that rounds to 1 or underflows."""
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        tails, others = (law.tail(values, cells, each).clip(0, 1) for each in (side, -side))
+        logs = np.where(tails > 0.5, np.log1p(-others), np.log(tails))
+        ends = law.brackets(np.full(len(cells), side * np.inf), cells)[side > 0]
+        far = np.flatnonzero(
+            (tails < _UNDERFLOW) & np.isfinite(values) & (side * (ends - values) >= 0)
+        )
+        if len(far):
+            # So far out, the log density is nearly straight, and the tail is an exponential's.
+            start, own = values[far], cells[far]
+            if law.is_discrete:
+                start, step = np.floor(start) + (side > 0), np.ones(len(far))
+            else:
+                step = _SLOPE_STEP * np.fmin(
+                    abs(ends[far] - start), abs(start - law.mean.take(own))
+                )
+            first, second = (law.log_density(start + k * side * step, own) for k in (0, 1))
+            fall = -np.expm1(second - first) if law.is_discrete else (first - second) / step
+            logs[far] = np.where(fall > 0, first - np.log(fall), logs[far])
+    return np.asarray(logs)
 
 
 def crps(law: Law, values: Floats, cells: Integers) -> Floats:

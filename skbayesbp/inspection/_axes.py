@@ -101,12 +101,12 @@ def axes_of(estimator: Any, columns: list[Column]) -> list[NumberAxis]:
     return [_axis_of(column, j, known) for j, column in enumerate(columns)]
 
 
-def position_of(feature: int | str, columns: list[Column]) -> int:
+def position_of(feature: int | str, columns: list[Column], what: str = "feature") -> int:
     names = [column.name for column in columns]
     if isinstance(feature, str) and feature not in names:
-        raise ValueError(f"feature={feature!r} is not among the columns {names}.")
+        raise ValueError(f"{what}={feature!r} is not among the columns {names}.")
     position = names.index(feature) if isinstance(feature, str) else feature
-    return int(check_scalar(position, "feature", Integral, min_val=0, max_val=len(names) - 1))
+    return int(check_scalar(position, what, Integral, min_val=0, max_val=len(names) - 1))
 
 
 def label_of(column: Column) -> str:

@@ -7,14 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.validation import (
-    Seed,
-    central_levels,
-    check_flag,
-    check_option,
-    checked_output,
-)
-from skbayesbp._inputs.tables.filling import table_like
+from skbayesbp._core.validation import Seed, central_levels, check_flag, check_option
 from skbayesbp.inspection._axes import LevelAxis, NumberAxis, TimeAxis, axes_of, position_of
 from skbayesbp.inspection._probe import Probe, objects
 
@@ -31,7 +24,7 @@ def effect(
     method: str = "partial",
     centered: bool = False,
     grid: ArrayLike | None = None,
-    output: int = -1,
+    output: int | str = -1,
     max_samples: int = 100,
     random_state: Seed = 0,
 ) -> Bunch:
@@ -60,8 +53,8 @@ def effect(
     grid : array-like of shape (n_points,), default=None
         The input's values. By default, 40 across its range in `X`, up to 400 of its times, or
         its 64 commonest levels.
-    output : int, default=-1
-        The position of the target, or of the class whose probability is meant.
+    output : int or str, default=-1
+        The position or the name of the target, or of the class whose probability is meant.
     max_samples : int, default=100
         The most rows that each point or step is averaged over.
     random_state : int, RandomState, Generator or None, default=0
@@ -89,15 +82,15 @@ def effect(
     check_option(method, "method", ("partial", "accumulated"))
     check_flag(centered, "centered")
     probe = Probe.of(estimator, X, random_state)
-    output = checked_output(output, probe.predicted.shape[1])
+    output = probe.output(output)
     varied = position_of(feature, probe.columns)
     axis = axes_of(estimator, probe.columns)[varied]
     points = axis.grid(grid, _N_TIMES if isinstance(axis, TimeAxis) else _N_POINTS)
     cells = probe.cells()
     cells[varied] = objects(points)
     if grid is not None:  # for the warning, if it goes far beyond the training rows
-        rows = [points if j == varied else [own[0]] * len(points) for j, own in enumerate(cells)]
-        Probe.of(estimator, table_like(probe.table, rows), 0)
+        rows = [own if j == varied else own[:1].repeat(len(points)) for j, own in enumerate(cells)]
+        probe.predictions(rows, warns=True)
     curve = _partial if method == "partial" else _accumulated
     curves = curve(probe, axis, varied, cells, max_samples)[:, output]
     curves -= centered * curves.mean(axis=0)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.validation import Seed, checked_output
+from skbayesbp._core.validation import Seed
 from skbayesbp.inspection._axes import position_of
 from skbayesbp.inspection._probe import Attributed, Probe
 
@@ -66,7 +66,7 @@ def interactions(
     X: ArrayLike,
     *,
     features: Sequence[int | str] | None = None,
-    output: int = -1,
+    output: int | str = -1,
     max_samples: int = 200,
     random_state: Seed = 0,
 ) -> Bunch:
@@ -84,8 +84,8 @@ def interactions(
         Typical rows. New ones are best, since a pool's kernels remember the training rows.
     features : list of int or str, default=None
         The columns to pair. By default, the ten most important.
-    output : int, default=-1
-        The position of the target, or of the class whose probability is meant.
+    output : int or str, default=-1
+        The position or the name of the target, or of the class whose probability is meant.
     max_samples : int, default=200
         The most rows to average over.
     random_state : int, RandomState, Generator or None, default=0
@@ -108,7 +108,7 @@ def interactions(
     ('x0', 'x2')
     """
     probe = Probe.of(estimator, X, random_state)
-    output, rows = checked_output(output, probe.predicted.shape[1]), _rows(probe, max_samples)
+    output, rows = probe.output(output), _rows(probe, max_samples)
     size = len(probe.columns)
     if features is not None:
         chosen = {position_of(each, probe.columns) for each in features}

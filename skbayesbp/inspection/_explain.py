@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from skbayesbp._core.validation import Seed, checked_output
+from skbayesbp._core.validation import Seed
 from skbayesbp.inspection._probe import Attributed, Probe
 
 _DEFAULT_BACKGROUND, _FEWEST_PATHS = 32, 32
@@ -17,7 +17,7 @@ def explain(
     X: ArrayLike,
     background: ArrayLike | None = None,
     *,
-    output: int = -1,
+    output: int | str = -1,
     random_state: Seed = 0,
 ) -> Bunch:
     """Attribute each row's prediction to its inputs, with an error bar on each share.
@@ -35,8 +35,8 @@ def explain(
     background : array-like or DataFrame of shape (n_background, n_features), default=None
         The rows to compare them with; by default, 32 of `X`. The work is that of predicting
         2 x n_samples x n_background x n_features rows.
-    output : int, default=-1
-        The position of the target, or of the class whose probability is meant.
+    output : int or str, default=-1
+        The position or the name of the target, or of the class whose probability is meant.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the choice of rows, and the draws from the posterior.
 
@@ -58,7 +58,7 @@ def explain(
     array([[ 1.,  2., -3.]])
     """
     probe = Probe.of(estimator, X, random_state)
-    output, (n_rows, size) = checked_output(output, probe.predicted.shape[1]), probe.table.shape
+    output, (n_rows, size) = probe.output(output), probe.table.shape
     if background is None and n_rows == 1:
         raise ValueError("One row has nothing to be compared with. Pass some as background.")
     if background is None:

@@ -18,6 +18,7 @@ from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import Column, columns_of
 from skbayesbp._inputs.tables.filling import table_like
+from skbayesbp._meta_estimators.outputs import output_label, output_position
 from skbayesbp._meta_estimators.wrappers import through_pipelines
 from skbayesbp.inspection._axes import label_of
 
@@ -73,11 +74,11 @@ class Probe:
     def is_of_classes(self) -> bool:
         return bool(is_classifier(self.estimator))
 
+    def output(self, asked: int | str) -> int:
+        return output_position(self.estimator, asked, self.predicted.shape[1])
+
     def label(self, output: int) -> str:
-        if self.is_of_classes:
-            return f"Probability of {self.estimator.classes_[output]}"
-        size = self.predicted.shape[1]
-        return "Prediction" if size == 1 else f"Prediction of target {output % size}"
+        return output_label(self.estimator, output, self.predicted.shape[1], "Prediction")
 
     def cells(self) -> list[NDArray[Any]]:
         return [objects(column.objects()) for column in self.columns]
@@ -98,13 +99,17 @@ class Probe:
         width = N_DRAWS * self.predicted.shape[1] + len(self.columns)
         yield from row_slices(n_items, rows_per_item * width, _VALUES_PER_BATCH)
 
+    def predictions(self, columns: list[NDArray[Any]], *, warns: bool = False) -> Any:
+        """`warns` says that the user chose these cells, and should hear if they lie far out."""
+        table = table_like(self.table, [own.tolist() for own in columns])
+        call = self.call.strict() if warns else self.call
+        return predictions(*through_pipelines(self.estimator, table), call=call)
+
     def at(self, cells: list[NDArray[Any]], sources: Integers) -> Floats:
         """Take (..., n_columns) positions in each column's `cells`; return (..., m, 1 + s)."""
         flat = sources.reshape(-1, len(cells))
         distinct, places = np.unique(flat, axis=0, return_inverse=True)
-        rows = [own[each].tolist() for own, each in zip(cells, distinct.T, strict=True)]
-        model, inputs = through_pipelines(self.estimator, table_like(self.table, rows))
-        at_rows = predictions(model, inputs, call=self.call)
+        at_rows = self.predictions([own[each] for own, each in zip(cells, distinct.T, strict=True)])
         mean = values_of(at_rows)[..., None]
         draws = at_rows.functions(N_DRAWS, np.random.RandomState(self.seed))
         draws += mean - draws.mean(axis=2, keepdims=True)

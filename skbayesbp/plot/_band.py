@@ -13,7 +13,9 @@ from skbayesbp._core.validation import central_levels, check_exposure, check_rea
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import columns_of
 from skbayesbp._inputs.tables.filling import table_like
+from skbayesbp._meta_estimators.outputs import output_label, output_position
 from skbayesbp._meta_estimators.wrappers import (
+    best_network,
     through_pipelines,
 )
 from skbayesbp._partitions.predictions import on_gathered_rows
@@ -72,7 +74,7 @@ class PredictionBandDisplay(Display):
         *,
         feature: int | str = 0,
         grid: ArrayLike | None = None,
-        output: int = -1,
+        output: int | str = -1,
         coverage: float = 0.9,
         exposure: ArrayLike | None = None,
         ax: Any = None,
@@ -92,8 +94,8 @@ class PredictionBandDisplay(Display):
         grid : array-like of shape (n_points,), default=None
             Its values. By default, its range in `X`; the times that `X`
             has; or its levels, of which it takes the 64 commonest.
-        output : int, default=-1
-            The position of the target, or of the class, to show.
+        output : int or str, default=-1
+            The position or the name of the target, or of the class, to show.
         coverage : float, default=0.9
             The probability inside each band.
         exposure : array-like of shape (n_samples,), default=None
@@ -114,6 +116,9 @@ class PredictionBandDisplay(Display):
         cells = [[axis.typical()] * len(points) for axis in axes]
         cells[varied] = points
         model, inputs = through_pipelines(estimator, table_like(table, cells))
+        size = best_network(model).n_outputs_ if is_regressor(model) else len(model.classes_)
+        output = output_position(model, output, size)
+        label = output_label(model, output, size, "Prediction")
 
         def chosen(values: Floats) -> Floats:
             return values.reshape(len(points), -1)[:, output]
@@ -128,14 +133,13 @@ class PredictionBandDisplay(Display):
             interval = np.column_stack([*map(chosen, distribution.interval(coverage))])
             limits = map(chosen, distribution.interval(1 - 1e-9))  # which keep to the support
             band = (mean[:, None] + std[:, None] * score).T.clip(*limits).T
-            label = str(getattr(y, "name", None) or "Target")
+            label = str(getattr(y, "name", None) or label)
             targets = None if y is None else check_real_targets(y)[:, output]
             if targets is not None and exposures is not None:
                 targets = targets * np.median(exposures) / exposures[:, 0]
         else:
             mean, std = chosen(model.predict_proba(inputs)), chosen(model.predict_std(inputs))
             band = (mean[:, None] + std[:, None] * score).clip(0, 1)
-            label = f"Probability of {model.classes_[output]}"
             targets = None if y is None else 1.0 * (np.ravel(y) == model.classes_[output])
         shown, observed = axes[varied].shown(points), None
         if targets is not None:

@@ -15,6 +15,8 @@ from skbayesbp.inspection import evidence_vs_test_error
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display, plain
 
+_NAME_WIDTH = 44
+
 
 @dataclass(eq=False)
 class EvidenceDisplay(Display):
@@ -63,7 +65,7 @@ class EvidenceDisplay(Display):
                 f"EvidenceDisplay needs an EvidenceSearch; got {type(search).__name__}."
             )
         results = search.results_
-        # Kernels and wide networks have no evidence to draw, and nor has a candidate that failed.
+        # A wide network has no evidence to draw, and nor has a candidate that failed.
         order = [i for i in np.argsort(results["rank"]) if np.isfinite(results["log_evidence"][i])]
         names = [
             ", ".join(
@@ -79,20 +81,17 @@ class EvidenceDisplay(Display):
     def _draw(self, ax: Any) -> None:
         places = np.arange(len(self.names))
         ax.scatter(self.log_evidence, places, c=np.where(self.weights > 0, "C0", "0.6"), zorder=2)
-        for place in np.flatnonzero(self.weights):
-            text = f"{self.weights[place]:.0%} of the pool"
-            point = (self.log_evidence[place], place)
-            ax.annotate(
-                text,
-                point,
-                (-8, 0),
-                textcoords="offset points",
-                ha="right",
-                va="center",
-                color="C0",
-            )
-        ax.set_yticks(places, [plain(textwrap.fill(name, 50)) for name in self.names])
+        # The weights stand outside the frame, where they can cover neither a name nor a point.
+        margin = ax.secondary_yaxis("right")
+        margin.set_yticks(places, [f"{each:.0%}" if each else "" for each in self.weights])
+        margin.tick_params(length=0, colors="C0")
+        margin.set_ylabel("Weight in the pool", color="C0")
+        names = [plain(textwrap.fill(name, _NAME_WIDTH)) for name in self.names]
+        n_lines = max((name.count("\n") + 2 for name in names), default=1) * len(names)
+        points = 72 * ax.get_window_extent().height / ax.figure.dpi
+        ax.set_yticks(places, names, fontsize=min(points / n_lines, 9))
         ax.set(xlabel="Log evidence", ylim=(len(places) - 0.5, -0.5))
+        ax.locator_params(axis="x", nbins=4)
         ax.grid(axis="y", color="0.93")
 
 

@@ -100,7 +100,36 @@ def masses(distribution, values):
     )
 
 
+def test_far_tails_are_those_of_scipy():
+    distribution = linear().fit(X, Y).predict_distribution(NEW[:1])[0]
+    exact = stats.norm(distribution.mean(), distribution.std())
+    values = exact.mean() + exact.std() * np.array([-np.inf, -200, -40, -10, 0, 10, 40, np.inf])
+    for name in ("pdf", "logcdf", "logsf"):
+        assert_allclose(getattr(distribution, name)(values), getattr(exact, name)(values), 1e-5)
+    levels = [0, 1e-200, 1e-20, 0.3, 0.9, 1]
+    assert_allclose(distribution.isf(levels), exact.isf(levels))
+    assert distribution.support() == exact.support()
+
+
+def test_a_far_tail_of_counts_is_the_sum_of_its_probabilities():
+    distribution = linear(noise="poisson").fit(X, COUNTS).predict_distribution(NEW[:1])[0]
+    expected = np.logaddexp.reduce(distribution.logpdf(np.arange(901, 1500)))
+    assert expected < -700
+    assert_allclose(distribution.logsf(900), expected, rtol=1e-5)
+    assert_array_equal(distribution.logcdf([-1, -0.5]), -np.inf)
+
+
 class TestEveryDistribution:
+    def test_the_two_tails_agree_and_end_at_the_support(self, case):
+        _, distribution, _, draws = case
+        levels = along_first_axis([0.125, 0.5, 0.875], distribution)
+        assert_allclose(values := distribution.isf(levels), distribution.ppf(1 - levels), 1e-8)
+        assert_allclose(np.exp(distribution.logsf(values)), distribution.sf(values), atol=1e-6)
+        assert_allclose(np.exp(distribution.logcdf(values)), distribution.cdf(values), atol=1e-6)
+        low, high = distribution.support()
+        assert ((low <= draws) & (draws <= high)).all()
+        assert_array_equal([distribution.logcdf(low - 1), distribution.logsf(high)], -np.inf)
+
     def test_the_density_integrates_to_one_and_to_the_cdf(self, case):
         _, distribution, is_discrete, _ = case
         grid = support(distribution, is_discrete)

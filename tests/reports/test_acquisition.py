@@ -73,3 +73,44 @@ def test_a_batch_spreads_out_after_equal_results(model, goal):
     batches = [suggest(model, GRID, 5, goal, np.random.default_rng(seed)) for seed in range(3)]
     assert min(pdist(GRID[batch]).min() for batch in batches) > 0.8
     assert len({batch[0] for batch in batches}) > 1
+
+
+@pytest.fixture(scope="module")
+def plant():
+    targets = {"yield": X @ [1, 1] + NOISE / 50, "cost": X @ [2, 1] + NOISE[::-1] / 50}
+    return BayesianMLPRegressor(()).fit(X, pd.DataFrame(targets))
+
+
+def test_a_constraint_leads_to_the_best_row_that_keeps_to_it(plant):
+    chosen = suggest(plant, GRID, random_state=0, constraints={"cost": (None, 1.1)})
+    assert_allclose(GRID[chosen], [[0, 1]], atol=1e-12)
+    chosen = suggest(plant, GRID, 1, "minimize", 0, output="cost", constraints={0: (0.9, 3)})
+    assert_allclose(GRID[chosen], [[0, 1]], atol=1e-12)
+
+
+@pytest.mark.parametrize("goal", ["maximize", "learn", 0.0])
+def test_a_limit_that_no_row_meets_leads_towards_it(plant, goal):
+    chosen = suggest(plant, GRID, 1, goal, 0, constraints={"cost": (50, np.inf)})
+    assert GRID[chosen].tolist() == [[1, 1]]
+
+
+def test_a_number_is_aimed_at_by_different_rows(plant):
+    rows = GRID[suggest(plant, GRID, 3, 0.4, 0, output="yield")]
+    assert_allclose(rows.sum(axis=1), 0.4)
+    assert pdist(rows).min() > 0.5
+    rows = GRID[suggest(plant, GRID, 1, 0.4, 0, constraints={"cost": (0.9, 1.1)})]
+    assert_allclose(rows, [[0.6, -0.2]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"output": "price"}, r"names are \['yield', 'cost'\]"),
+        ({"constraints": {"cost": (2, 1)}}, "low < high"),
+        ({"constraints": {"cost": 3}}, "low < high"),
+        ({"goal": np.nan}, "finite number"),
+    ],
+)
+def test_a_bad_aim_is_refused(plant, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        suggest(plant, GRID, **arguments)

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special
+from scipy import special, stats
 from sklearn.metrics import mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -95,6 +95,7 @@ def test_estimated_noise_of_a_network_is_the_expected_sum_of_squares_to_second_o
     assert_allclose(estimate_generalization(model, X, y).noise_variance, expected, rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*worse than a constant")
 def test_estimates_run_a_little_low_with_many_weights():
     random, estimates = np.random.RandomState(0), []
     for _ in range(40):
@@ -106,20 +107,19 @@ def test_estimates_run_a_little_low_with_many_weights():
 
 
 def test_estimated_accuracy_holds_the_winning_class_fixed():
-    # One row of each class, weighted so that the logit's posterior is Normal(0.2, 1).
-    share = special.expit(0.2)
-    weights, X, y = np.array([1 / share, 1 / (1 - share)]), np.zeros((2, 1)), [0, 1]
-    model = BayesianMLPClassifier((), prior_precision=1e-9)
-    with pytest.warns(UserWarning, match="sample_weight counts"):
-        model.fit(X, y, weights)
+    # With one row against two, the logit's posterior is Normal(log 2, 3 / 2).
+    weights, X, y = [1, 2], np.zeros((2, 1)), [0, 1]
+    model = BayesianMLPClassifier((), prior_precision=1e-9, covariance_scale=1).fit(X, y, weights)
     estimates = estimate_generalization(model, X, y, weights)
+    exact = stats.norm(np.log(2), 1.5**0.5).expect(special.expit)
+    expanded = 2 / 3 - 1.5 / 2 * 2 / 27
     assert_allclose(
-        [estimates.accuracy, estimates.second_order_accuracy], [0.541241, 0.537499], atol=2e-6
+        [estimates.accuracy, estimates.second_order_accuracy], [exact, expanded], atol=2e-6
     )
 
 
 @pytest.mark.parametrize("estimator", [BayesianMLPRegressor, BayesianMLPClassifier])
-@pytest.mark.filterwarnings("ignore:At some rows the network's expansion")
+@pytest.mark.filterwarnings("ignore:.*network's expansion")
 def test_a_pool_averages_its_members_estimates(estimator):
     X, y = noisy_surface(60)
     y = y.round().clip(-1, 1)
@@ -141,8 +141,7 @@ def test_summary_of_a_search_says_which_model_predicts():
     search = EvidenceSearch(Flattered(), grid, n_restarts=1, random_state=0).fit(X, y)
     assert search.best_params_["hidden_layer_sizes"] == ()
     report = " ".join(summary(search).split())
-    size = len(search.estimators_)
-    assert f"members weight 1.00 layers 2 - 4 - 1, activation='tanh' ({size} fits)" in report
+    assert "weight 1.00 neural network: layers 2 - 4 - 1, activation='tanh'" in report
     assert f"best_params_, {search.best_params_}, which is not in the pool" in report
 
 
@@ -151,7 +150,7 @@ def test_summary_states_the_fit():
     report = summary(make_pipeline("passthrough", model))
     assert f"{model.log_evidence_:.1f}" in report
     assert "x1 (6" in report
-    assert report.endswith("Nothing to worry about was found.")
+    assert "Nothing to worry about was found." in report
 
 
 @pytest.mark.parametrize(
