@@ -4,6 +4,7 @@ from itertools import pairwise
 
 _GPU_SPEEDUP = 50
 _MOST_INNER_WEIGHTS = 1_500_000  # between hidden layers
+_MOST_UNITS = 20_000  # in one layer
 _MANY_OUTPUTS, _MOST_CUBIC_WORK = 200, 1e11  # the second is rows times outputs cubed
 
 
@@ -18,6 +19,12 @@ def check_layers(sizes: tuple[int, ...], reference: object) -> None:
             f"hidden_layer_sizes={sizes} has {n_weights:,} weights between its layers, over the "
             f"limit of {limit:,}. Use narrower layers, such as (128, 128, 128) with solver='adam', "
             "or kernel='euclidean', which is one layer of infinite width."
+        )
+    if (width := max(sizes, default=0)) > (limit := _MOST_UNITS * speedup_on(reference)):
+        raise ValueError(
+            f"hidden_layer_sizes={sizes} has a layer of {width:,} units, over the limit of "
+            f"{limit:,}. Time and memory grow with the units times the columns times the rows. Use "
+            "a narrower layer, or kernel='euclidean', which is one layer of infinite width."
         )
 
 

@@ -1,9 +1,12 @@
 """One view of the columns of any data frame that narwhals knows, and of arrays."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
+from itertools import chain
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -32,9 +35,16 @@ def is_partitioned(values: Any) -> bool:
     return hasattr(values, "to_delayed") and import_module("dask").is_dask_collection(values)
 
 
-def as_table(X: Any, *, sparse: bool = True) -> Table:
-    """Return a frame as it is, and anything else as a 2-D array or a CSR matrix."""
+def as_table(X: Any, *, sparse: bool = True, names: Iterable[Any] = ()) -> Table:
+    """Return a frame as it is, dictionaries as a frame, and the rest as a 2-D or a CSR array.
+
+    Dictionaries have no order and may leave keys out, so they go by any known columns' `names`.
+    """
     X = X.compute() if is_partitioned(X) else X
+    if isinstance(X, Mapping) and not issparse(X):
+        raise TypeError("X is one dictionary. Pass a list with one for each row, such as [row].")
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        X = _frame_of(X, names)
     if is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame, whose rows are not there yet. Pass X.collect().")
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "column_names") and not is_frame(X):
@@ -57,6 +67,17 @@ def as_table(X: Any, *, sparse: bool = True) -> Table:
     return check_array(
         X, "csr" if sparse else False, dtype=None, ensure_all_finite=False, input_name="X"
     )
+
+
+def _frame_of(rows: Sequence[Any], names: Iterable[Any]) -> Table:
+    """A key that a row lacks is a gap."""
+    if strays := [i for i, row in enumerate(rows) if not isinstance(row, Mapping)]:
+        raise TypeError(f"Row {strays[0]} of X is no dictionary, as row 0 is. Keep to one kind.")
+    backend: Any = next(filter(find_spec, ("pandas", "polars", "pyarrow")), None)
+    if backend is None:
+        raise ImportError("Rows that are dictionaries need pandas, polars or pyarrow. Install one.")
+    columns = {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain(names, *rows))}
+    return nw.from_dict(columns, backend=backend).to_native()
 
 
 def is_numeric_array(table: Table) -> bool:
