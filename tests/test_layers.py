@@ -21,7 +21,7 @@ LAYERS = [
     "_saving",
     "_estimators",
     "completion _meta_estimators",
-    "acquisition metrics",
+    "acquisition export metrics",
     "inspection",
     "plot",
     "__init__",
