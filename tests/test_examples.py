@@ -43,6 +43,7 @@ def run(script, folder, *arguments):
         ("smoothness", r"layerwise: log evidence -\d\d"),
         ("optimisation", r"runs: 0\.7"),
         ("study", r"best of these: (5[6-9]|6\d)"),
+        ("serve_onnx", r"loses 0\.00"),
         ("dask_cluster", "(?s)Highest evidence.*ard"),
     ],
 )

@@ -18,6 +18,7 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch
+from skbayesbp._estimators.base import forget_rows
 
 from arena_report import KINDS, PUBLISHED, report
 
@@ -68,11 +69,16 @@ def score_selection(task: str, search, X_test, y_test) -> dict:
     }
 
 
-def score_search(task: str, seed: int, X, y, X_test, y_test, keep_rows: bool = False) -> dict:
+def score_search(task: str, seed: int, X, y, X_test, y_test) -> dict:
     network = BayesianMLPRegressor() if task == "regression" else BayesianMLPClassifier()
     started = time.process_time()
-    search = EvidenceSearch(network, keep_rows=keep_rows, random_state=seed).fit(X, y)
+    search = EvidenceSearch(network, keep_rows=True, random_state=seed).fit(X, y)
     scores = {"cpu_s": time.process_time() - started}
+    scores["error_with_rows"] = error_of(task, y_test, point_prediction(task, search, X_test))
+    started = time.process_time()
+    for member in (*search.estimators_, search.best_estimator_):
+        forget_rows(member)  # the last step of a default search, so that one fit gives both
+    scores["cpu_s"] += time.process_time() - started
     predicted = point_prediction(task, search, X_test)
     scores["saved_mb"] = len(pickle.dumps(search)) / 1e6
     scores["predict_s"] = bulk_time(partial(point_prediction, task, search), X_test)
@@ -133,7 +139,6 @@ def score_catboost(task: str, seed: int, X, y, X_test, y_test) -> dict:
 
 MODELS = {
     "search": score_search,
-    "keep_rows": partial(score_search, keep_rows=True),
     "catboost": score_catboost,
 }
 

@@ -32,15 +32,18 @@ def report(records: pd.DataFrame, fold: int) -> str:
     if (ours := ours.loc[theirs.index]).empty:
         return f"No table has been fitted by both models on fold {fold}."
     tables = _over_the_published_bag(ours, theirs) if fold == 0 else []
-    return "\n\n".join([*tables, _over_one_fit(ours, theirs, fold), _ablation(ours)])
+    return "\n\n".join(
+        [*tables, _over_one_fit(ours, theirs, fold), _ablation(ours), _selection(ours)]
+    )
 
 
 def _over_the_published_bag(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
-    errors = {"The default search": ours.error, "Default CatBoost, one fit": theirs.error}
+    errors = {"The default search": ours.error, "With `keep_rows=True`": ours.error_with_rows}
+    errors |= {"Default CatBoost, one fit": theirs.error}
     errors |= {label: ours[name] for name, label in PUBLISHED.items()}
     ratios = pd.DataFrame(errors).div(ours.catboost, axis=0)
     by_suite = ratios.groupby(ours.suite).agg(gmean).T.rename(columns="Suite {}".format)
-    by_table = ratios.iloc[:, [0, 1, 3, 6]].map("{:.3f}".format)
+    by_table = ratios.iloc[:, [0, 1, 2, 4, 7]].map("{:.3f}".format)
     by_table.insert(0, "Rows", ours.rows.map("{:,.0f}".format))
     by_table.insert(0, "Suite", ours.suite)
     return [
@@ -74,6 +77,16 @@ def _ablation(ours: pd.DataFrame) -> str:
             "At worst": f"{without.max():.2f} ({without.idxmax()})",
         }
     return _markdown("Members", pd.DataFrame(rows).T)
+
+
+def _selection(ours: pd.DataFrame) -> str:
+    correlations = ours.rank_correlation.dropna()
+    rows = {
+        "Mean lead of the best member over `best_estimator_`": f"{ours.best_trails.mean():.3f}",
+        f"Median rank correlation with test density, on the {len(correlations)} tables where "
+        "several members have an evidence": f"{correlations.median():.2f}",
+    }
+    return _markdown("Selection by evidence", pd.DataFrame({"Result": rows}))
 
 
 def _markdown(corner: str, cells: pd.DataFrame) -> str:

@@ -31,6 +31,7 @@ class Trait(Enum):
     SAMPLING = "Markov chains"
     SEVERAL_PARTS = "a mean that does not follow one output alone"
     SMOOTHNESS_PRIOR = "a smoothness prior"
+    TARGET_GAPS = "gaps in y"
     VARYING_ENTROPY = "a varying entropy"
     Y_STD = "y_std"
 
@@ -61,6 +62,8 @@ RULES = [
         Trait.CENSORING,
         "For times or amounts, use noise='gamma' or target_transform='log'.",
     ),
+    Rule(Trait.BOUNDED_TARGET, Trait.TARGET_GAPS, "Fit a model to each target."),
+    Rule(Trait.COUNTS, Trait.TARGET_GAPS, "Fit a model to each target."),
     Rule(Trait.HEAVY_TAILS, Trait.BLURRED_CENSORING, "Use Gaussian noise, or a mixture."),
     Rule(
         Trait.FIXED_BOUND,

@@ -61,6 +61,8 @@ class Targets:
     log_exposure: Array | None = None  # (n, 1), which adds to the log of a count's mean
     # (n, 1 + n_masses): 1 where the inner family, or a point mass, could have given the row.
     sources: Array | None = None
+    # (n, n_outputs): the variance that level effects add, over which the energy is averaged.
+    effect_variance: Array | None = None
 
     def map(self, function: Callable[[Array], Array]) -> "Targets":
         """Apply `function` to each array."""
@@ -95,6 +97,10 @@ class Rows:
     @property
     def n_completions(self) -> int:
         return 1 if self.log_weights is None else int(self.log_weights.shape[1])
+
+    def blurred_by(self, variance: Floats | None) -> "Rows":
+        own = None if variance is None else moved_to(self.targets.counts, variance)
+        return replace(self, targets=replace(self.targets, effect_variance=own))
 
     @cached_property
     def repeated_targets(self) -> Targets:

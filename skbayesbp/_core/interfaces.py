@@ -124,6 +124,10 @@ class Likelihood(ABC):
         """Return the log volume that those logs have in the posterior."""
         return 0.0
 
+    def correlated(self, held_out: "OutputMoments") -> "Likelihood":
+        """Return the likelihood to predict several targets with, given rows that it left out."""
+        return self
+
     def refined(self) -> "Likelihood":
         """Return the same likelihood, with averages that are precise enough to predict with."""
         return self

@@ -52,3 +52,13 @@ def log_width(
     heights = log_density(np.clip(centre + spread * np.sinh(steps), *bounds))
     area = trapezoid(np.exp(heights - heights.max()) * spread * np.cosh(steps), steps)
     return float(np.log(area))
+
+
+@cache
+def coarse_rule(n_dimensions: int) -> tuple[Floats, Floats]:
+    """Return a few (k, n_dimensions) nodes of the unit normal, and their weights."""
+    if n_dimensions == 1:
+        nodes, weights = hermite_rule(7)
+        return nodes[:, None], weights
+    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(8))
+    return np.vstack([half, -half]) / np.sqrt(np.mean(half**2, axis=0)), np.full(16, 1 / 16)

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_random_state, check_scalar
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.user_warnings import Warn
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -110,22 +109,6 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
     return weights * np.ones(n_rows)
-
-
-def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int, warn: Warn) -> Floats:
-    """Return one weight per row, and warn if the weights do not look like counts."""
-    weights = check_weights(sample_weight, n_rows)
-    n_used = np.count_nonzero(weights)
-    if (weights % 1).any() and not 0.5 <= weights.sum() / n_used <= 2:
-        warn(
-            UserWarning(
-                f"sample_weight counts repeats of a row, so these weights make {n_used} rows count "
-                f"as {weights.sum():.3g}, and the error bars will follow. For relative importance, "
-                "rescale the weights to a mean of 1. For measurement errors in a regression, pass "
-                "y_std=sigma instead of sample_weight=1/sigma**2."
-            )
-        )
-    return weights
 
 
 def is_missing(value: Any) -> bool:

@@ -77,6 +77,11 @@ def target_names(network: BasePredictor) -> list[str] | None:
     return getattr(network, "_target_names", None)
 
 
+def has_relative_weights(network: BasePredictor) -> bool:
+    """Whether its sample weights were read as relative ones, and not as counts."""
+    return getattr(network, "_weight_unit", None) not in (None, 1.0)
+
+
 def predictions(
     estimator: BasePredictor,
     X: ArrayLike,

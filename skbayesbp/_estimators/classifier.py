@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.metaestimators import available_if
 
 from skbayesbp._core import validation
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import Warn, warn_user
+from skbayesbp._core.validation import Seed, random_state_of
 from skbayesbp._estimators import row_arguments
 from skbayesbp._estimators.base import Supervision, predictions
+from skbayesbp._estimators.doubts import warn_of_measured_labels
 from skbayesbp._estimators.network import BaseNetwork
 from skbayesbp._estimators.parameters import takes_batches
 from skbayesbp._estimators.row_arguments import requested
@@ -65,10 +68,12 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row was seen.
-        groups : array-like of shape (n_samples,), default=None
-            Labels of rows that belong together, such as a patient's visits. Each group gets an
-            effect, and slopes where groups differ in those. Keep the labels out of `X`.
+            Whole numbers that tabulate outcomes say how many times each row was seen. Any other
+            weights, such as a survey's, are relative, and their scale does not matter.
+        groups : array-like of shape (n_samples,) or (n_samples, n_groupings), default=None
+            Labels of rows that belong together, such as a patient's visits, with a column for
+            each nested or crossed grouping. Each group gets an effect, and those of the first
+            column get slopes where they differ in those. Keep the labels out of `X`.
 
         Returns
         -------
@@ -127,7 +132,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         with row_arguments.with_problems_of(table, self.categorical_features):
             labels = row_arguments.check_labels(y, warn)
         check_consistent_length(table, labels)
-        weights = validation.check_sample_weight(per_row["sample_weight"], len(labels), warn)
+        weights = self._counts(table, labels, per_row["sample_weight"])
         if self.output in ORDINAL and order is None:
             row_arguments.warn_of_alphabetical_order(labels, warn)
         ordered = replace(
@@ -135,6 +140,14 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             declared_order=None if order is None else list(order),
         )
         return replace(specification, task=ordered), Observations(labels, weights * is_used)
+
+    def _checked(
+        self, specification: Specification, observed: Observations, supervision: Supervision
+    ) -> Specification:
+        is_declared = cast(Classification, specification.task).declared_labels is not None
+        if self.output not in ORDINAL and not is_declared:
+            warn_of_measured_labels(observed, supervision.warn)
+        return specification
 
     def _task(self) -> Classification:
         validation.check_option(self.output, "output", OUTPUTS)
@@ -172,7 +185,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -191,7 +204,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -209,7 +222,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         ----------
         X : array-like of shape (n_samples, n_features)
             Inputs.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -232,7 +245,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         kind : {"total", "within", "between"}, default="total"
             The whole, or the part within one minimum or between the minima of a pool. The
             parts' squares add up to the total's.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -259,7 +272,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         kind : {"total", "epistemic", "aleatoric"}, default="total"
             "aleatoric" is the entropy expected to remain if the weights were known.
             "epistemic" is the rest: what the row's label would tell about the weights.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -285,7 +298,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         y : array-like of shape (n_samples,)
             Members of `classes_`.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -298,6 +311,65 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
         check_consistent_length(log_proba, y)
         codes = label_codes(row_arguments.as_labels(y), self.classes_)
         return log_proba[np.arange(len(codes)), codes]
+
+    @on_gathered_rows
+    def sample_proba(
+        self,
+        X: ArrayLike,
+        n_samples: int = 1,
+        random_state: Seed = 0,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Floats:
+        """Draw the class probabilities of all the rows jointly, from the posterior.
+
+        A sum over the rows then gives the uncertainty of an expected total.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Inputs.
+        n_samples : int, default=1
+            The number of draws.
+        random_state : int, RandomState, Generator or None, default=0
+            The same integer gives the same functions at any `X`.
+        groups : array-like, default=None
+            As in `fit`. Rows of one new group share its effect.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_rows, n_classes, n_samples)
+            In the order of `classes_`.
+        """
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
+        return np.asarray(_at(self, X, groups).sample(n_samples, random_state_of(random_state)))
+
+    @on_gathered_rows
+    def sample_y(
+        self,
+        X: ArrayLike,
+        n_samples: int = 1,
+        random_state: Seed = 0,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> NDArray[Any]:
+        """Draw labels, each set of them under one draw of `sample_proba`.
+
+        Parameters
+        ----------
+        X, n_samples, random_state, groups
+            As in `sample_proba`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows, n_samples)
+            Members of `classes_`.
+        """
+        random = random_state_of(random_state)
+        below = self.sample_proba(X, n_samples, random, groups=groups).cumsum(axis=1)[:, :-1]
+        return np.asarray(
+            self.classes_[(below < random.rand(len(below), 1, n_samples)).sum(axis=1)]
+        )
 
     def score(
         self,
@@ -315,7 +387,7 @@ class BaseClassifier(ClassifierMixin, BaseNetwork):  # type: ignore[misc]
             Test rows.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights of the rows.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns

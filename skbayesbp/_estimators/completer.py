@@ -179,7 +179,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
             Observed values stay, even levels that were not
             seen in training. A column that was empty in training is filled with zeros.
         """
-        table = as_table(X, sparse=False)
+        table = as_table(X, sparse=False, names=getattr(self, "feature_names_in_", ()))
         values = self._read(table)[:]
         filled = self._decoded(table, np.arange(len(values)), self._model.expected(values))
         # A frame's names must be those that `get_feature_names_out` reports.
@@ -203,7 +203,7 @@ class MissingValueCompleter(OneToOneFeatureMixin, TransformerMixin, SavedEstimat
             position in `X` of each, in rising order, and `weights` their probabilities,
             which sum to one for each row of `X`.
         """
-        table = as_table(X, sparse=False)
+        table = as_table(X, sparse=False, names=getattr(self, "feature_names_in_", ()))
         values = self._read(table)[:]
         completed, segments = self._model.complete(values)
         rows = segments.repeat(np.arange(len(values)))

@@ -24,28 +24,12 @@ class BayesianMLPClassifier(BaseClassifier):
         The hidden units: "smooth_relu", which is (a + sqrt(a^2 + 1)) / 2; "gaussian", which
         is exp(-a^2); "relu", "tanh", "logistic", "exponential", "sine", "cosine" or
         "identity". Given several, a layer's units take them in turn.
-    solver : {"lbfgs", "adam"}, default="lbfgs"
-        "adam" trains a bag of five networks by minibatches, with learnt embeddings, and is meant
-        for wide layers such as ``(128, 128, 128)``. Each network holds out a fifth of the rows,
-        which stop its training. The posterior covers the last layers, and their disagreement.
-    kernel : {None, "euclidean", "cityblock"}, default=None
-        Replaces `hidden_layer_sizes` by one infinitely wide layer, which is a Gaussian process
-        on that distance between rows. The evidence sets a length for each column. Such a model
-        holds its training inputs. Like one from "adam", it has no evidence to compare
-        (`log_evidence_` is -inf), and `coefs_` lists only the weights of its outputs.
-    direct_connections : bool, "all" or list of (int, int), default=False
-        Connections that skip layers. True lets the outputs read the inputs, as they always do in
-        a table that has dates or times. A list names (from, to) layers, with the inputs as 0 and
-        the outputs as -1. A matrix of `coefs_` reads the layer before it, and then those that
-        skip to it, from the latest to the inputs.
+    solver, kernel, direct_connections, input_encoding
+        As in `BayesianMLPRegressor`.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         1 for a column that the second class's probability must rise with, -1 for one that it
         must fall with, and 0 for any other; or a dict of those by column name. This holds at any
         rows. With ``output="ordinal"``, it holds for the probability of exceeding each class.
-    input_encoding : {"linear", "quantile", "tempered", "piecewise"}, default="linear"
-        How the network reads a numeric column: as it is; as its rank, which suits skewed
-        columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
-        quantiles, which suits thresholds and other sharp effects of one column.
     output : str, default="softmax"
         What turns raw outputs into probabilities. "pinned_softmax" holds the first class's logit
         at zero, so that the data can determine every weight. "normalized" divides the outputs'
@@ -63,119 +47,18 @@ class BayesianMLPClassifier(BaseClassifier):
         Multiplies the logits' covariance in predictions; 1 is the Gaussian posterior as it
         stands, which is underconfident on classes that separate. None chooses between
         1/16 and 1 by leave-one-out for a network, and means 1 for a linear model.
-    prior : str or object, default="layerwise"
-        Weight decay with one precision for all weights ("isotropic"); for each layer's
-        weights, and its biases ("layerwise"); or also for each input column, which can switch
-        it off ("ard"). For "entropic", "integrated", "weight_elimination" and objects, see
-        `skbayesbp.priors`.
-    prior_precision : float or array-like of shape (n_groups,), default=None
-        Holds the precisions fixed, in the units of the scaled data. None sets them by
-        the evidence.
-    prior_strength_init : float, default=0.3
-        Where the precisions start, relative to those of the initial weights. A weak start
-        finds finer structure; a strong one overfits less.
-    curvature : str, default="auto"
-        The precision of the Gaussian posterior: the full "gauss_newton" matrix; the "exact"
-        Hessian, which warns if it is not positive definite; or, for large networks, the
-        "kronecker", per-unit "block" or "diagonal" approximation. "auto" takes the first while
-        it is quick and fits in scikit-learn's `working_memory`, and then "kronecker".
-    inference : {"laplace", "mcmc"} or MCMC, default="laplace"
-        Whether to predict by the Gaussian around the minimum, or by Markov chains that start
-        there; see `skbayesbp.inference`. The evidence and the weights' attributes describe the
-        minimum either way.
-    prune : {None, "diagonal", "chi2", "wald"}, default=None
-        The test by which weights are removed. The rest are then retrained and rescored, for
-        as long as that costs less than `tol`.
-    prune_by : {"both", "units", "weights"}, default="both"
-        Whether the test looks at whole units, at single weights, or at each in turn.
-    prune_confidence : float, default=0.99
-        The level of the "chi2" and "wald" tests. A higher one removes more.
-    completer : "auto", MissingValueCompleter or None, default="auto"
-        The model of the inputs that completes rows with gaps. One that is already fitted,
-        in a ``FrozenEstimator``, is used as it is. None refuses gaps.
-    missing_indicators : bool, default=True
-        Whether the network also sees which cells were missing, in the columns that had
-        gaps in training. The evidence can switch these inputs off.
-    redraw_completions : bool, default=True
-        Whether each round trains on a few completions per row, redrawn by how well they
-        explain y. False trains on all of them, which is several times slower.
-    categorical_features : "from_dtype" or array-like, default="from_dtype"
-        Categories, booleans, and text that spells no numbers or times are categorical. A list of
-        names, of positions or of one boolean per column adds others, such as integer codes.
-    standardize : bool, default=True
-        Whether to centre and scale the data inside; a constant column is then ignored.
-        Results come back in the user's units either way. False also turns off the guards
-        against wild cells and far rows, though not their warnings.
-    max_iter : int, default=100
-        The most evidence rounds, and the most passes that finish training the chosen one.
-    tol : float, default=5e-3
-        Gains below this, in nats per row, count as no progress.
-    warm_start : bool, default=False
-        Whether to start from the weights and hyperparameters of the last fit. The
-        posterior describes only the rows given to the new fit.
-    device : {"cpu", "cuda", "cuda:N", "torch:cpu"}, default="cpu"
-        Where to fit and predict: with NumPy, or with PyTorch on a GPU or on the CPU. A fitted
-        model holds only NumPy arrays, and can be moved by `set_params`.
-    random_state : int, RandomState, Generator or None, default=None
-        Seeds the initial weights.
-    verbose : int, default=0
-        If positive, print a line for each round.
+    prior, prior_precision, prior_strength_init, curvature, inference
+        As in `BayesianMLPRegressor`.
+    prune, prune_by, prune_confidence, completer, missing_indicators, redraw_completions
+        As in `BayesianMLPRegressor`.
+    categorical_features, standardize, max_iter, tol, warm_start, device, random_state, verbose
+        As in `BayesianMLPRegressor`.
 
     Attributes
     ----------
-    log_evidence_ : float
-        The log probability of the training targets, with the weights and hyperparameters
-        integrated out. Compare models of the same targets by it; higher is better.
-    evidence_terms_ : dict
-        Its parts: "likelihood", "prior", "posterior_volume", "hyperparameters" and
-        "symmetry".
-    loo_log_density_ : ndarray of shape (n_samples,)
-        Each training row's log density with that row and its exact duplicates left out
-        of the linearised model; NaN at zero weight. Optimistic for flexible networks, and
-        for rows that come in groups. An approximate curvature may set some rows aside from
-        training, and then scores only those.
-    effective_n_params_ : float
-        How many weights the data determine.
-    prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
-        The name and the precision of each group of weights.
-    completer_ : MissingValueCompleter or None
-        The fitted model of the inputs.
-    input_names_ : ndarray of shape (n_inputs,)
-        What each row of ``coefs_[0]`` reads: a numeric column, a level, an indicator, a ramp
-        or a wave of a cycle. The effects of a column of over 64 levels are not in `coefs_`.
-    coefs_, intercepts_ : list of ndarray
-        The most probable weights for the scaled data, laid out as in scikit-learn's
-        multilayer perceptrons.
-    coefs_std_, intercepts_std_ : list of ndarray
-        Their posterior standard deviations.
-    saliencies_, weight_mask_ : list of ndarray
-        Like `coefs_`: the nats of cost that zeroing each weight alone would add, and whether
-        it survived pruning.
-    hidden_layer_sizes_ : tuple of int
-        The units that survived pruning.
-    feature_importances_ : ndarray of shape (n_features,)
-        Each input's share of the root mean square change in the network's outputs, when a
-        training row gets that cell from another. See also `skbayesbp.inspection.importances`.
-    curvature_ : str
-        The curvature that was used.
-    r_hat_, effective_sample_size_ : float
-        How well the chains have mixed, in their predictions of training rows: a tenth of those
-        are worse. NaN without chains.
-    group_stds_ : dict
-        With `groups`, the standard deviation of their effects, and that of what any slopes or
-        curves add at a typical row. It is in the units of y, or of its link. Otherwise empty.
-    history_ : dict of ndarray
-        One entry per round: "log_evidence" (at that round's hyperparameters, held fixed),
-        "loo_log_density" (the mean), "effective_n_params", "prior_precision" and
-        "chosen".
-    converged_ : bool
-        Whether neither other hyperparameters nor more training still gained `tol`.
-    n_iter_ : int
-        The number of rounds.
-    n_features_in_ : int
-        The number of input columns.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if `X` had string column names.
+    log_evidence_, evidence_terms_, loo_log_density_, effective_n_params_, group_stds_
+        As in `BayesianMLPRegressor`, like its attributes that describe the weights, the inputs and
+        the course of training.
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     covariance_scale_ : float
@@ -203,7 +86,7 @@ class BayesianMLPClassifier(BaseClassifier):
         *,
         activation: str | tuple[str, ...] = "relu",
         solver: str = "lbfgs",
-        kernel: str | None = None,
+        kernel: str | tuple[str, ...] | None = None,
         direct_connections: bool | str | Sequence[tuple[int, int]] = False,
         monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         input_encoding: str = "linear",

@@ -28,11 +28,10 @@ class BayesianMLPRegressor(BaseRegressor):
         "adam" trains a bag of five networks by minibatches, with learnt embeddings, and is meant
         for wide layers such as ``(128, 128, 128)``. Each network holds out a fifth of the rows,
         which stop its training. The posterior covers the last layers, and their disagreement.
-    kernel : {None, "euclidean", "cityblock"}, default=None
-        Replaces `hidden_layer_sizes` by one infinitely wide layer, which is a Gaussian process
-        on that distance between rows. The evidence sets a length for each column. Such a model
-        holds its training inputs. Like one from "adam", it has no evidence to compare
-        (`log_evidence_` is -inf), and `coefs_` lists only the weights of its outputs.
+    kernel : "euclidean", "cityblock", a tuple of both, or None, default=None
+        Replaces `hidden_layer_sizes` by an infinitely wide layer on each of these distances between
+        rows, plus an additive part. That is a Gaussian process, whose evidence sets a length for
+        each column. It holds its training inputs, and `coefs_` lists only the additive weights.
     direct_connections : bool, "all" or list of (int, int), default=False
         Connections that skip layers. True lets the outputs read the inputs, as they always do in
         a table that has dates or times. A list names (from, to) layers, with the inputs as 0 and
@@ -41,10 +40,12 @@ class BayesianMLPRegressor(BaseRegressor):
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         1 for a column that `predict` must rise with, -1 for one that it must fall with, and 0 for
         any other; or a dict of those by column name. This holds at any rows, however far out.
-    input_encoding : {"linear", "quantile", "tempered", "piecewise"}, default="linear"
-        How the network reads a numeric column: as it is; as its rank, which suits skewed
-        columns; as a blend of those two; or as it is and through 6 to 32 ramps between its
-        quantiles, which suits thresholds and other sharp effects of one column.
+    input_encoding : str, default="linear"
+        How the network reads a numeric column: as it is; as its rank ("quantile"), which suits
+        skewed columns; as a blend of those two ("tempered"); or also through 6 to 32 ramps between
+        its quantiles ("piecewise"), which suits thresholds. With no hidden layer, "quadratic" adds
+        the squares and products of the columns. Under a link, all but "linear" and "quadratic"
+        level off beyond the training range.
     noise : str or object, default="gaussian"
         The distribution of y about the prediction. For real numbers: "gaussian" or "laplace";
         "student_t", which resists outliers; "heteroscedastic", whose level depends on the
@@ -121,15 +122,15 @@ class BayesianMLPRegressor(BaseRegressor):
     ----------
     log_evidence_ : float
         The log probability of the training targets, with the weights and hyperparameters
-        integrated out. Compare models of the same targets by it; higher is better.
+        integrated out. Compare models of the same targets by it; higher is better. With
+        ``solver="adam"`` there is none, and this is NaN.
     evidence_terms_ : dict
         Its parts: "likelihood", "prior", "posterior_volume", "hyperparameters" and
         "symmetry".
     loo_log_density_ : ndarray of shape (n_samples,)
         Each training row's log density with that row and its exact duplicates left out
         of the linearised model; NaN at zero weight. Optimistic for flexible networks, and
-        for rows that come in groups. An approximate curvature may set some rows aside from
-        training, and then scores only those.
+        for rows that come in groups.
     effective_n_params_ : float
         How many weights the data determine.
     prior_groups_, prior_precision_ : ndarray of shape (n_groups,)
@@ -176,6 +177,8 @@ class BayesianMLPRegressor(BaseRegressor):
         The standard deviation of the noise, in the units of `noise_std`. If it depends on
         the inputs, this is its root mean square over the training rows. With few rows to
         spare, it is also one over the level's posterior, and exceeds that in `history_`.
+    noise_correlation_ : ndarray of shape (n_outputs, n_outputs)
+        Between the noises of real targets. It is the identity unless the evidence asks for more.
     dispersion_ : float or ndarray of shape (n_outputs,)
         That of a gamma, negative binomial or beta family, and else NaN. If it depends on the
         inputs, this is its geometric mean over the training rows.
@@ -203,7 +206,7 @@ class BayesianMLPRegressor(BaseRegressor):
         *,
         activation: str | tuple[str, ...] = "smooth_relu",
         solver: str = "lbfgs",
-        kernel: str | None = None,
+        kernel: str | tuple[str, ...] | None = None,
         direct_connections: bool | str | Sequence[tuple[int, int]] = False,
         monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         input_encoding: str = "linear",

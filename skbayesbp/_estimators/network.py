@@ -12,23 +12,27 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
+from skbayesbp._core.backend import Floats
 from skbayesbp._core.devices import reference_on
 from skbayesbp._core.progress import Progress
 from skbayesbp._core.user_warnings import OneCall, Warn, located
 from skbayesbp._core.validation import (
     all_or_nothing,
+    check_weights,
 )
 from skbayesbp._estimators.base import BasePredictor, Supervision
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener, with_callbacks
 from skbayesbp._estimators.completer import read_training_table
+from skbayesbp._estimators.doubts import warn_of_poor_fit
 from skbayesbp._estimators.parameters import specification_of
 from skbayesbp._estimators.row_arguments import names_of_targets
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.targets import Observations, Task
 from skbayesbp._inference.monitor import Monitor
-from skbayesbp._inputs.groups import Groups, group_column
+from skbayesbp._inputs.groups import Groups
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import is_partitioned, names_of
+from skbayesbp._inputs.weights import weight_of_one
 from skbayesbp._model.batches import add_batch, sketched
 from skbayesbp._model.continuing import obstacle_in_model, obstacle_in_settings
 from skbayesbp._model.fit import fit_model
@@ -60,7 +64,7 @@ class BaseNetwork(BasePredictor):
     warm_start = False
     prune_by = "weights"
     solver = "lbfgs"
-    kernel: str | None = None
+    kernel: str | tuple[str, ...] | None = None
     monotonic_cst: Any = None
 
     @abstractmethod
@@ -81,6 +85,13 @@ class BaseNetwork(BasePredictor):
         self, specification: Specification, table: Table, per_row: dict[str, Any], warn: Warn
     ) -> tuple[Specification, Observations]:
         """Check y and its companions, which `per_row` holds by name, and note what they declare."""
+
+    def _counts(self, table: Table, y: Any, sample_weight: Any) -> Floats:
+        """The first rows of a fit settle how weights are read, also for all that follow."""
+        weights = check_weights(sample_weight, table.shape[0])
+        if getattr(self, "_weight_unit", 1.0) is None:
+            self._weight_unit: float | None = weight_of_one(table, y, weights)
+        return weights / (1.0 if sample_weight is None else getattr(self, "_weight_unit", 1.0))
 
     def _checked(
         self, specification: Specification, observed: Observations, supervision: Supervision
@@ -132,7 +143,9 @@ class BaseNetwork(BasePredictor):
                 table, of_sample = sample.pop("X"), replace(supervision, warn=warn)
                 self._fit(specification, table, sample, task, of_sample)
             if (obstacle := obstacle_in_model(self._model)) is None:
-                model, reader = self._model, partial(clone(self)._read, specification)
+                model, unfitted = self._model, clone(self)
+                unfitted._weight_unit = self._weight_unit
+                reader = partial(unfitted._read, specification)
                 observed = reader(table, sample, lambda said_already: None)[1]
                 given = specification, model, self._precisions, table, observed
                 monitor = self._monitor(task, supervision)
@@ -161,7 +174,7 @@ class BaseNetwork(BasePredictor):
     ) -> None:
         supervision = Supervision()
         with self._fitting(X, per_row["y"]) as task:
-            table = as_table(X)
+            table = as_table(X, names=getattr(self, "feature_names_in_", ()))
             validate_data(self, table, per_row["y"], reset=False, skip_check_array=True)
             specification, observed = self._read(specification, table, per_row, supervision.warn)
             earlier = self._model, self._precisions, self.evidence_terms_["likelihood"]
@@ -184,7 +197,7 @@ class BaseNetwork(BasePredictor):
         is_batch: bool = False,
     ) -> HeldOutRows | None:
         table, groups = as_table(X), per_row.get("groups")
-        is_new = self._last_model is None
+        is_new, self._weight_unit = self._last_model is None, None
         validate_data(self, table, per_row["y"], reset=is_new, skip_check_array=True)
         specification, observed = self._read(specification, table, per_row, supervision.warn)
         specification = self._checked(specification, observed, supervision)
@@ -194,12 +207,10 @@ class BaseNetwork(BasePredictor):
             table, observed.weights, *settings, supervision.warn, supervision.completer
         )
         if groups is not None:
-            column = group_column(groups, table.shape[0])
-            training = replace(
-                training, groups=(known := Groups.of(column, observed.weights, supervision.warn))
-            )
+            known = Groups.of(groups, observed.weights, supervision.warn)
+            training = replace(training, groups=known)
             observed = replace(
-                observed, groups=known.codes(column, lambda said_already: None)[:, None]
+                observed, groups=known.codes(groups, table.shape[0], lambda said_already: None)
             )
         monitor = self._monitor(task, supervision)
         fit = fit_model(
@@ -230,9 +241,11 @@ class BaseNetwork(BasePredictor):
         self.__dict__.update(self._attributes_of(fit.model))
         for message in fit.warnings:
             supervision.warn(ConvergenceWarning(message))
+        if not supervision.is_member:
+            warn_of_poor_fit(self, self, supervision.warn)
 
     def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
-        table = as_table(X)
+        table = as_table(X, names=getattr(self, "feature_names_in_", ()))
         fitted_to = self.n_features_in_, *getattr(self, "feature_names_in_", ())
         names = tuple(names_of(table))
         if names != fitted_to[1:] and call.is_first((fitted_to, names)):

@@ -35,6 +35,7 @@ from skbayesbp._model.continuing import obstacle_in_settings
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._model.specification import Specification
 from skbayesbp._priors.resolve import resolve_prior
+from skbayesbp._terms.bases.families import Polynomial
 from skbayesbp._terms.bases.resolve import resolve_basis
 from skbayesbp._terms.kernel import METRICS
 from skbayesbp._terms.networks import ACTIVATIONS
@@ -47,7 +48,7 @@ def specification_of(network: Any) -> Specification:
         check_positive(getattr(network, name), name)
     for name in ("missing_indicators", "redraw_completions", "standardize", "warm_start"):
         check_flag(getattr(network, name), name)
-    check_option(network.input_encoding, "input_encoding", INPUT_ENCODINGS)
+    check_option(network.input_encoding, "input_encoding", (*INPUT_ENCODINGS, "quadratic"))
     check_option(network.curvature, "curvature", CURVATURES)
     check_option(network.prune, "prune", (None, *TESTS))
     check_option(network.prune_by, "prune_by", TARGETS)
@@ -60,7 +61,7 @@ def specification_of(network: Any) -> Specification:
         task=network._task(),
         architecture=_architecture(network),
         monotonic_cst=network.monotonic_cst,
-        input_encoding=network.input_encoding,
+        input_encoding=network.input_encoding.replace("quadratic", "linear"),
         missing_indicators=network.missing_indicators,
         standardize=network.standardize,
         prior=resolve_prior(network.prior),
@@ -94,6 +95,12 @@ def _architecture(network: Any) -> Architecture:
     sizes = check_layer_sizes(network.hidden_layer_sizes)
     skips = check_skips(network.direct_connections, len(sizes))
     check_option(network.solver, "solver", ("lbfgs", "adam"))
+    if network.input_encoding == "quadratic":
+        if sizes or network.kernel is not None:
+            raise ValueError(
+                "input_encoding='quadratic' needs hidden_layer_sizes=() and kernel=None."
+            )
+        return FixedBasis(Polynomial(), resolve_prior(network.prior), network.random_state)
     if network.kernel is not None:
         _refuse_other_settings(network, "kernel")
         return InfiniteLayer(_names(network.kernel, "kernel", METRICS))

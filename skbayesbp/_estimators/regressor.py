@@ -26,7 +26,7 @@ from skbayesbp._families.regression import Regression
 from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.directions import has_directions
 from skbayesbp._inputs.tables import Table
-from skbayesbp._model.fitted import Fit, Predictor
+from skbayesbp._model.fitted import Predictor
 from skbayesbp._model.predictions import NumericPredictions
 from skbayesbp._model.specification import Specification
 from skbayesbp._partitions.predictions import by_partition, on_gathered_rows
@@ -85,9 +85,11 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs in any units, with or without categorical columns and gaps. The partitions of
             a Dask array or DataFrame stay on their workers.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Targets, in any units.
+            Targets, in any units. A row may lack some of several real targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row was seen. For measurement errors, use `y_std`.
+            Whole numbers that tabulate outcomes say how many times each row was seen. Any other
+            weights, such as a survey's, are relative, and their scale does not matter. For
+            measurement errors, use `y_std`.
         y_std : float or array-like of shape (n_samples,) or like `y`, default=None
             Known standard deviations of the measurement errors, in y's units. They add
             in variance to the fitted noise, and are not part of predictions.
@@ -97,9 +99,10 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         censored : array-like of shape (n_samples,) or like `y`, default=None
             0 where y is observed, 1 or True where the true value is above y, and -1 where it
             is below. Predictions are of the true value.
-        groups : array-like of shape (n_samples,), default=None
-            Labels of rows that belong together, such as a patient's visits. Each group gets an
-            effect, and slopes where groups differ in those. Keep the labels out of `X`.
+        groups : array-like of shape (n_samples,) or (n_samples, n_groupings), default=None
+            Labels of rows that belong together, such as a patient's visits, with a column for
+            each nested or crossed grouping. Each group gets an effect, and those of the first
+            column get slopes where they differ in those. Keep the labels out of `X`.
 
         Returns
         -------
@@ -151,13 +154,15 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         row_arguments.check_alignment(table, per_row, warn)
         y, is_used = row_arguments.without_blank_rows(table, per_row["y"])
         with row_arguments.with_problems_of(table, self.categorical_features):
+            y, gaps = row_arguments.without_gaps(y, specification.task.traits)
             y = row_arguments.check_numbers(y, warn)
         check_consistent_length(table, y)
-        weights = validation.check_sample_weight(per_row["sample_weight"], len(y), warn) * is_used
+        weights = self._counts(table, y, per_row["sample_weight"]) * is_used
         others = per_row["y_std"], per_row["censored"], per_row["exposure"]
         observed = row_arguments.observations(y, weights, *others, is_used=is_used)
         regression = cast(Regression, specification.task)
         row_arguments.check_support(table, observed, regression.violation(observed), self)
+        observed = observed if gaps is None else observed.lacking(gaps)
         if not (regression.traits & _MEANT_FOR_LONG_TAILS):
             row_arguments.warn_of_wild_targets(table, y, weights, warn)
         return specification, observed
@@ -176,11 +181,6 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             regression = replace(regression, has_masses=True)
         return replace(specification, task=regression)
 
-    def _store(self, fit: Fit, supervision: Supervision) -> None:
-        super()._store(fit, supervision)
-        if not supervision.is_member:
-            warn_of_wrong_mean(self, self, supervision.warn)
-
     def _task(self) -> Regression:
         validation.check_option(self.target_transform, "target_transform", (None, "log"))
         validation.check_positive(self.noise_init, "noise_init")
@@ -190,6 +190,12 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
 
     def _target_attributes(self, model: Predictor) -> dict[str, Any]:
         return {"n_outputs_": model.target.n_targets, "masses_": np.array(model.target.atoms)}
+
+    @property
+    def noise_correlation_(self) -> Floats:
+        """The (n_outputs, n_outputs) correlation between the targets' noises."""
+        correlation = getattr(fitted_model(self).likelihood, "correlation", None)
+        return np.eye(self.n_outputs_) if correlation is None else correlation.copy()
 
     @on_gathered_rows
     def predict_distribution(
@@ -203,7 +209,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Inputs.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -240,7 +246,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             than those of the first order. Any other row keeps the first, with a warning.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -288,7 +294,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             As in `predict`.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -318,7 +324,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Levels strictly between 0 and 1.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -350,7 +356,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             The probability inside the interval, strictly between 0 and 1.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -385,7 +391,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Known measurement errors of these targets.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
         censored : array-like of shape (n_samples,) or like `y`, default=None
             As in `fit`.
@@ -427,7 +433,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
             Whether to draw observations, or the functions that are their means.
         exposure : float or array-like of shape (n_samples,), default=None
             As in `fit`, if the model was fitted with one.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -464,7 +470,7 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         censored : bool or array-like of shape (n_samples,) or like `y`, default=None
             As in `fit`. A model that was fitted to censored values warns unless it is given
             these; False says that every value is observed.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like, default=None
             As in `fit`. A row with no group, or an unknown one, belongs to a new group.
 
         Returns
@@ -499,13 +505,6 @@ class BaseRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
 def _squeeze(values: Floats, axis: int = 1) -> Floats:
     """Drop the axis of outputs if there is only one."""
     return values.squeeze(axis) if values.shape[axis] == 1 else values
-
-
-def warn_of_wrong_mean(model: BasePredictor, network: Any, warn: Warn) -> None:
-    """Heavy tails that the user chose are meant to ignore outliers, though not tied values."""
-    check, traits = fitted_model(model).scores.check, resolve_noise(network.noise)._traits
-    if check and check.problem and (check.is_tied or Trait.HEAVY_TAILS not in traits):
-        warn(UserWarning(check.problem))
 
 
 def _at(

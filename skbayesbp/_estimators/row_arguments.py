@@ -18,6 +18,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import (
     check_censoring,
@@ -63,6 +64,19 @@ def without_blank_rows(table: Table, y: Any) -> tuple[Any, NDArray[np.bool_]]:
         return y, is_used  # what gaps y has are refused
     cells = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     return cells[np.where(is_used, np.arange(len(is_used)), is_used.argmax())], is_used
+
+
+def without_gaps(y: Any, traits: set[Trait]) -> tuple[Any, NDArray[np.bool_] | None]:
+    """Where rows lack only some of their targets, return y with stand-ins, and where those are."""
+    gaps = target_gaps(y)
+    if gaps is None or not gaps.any() or gaps.all(axis=1).any():
+        return y, None
+    check_compatible(traits | {Trait.TARGET_GAPS})
+    if gaps.all(axis=0).any():
+        raise ValueError(f"Column {gaps.all(axis=0).argmax()} of y is empty. Drop it.")
+    numbers = check_real_targets(np.where(gaps, 0.0, cells_of(y)))
+    means = np.sort(numbers, axis=0).sum(axis=0) / (~gaps).sum(axis=0)  # in any order of the rows
+    return np.where(gaps, means, numbers), gaps
 
 
 def given(**arguments: Any) -> dict[str, Any]:
@@ -206,7 +220,9 @@ def declared_order(y: Any) -> list[Any] | None:
 
 
 def names_of_targets(y: Any) -> list[str] | None:
-    names = from_native(y).columns if is_into_dataframe(y) else [getattr(y, "name", None)]
+    names: list[Any] = (
+        from_native(y).columns if is_into_dataframe(y) else [getattr(y, "name", None)]
+    )
     return list(names) if all(isinstance(name, str) and name for name in names) else None
 
 

@@ -156,7 +156,7 @@ def per_exposure(rows: Observations) -> tuple[Floats, Floats]:
 def log_jacobians_of(slopes: Floats, rows: Observations) -> Floats:
     """A censored cell has a probability, which no change of units moves."""
     is_observed = True if rows.censoring is None else rows.censoring == 0
-    return np.asarray((np.log(slopes) * is_observed).sum(axis=1))
+    return np.asarray((np.log(slopes) * is_observed).sum(axis=1) + rows.log_gap_widths)
 
 
 def natural_scaling(y: Floats, weights: Floats) -> Scaling:

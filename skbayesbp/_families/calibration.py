@@ -7,10 +7,10 @@ import numpy as np
 from scipy import optimize
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.quadrature import hermite_rule
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 _LOG_SCALE_STD, _LEAST_GAIN = 0.5, 1.0  # the prior, and the nats that any correction has to earn
+_SHARES = (0.2, 0.6, 0.2)  # of the rows whose noise is narrower, typical and wider
 _BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by some 3e-5
 
 
@@ -66,13 +66,16 @@ class Calibration:
             log_weights,
             for_all_rows(centre + scales * (shifts - centre)),
             for_all_rows(scales**2 * distinct_rows(noise.variances)),
+            noise.correlation,
         )
 
 
 UNCALIBRATED = Calibration()
 
 
-def fitted_calibration(log_likelihood: Callable[[Calibration], float], kind: str) -> Calibration:
+def fitted_calibration(
+    log_likelihood: Callable[[Calibration], float], kind: str, *, may_narrow: bool
+) -> Calibration:
     """Return the most probable one, given that of held-out rows under any other.
 
     For the `kind` "classes", it scales the logits and their spread. For "numbers" and "reals", it
@@ -84,21 +87,21 @@ def fitted_calibration(log_likelihood: Callable[[Calibration], float], kind: str
         function, level = np.exp(logs[:2]).tolist()
         if kind == "classes":
             return Calibration(function * level, logit_scale=level)
-        nodes, weights = hermite_rule(5 if logs[2:].any() else 1)
-        scales = level * np.exp(np.sqrt(logs[2:].sum()) * nodes)
-        return Calibration(function, tuple(scales.tolist()), tuple(weights.tolist()))
+        if kind == "numbers":
+            return Calibration(function, (level,))
+        scales = level * np.exp([-logs[2], 0.0, logs[3]])
+        return Calibration(function, tuple(scales.tolist()), _SHARES)
 
     def cost(logs: Floats) -> float:
         return float(logs @ logs) / (2 * _LOG_SCALE_STD**2) - log_likelihood(at(logs))
 
     # The training rows cannot show what a narrower function costs far from them.
-    bounds = [(-2 if kind == "classes" else np.log(0.5), 3), (-3, 3), (0, 0.5)][
-        : 2 + (kind == "reals")
-    ]
-    start = np.zeros(len(bounds))
-    if not np.isfinite(uncorrected := cost(start)):
+    bounds = [(may_narrow * (-2 if kind == "classes" else np.log(0.5)), 3), (-3, 3)]
+    bounds += [(0, 2)] * 2 * (kind == "reals")
+    if not np.isfinite(uncorrected := -log_likelihood(UNCALIBRATED)):
         return UNCALIBRATED
-    options = {"initial_tr_radius": 0.15, "final_tr_radius": 0.01, "maxfev": 40}
+    start = np.array([0, 0, 0.3, 0.3])[: len(bounds)]
+    options = {"initial_tr_radius": 0.25, "final_tr_radius": 0.01, "maxfev": 15 * len(bounds)}
     best = optimize.minimize(cost, start, method="COBYQA", bounds=bounds, options=options)
     return at(best.x) if best.fun < uncorrected - _LEAST_GAIN else UNCALIBRATED
 

@@ -1,4 +1,4 @@
-"""Gaussian noise, with one level per output."""
+"""Gaussian noise, with one level per output, and a correlation between outputs."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import log_width
 from skbayesbp._families.continuous import ContinuousNoise
+from skbayesbp._families.correlation import log_occam_factor, noise_correlation
 from skbayesbp._families.noise import LARGEST_STEP, ConstantNoise, enough_rows
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
@@ -51,10 +52,17 @@ class GaussianLikelihood(ConstantNoise):
         xp = namespace(outputs)
         variance = self._row_variance(targets)
         errors = outputs - targets.values
+        if self.correlation is not None:
+            whitener = self._whitener(targets)
+            scores = whitener @ errors[:, :, None]
+            logs = xp.log(xp.linalg.diagonal(whitener) / (2 * np.pi) ** 0.5)
+            return row_sums(scores[:, :, 0] ** 2 / 2 - logs), (whitener.mT @ scores)[:, :, 0]
         gradient = errors / variance
         return row_sums(errors * gradient + xp.log(2 * np.pi * variance)) / 2, gradient
 
     def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
+        if self.correlation is not None:
+            return namespace(outputs).ones_like(outputs)[:, :, None] * self._whitener(targets)
         root = namespace(outputs).ones_like(outputs) * self._row_variance(targets) ** -0.5
         return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
 
@@ -66,7 +74,10 @@ class GaussianLikelihood(ConstantNoise):
         total = self._row_variance(fit.targets)
         factor = (squares / total**2).sum(axis=0) / (freedom / total).sum(axis=0)
         variance = self.variance * np.maximum(factor, 0 if self.is_integrated else 1 / LARGEST_STEP)
-        return replace(self, variance=np.clip(variance, *self.variance_range.T))
+        variance, correlation = np.clip(variance, *self.variance_range.T), None
+        if self.n_outputs > 1 and not self.is_integrated:
+            correlation = noise_correlation(fit, variance, is_held_out=False)
+        return replace(self, variance=variance, correlation=correlation)
 
     def sharpened(self, factor: float, targets: Targets) -> "GaussianLikelihood | None":
         if self.variance_range is None or self.is_integrated or targets.known_variance is not None:
@@ -84,7 +95,9 @@ class GaussianLikelihood(ConstantNoise):
         columns = zip(
             self.variance, self.variance_range, squares.T, freedom.T, known.T, strict=True
         )
-        return sum(_log_noise_width(*column) for column in columns)
+        n_correlated = 1 if self.correlation is None else self.n_outputs
+        of_correlation = log_occam_factor(n_correlated, float(fit.targets.counts.sum()))
+        return sum(_log_noise_width(*column) for column in columns) + of_correlation
 
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
         variances = self._predictive_variance[:, None]
@@ -93,6 +106,15 @@ class GaussianLikelihood(ConstantNoise):
     def _row_variance(self, targets: Targets) -> Array:
         variance = moved_to(targets.values, self.variance)
         return variance if targets.known_variance is None else variance + targets.known_variance
+
+    def _whitener(self, targets: Targets) -> Array:
+        """Return the inverse of a lower root of the rows' covariance, or of each one's."""
+        xp, stds = namespace(targets.values), np.sqrt(self.variance)
+        covariance = np.outer(stds, stds) * self.correlation
+        if targets.known_variance is None:
+            return moved_to(targets.values, np.linalg.inv(np.linalg.cholesky(covariance)))
+        known = targets.known_variance[:, :, None] * moved_to(targets.values, np.eye(len(stds)))
+        return xp.linalg.inv(xp.linalg.cholesky(known + moved_to(known, covariance)))
 
     def _squares_and_freedom(self, fit: OutputMoments) -> tuple[Floats, Floats]:
         """Return each row's share of the squared error, and of N - gamma."""

@@ -86,12 +86,19 @@ class VaryingNoise(NoiseLikelihood):
     def n_noise_outputs(self) -> int:
         return self.constant.n_outputs
 
+    @property
+    def correlation(self) -> Floats | None:
+        return self.constant.correlation
+
+    def with_correlation(self, correlation: Floats | None) -> "VaryingNoise":
+        return replace(self, constant=replace(self.constant, correlation=correlation))
+
     def warm_up(self) -> GaussianLikelihood:
         return self.constant
 
     def after(self, warm_up: GaussianLikelihood) -> tuple["VaryingNoise", Floats]:
         starts = np.log(warm_up.variance / self._most_variance) / 2 + _CEILING
-        return replace(self, constant=warm_up), starts
+        return replace(self, constant=warm_up).with_correlation(None), starts
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         xp, own = namespace(outputs), self.n_mean_outputs

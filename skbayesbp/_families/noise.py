@@ -1,7 +1,7 @@
 """What the likelihoods of numeric targets share, and what an estimator asks of its `noise`."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._families.base import NOISE_RANGE
 from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.correlation import noise_correlation
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 from skbayesbp.distributions._noisy_function import NoisyFunction
@@ -40,6 +41,28 @@ class NoiseLikelihood(NumericLikelihood):
     def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
         """Return the noise to predict with, given the moments of the raw outputs."""
 
+    @property
+    @abstractmethod
+    def correlation(self) -> Floats | None:
+        """Between the targets' noises; None if they are independent."""
+
+    @abstractmethod
+    def with_correlation(self, correlation: Floats | None) -> "NoiseLikelihood": ...
+
+    def correlated(self, held_out: OutputMoments) -> "NoiseLikelihood":
+        """Give noise that was trained as independent the correlation that its errors show."""
+        if self.n_mean_outputs == 1 or self.correlation is not None or not self.has_free_level:
+            return self
+        variances = self.noise(held_out.mean, held_out.covariance).variance
+        return self.with_correlation(noise_correlation(held_out, variances, is_held_out=True))
+
+    @property
+    def has_free_level(self) -> bool:
+        return True
+
+    def joint_noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
+        return replace(self.noise(mean, covariance), correlation=self.correlation)
+
     def coarsened(self) -> "NoiseLikelihood":
         """Return the same noise in fewer components, to be blurred by a mixture of scales."""
         return self
@@ -53,13 +76,13 @@ class NoiseLikelihood(NumericLikelihood):
         return NoisyFunction(
             mean[:, own],
             covariance[:, own, own],
-            calibration.of_noise(likelihood.noise(mean, covariance)),
+            calibration.of_noise(likelihood.joint_noise(mean, covariance)),
         )
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         mean, covariance, targets = fit
         own = slice(self.n_mean_outputs)
-        return self.noise(mean, covariance).log_density(
+        return self.joint_noise(mean, covariance).log_density(
             targets.values - mean[:, own], covariance[:, own, own], targets.known_variance
         )
 
@@ -72,6 +95,14 @@ class ConstantNoise(NoiseLikelihood):
     variance_range: Floats | None = None  # (n_targets, 2) of a log-uniform prior; None is fixed
     # If the level is integrated out, `variance` is its mode, and this gives its mean.
     mean_over_mode: float | None = None
+    correlation: Floats | None = field(default=None, kw_only=True)
+
+    def with_correlation(self, correlation: Floats | None) -> "ConstantNoise":
+        return replace(self, correlation=correlation)
+
+    @property
+    def has_free_level(self) -> bool:
+        return self.variance_range is not None
 
     @property
     def n_outputs(self) -> int:

@@ -43,6 +43,9 @@ class Reals(PlainTarget):
     ) -> EncodedTargets:
         values, _ = cls._warp(*per_exposure(rows))
         natural = natural_scaling(values, rows.weights)
+        if rows.gaps is not None:  # their stand-ins do not vary
+            seen_shares = np.average(~rows.gaps, axis=0, weights=rows.weights)
+            natural = replace(natural, scale=natural.scale / np.sqrt(seen_shares.clip(1e-6)))
         scaling = natural if settings.standardize else Scaling.identity(values.shape[1])
         target = cls(scaling, rows.exposure is not None)
         scaled, log_jacobians = target.encoded(rows)

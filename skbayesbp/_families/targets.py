@@ -1,6 +1,6 @@
 """What a fit asks of y, whatever its kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +14,8 @@ from skbayesbp._core.layouts import Affine
 from skbayesbp._families.support import Support
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.tables.cells import Cells
+
+_VAST = 1e6  # times the largest y
 
 
 class Target:
@@ -35,10 +37,27 @@ class Observations:
     y_std: Floats | None = None  # like y
     censoring: Floats | None = None  # like y, if any cell is censored
     exposure: Floats | None = None  # (n, 1)
-    groups: Integers | None = None  # (n, 1) positions; -1 is none
+    groups: Integers | None = None  # (n, n_groupings) positions; -1 is none
+    gaps: NDArray[np.bool_] | None = None  # like y, if it lacks any cells
+
+    def lacking(self, gaps: NDArray[np.bool_]) -> "Observations":
+        """A cell that is missing is one that was measured with a vast error."""
+        vast = _VAST * (np.abs(self.y).max(axis=0) + 1e-100)
+        errors = np.where(gaps, vast, 0.0 if self.y_std is None else self.y_std)
+        sides = None if self.censoring is None else self.censoring * ~gaps
+        return replace(self, y_std=errors, censoring=sides, gaps=gaps)
+
+    @property
+    def log_gap_widths(self) -> Floats:
+        """What takes the density of those errors out of each row's again."""
+        if self.gaps is None or self.y_std is None:
+            return np.zeros(len(self.y))
+        return np.asarray(
+            np.log(np.where(self.gaps, np.sqrt(2 * np.pi) * self.y_std, 1.0)).sum(axis=1)
+        )
 
     def at(self, rows: Integers, weights: Floats) -> "Observations":
-        own: tuple[Any, ...] = (self.y_std, self.censoring, self.exposure, self.groups)
+        own: tuple[Any, ...] = (self.y_std, self.censoring, self.exposure, self.groups, self.gaps)
         return Observations(self.y[rows], weights, *(a if a is None else a[rows] for a in own))
 
     @property

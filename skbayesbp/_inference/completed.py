@@ -1,25 +1,28 @@
 """The likelihood of rows with gaps: a mixture over their completions, for any likelihood."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from skbayesbp._core.backend import (
     Array,
     eigh,
     log_sum_and_softmax,
+    moved_to,
     namespace,
-    row_sums,
     weighted_sum,
 )
-from skbayesbp._core.data import Rows
+from skbayesbp._core.data import Rows, Targets
 from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.jacobian import Jacobian
+from skbayesbp._core.quadrature import coarse_rule
 from skbayesbp._terms.networks import ForwardPass
 
 
 def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> tuple[float, Array]:
     """Return minus the log likelihood of all `rows`, and its gradient in the outputs."""
     xp = namespace(outputs)
-    energies, gradient = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
+    energies, gradient = _energies(likelihood, outputs, rows.repeated_targets)
     counts = shares = rows.targets.counts
     if rows.log_weights is not None:
         energies, responsibilities = _mix(energies, rows.log_weights)
@@ -29,8 +32,43 @@ def energy_and_gradient(likelihood: Likelihood, outputs: Array, rows: Rows) -> t
 
 def responsibilities_at(likelihood: Likelihood, outputs: Array, rows: Rows) -> Array:
     """Return the (n, c) probabilities of the completions, given y."""
-    energies, _ = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
+    energies, _ = _energies(likelihood, outputs, rows.repeated_targets)
     return _mix(energies, rows.log_weights)[1]
+
+
+def _energies(likelihood: Likelihood, outputs: Array, targets: Targets) -> tuple[Array, Array]:
+    if targets.effect_variance is None:
+        return likelihood.energy_and_gradient(outputs, targets)
+    energies: Any = 0.0
+    gradient: Any = 0.0
+    for weight, at in _blurred(outputs, targets):
+        own, slopes = likelihood.energy_and_gradient(at, targets)
+        energies, gradient = energies + weight * own, gradient + weight * slopes
+    return energies, gradient
+
+
+def _factors(likelihood: Likelihood, outputs: Array, targets: Targets) -> Array:
+    if targets.effect_variance is None:
+        return likelihood.fisher_factor(outputs, targets)
+    factors = (
+        w**0.5 * likelihood.fisher_factor(at, targets) for w, at in _blurred(outputs, targets)
+    )
+    return _root(sum(each.mT @ each for each in factors))
+
+
+def _blurred(outputs: Array, targets: Targets) -> Iterator[tuple[float, Array]]:
+    """Yield the weights and nodes of a rule, about the outputs."""
+    (nodes, weights), xp = coarse_rule(outputs.shape[1]), namespace(outputs)
+    stds = xp.sqrt(targets.effect_variance)
+    for weight, node in zip(weights.tolist(), nodes, strict=True):
+        yield weight, outputs + stds * moved_to(outputs, node)
+
+
+def _root(information: Array) -> Array:
+    """Leave out any directions in which it is negative."""
+    xp = namespace(information)
+    sizes, axes = eigh(information)
+    return xp.sqrt(xp.clip(sizes, min=0.0))[:, :, None] * axes.mT
 
 
 def _mix(energies: Array, log_weights: Array) -> tuple[Array, Array]:
@@ -56,8 +94,8 @@ class RowQuadratic:
     @classmethod
     def at(cls, likelihood: Likelihood, outputs: Array, rows: Rows) -> "RowQuadratic":
         xp = namespace(outputs)
-        energies, gradients = likelihood.energy_and_gradient(outputs, rows.repeated_targets)
-        factors = likelihood.fisher_factor(outputs, rows.repeated_targets)
+        energies, gradients = _energies(likelihood, outputs, rows.repeated_targets)
+        factors = _factors(likelihood, outputs, rows.repeated_targets)
         if rows.log_weights is None:
             ones = xp.ones_like(energies)
             return cls(ones, gradients, factors, ones)
@@ -72,10 +110,10 @@ class RowQuadratic:
         spread = roots * (gradients - gradient)
         complete = factors.mT @ factors
         # Between two completions that explain y equally well, the energy curves downwards.
-        curvatures, axes = eigh(complete - spread.mT @ spread)
-        curvatures = xp.clip(curvatures, min=0.0)
-        share = row_sums(curvatures) / (xp.linalg.trace(complete)[:, None] + 1e-300)
-        factor = xp.sqrt(curvatures)[:, :, None] * axes.mT
+        factor = _root(complete - spread.mT @ spread)
+        share = xp.sum(factor**2, axis=(1, 2))[:, None] / (
+            xp.linalg.trace(complete)[:, None] + 1e-300
+        )
         return cls(responsibilities, gradient[:, 0, :], factor, share)
 
     def mean_jacobian(self, forward: ForwardPass, directions: Array | None = None) -> Jacobian:

@@ -15,12 +15,14 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset
+from skbayesbp._core.interfaces import Prior
 from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.optimiser import descend
 from skbayesbp._inference.redrawing import with_fewer_completions
 from skbayesbp._inference.signs import descend_within_signs
+from skbayesbp._priors.effects import PriorWithEffects
 from skbayesbp._solvers.effects import EffectsCurvature
 
 NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
@@ -29,6 +31,7 @@ _STEPS_PER_ROUND, _STEPS_OF_EFFECTS = 50, 3
 _FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
 _HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
 _PATIENCE = 2  # rounds without a gain that end a run
+_SETTLED_SPREAD = 0.02  # the step in the log variance of level effects
 _TIGHTENING = 6.0  # per round, in the product of the layers' precisions
 # The round of highest evidence often underfits. Leave-one-out errs the other way, so a
 # network's rounds are scored by both.
@@ -152,8 +155,10 @@ class _Search:
                     return Outcome.STOPPED
                 if len(self.rounds) == max_rounds:
                     return Outcome.STILL_IMPROVING
+                before = latest.objective.prior
                 latest, gain = self._play(latest, latest.next_objective(tightening))
-                idle_rounds += 1
+                # The evidence is flat in the spread of small groups, which is worth knowing itself.
+                idle_rounds += not (gain > 0 and _has_spread_moved(before, latest.objective.prior))
                 if gain > tol:
                     idle_rounds = exhausted_moves = 0
                 elif gain < -tol and (tightening is None or self.chosen >= first_tightened):
@@ -182,12 +187,25 @@ class _Search:
         return 1e-5 if is_careful else float(np.clip(self.schedule.tol / 5, 1e-5, 1e-3))
 
 
+def _has_spread_moved(old: Prior, new: Prior) -> bool:
+    if not (isinstance(old, PriorWithEffects) and isinstance(new, PriorWithEffects)):
+        return False
+    return bool(
+        np.abs(np.log(new.effects.precision / old.effects.precision)).max() > _SETTLED_SPREAD
+    )
+
+
 def _improve(
     start: Minimum, objective: Objective, schedule: Schedule, ftol: float, n_descents: int = 1
 ) -> tuple[Minimum, float]:
     """Train under `objective`; return the result, and the nats that the last descent gained."""
     is_convex = objective.network.has_convex_cost  # then it is cheap to use all the completions
     data = start.data_to_descend_on(redraw=(redraw := schedule.redraw and not is_convex))
+    is_whole, objective = (
+        data is objective.data,
+        replace(objective, data=start.blurred(objective.data)),
+    )
+    data = objective.data if is_whole else start.blurred(data)
     trained, curvature = replace(objective, data=data), start.quick_curvature
     least_gain = schedule.tol * objective.total_count
     if (

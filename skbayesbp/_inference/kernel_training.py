@@ -140,6 +140,7 @@ class KernelTraining:
             2 * np.pi * sites.variance
         )
         log_evidence += (np.log(2 * np.pi * variances).sum() - scatter.sum()) / 2
+        posterior = replace(posterior, counts=adding @ self.targets.counts)
         return Conditioned(posterior, likelihood, outputs, sites, float(log_evidence))
 
     def evidence_terms(self, fit: Conditioned) -> dict[str, float]:

@@ -57,11 +57,12 @@ class LaplaceInference:
         monitor: Monitor,
         trained: Floats | None = None,
         judge: Callable[[Minimum], object] = id,
+        tightening: Callable[[Minimum], float] = lambda minimum: 1.0,
     ) -> Result:
         """Train `objective`, whose network has no outputs for the noise yet.
 
         Given the `trained` share of each row, a fit goes through its stages on those, is shown to
-        the `judge`, and goes on with them all.
+        the `judge`, and goes on with them all. The last precisions get the factor of `tightening`.
         """
         all_rows = objective.data
         objective = replace(objective, check_deadline=monitor.check_deadline)
@@ -92,9 +93,12 @@ class LaplaceInference:
         training = _exact(training, monitor)
         if monitor.is_stopped and training.outcome is not Outcome.OUT_OF_TIME:
             training = replace(training, outcome=Outcome.STOPPED)
-        terms = (
-            training.minimum.evidence_terms() if training.minimum.objective.is_separable else None
-        )
+        minimum, factor = training.minimum, tightening(training.minimum)
+        terms = minimum.evidence_terms() if minimum.objective.is_separable or factor > 1 else None
+        if factor > 1:
+            training = replace(
+                training, minimum=retrained(minimum.objective, minimum.weights, schedule, factor)
+            )
         training = _exact(loosened(training, schedule), monitor)
         if self.form != "exact":
             minimum = training.minimum
@@ -109,12 +113,13 @@ class LaplaceInference:
         training = replace(training, minimum=minimum)
         return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)
 
-    def repeated(self, minimum: Minimum, start: Floats, trained: Floats) -> Minimum:
-        """Train again on the `trained` shares of the rows, under the same hyperparameters."""
-        objective = replace(
-            minimum.objective, data=minimum.objective.data.thinned(trained), is_rough=True
-        )
-        return finish(Minimum(objective, start), self.schedule)[0].exact()
+
+def retrained(objective: Objective, start: Floats, schedule: Schedule, factor: float) -> Minimum:
+    """Train with no search, under prior precisions that are so much higher beside the noise's."""
+    objective = replace(
+        objective, prior=objective.prior.sharpened(factor) or objective.prior, is_rough=True
+    )
+    return finish(Minimum(objective, start), schedule)[0].exact()
 
 
 def needs_validation(objective: Objective) -> bool:

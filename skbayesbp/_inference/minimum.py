@@ -15,6 +15,7 @@ from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.redrawing import REDRAWS_PER_ROW, n_redrawn, redrawn_at
 from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_densities, redrawn_rows
@@ -26,6 +27,7 @@ from skbayesbp._terms.networks import log_equivalent_minima
 _MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
+_LEAST_BLUR = 0.02  # the variance of an effect, below which its mode will do
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
 HIDDEN_LEVERAGE = 1.5
@@ -162,6 +164,34 @@ class Minimum:
             data = Dataset(tuple(fit.with_output_variance(rows, factor) for fit, rows in pairs))
         return data
 
+    def blurred(self, data: Dataset) -> Dataset:
+        """Average these rows' energies over their level effects, as in variational inference.
+
+        The mode of an effect that a few classes or counts have set lies far too near to zero.
+        """
+        if not self.objective.network.n_levels or isinstance(
+            self.objective.likelihood, NoiseLikelihood
+        ):
+            return data
+        variances = [fit.level_variance for fit in self.fits]
+        is_needed = (
+            np.concatenate(variances).mean() > _LEAST_BLUR
+            or data.blocks[0].targets.effect_variance is not None
+        )
+        pairs = zip(data.blocks, variances, strict=True)
+        return Dataset(tuple(rows.blurred_by(own) for rows, own in pairs)) if is_needed else data
+
+    @property
+    def _cost_of_blur(self) -> float:
+        """The part of the cost that the posterior's volume also counts."""
+        if self.objective.data.blocks[0].targets.effect_variance is None:
+            return 0.0
+        parts = (
+            fit.targets.counts * fit.targets.effect_variance * (fit.factor**2).sum(axis=1)
+            for fit in self.fits
+        )
+        return sum(float(each.sum()) for each in parts) / 2
+
     def _redrawn(self, fit: RowFits, rows: Rows, n_kept: int) -> Rows:
         if rows.n_completions <= n_kept:
             return rows
@@ -184,6 +214,10 @@ class Minimum:
     @cached_property
     def predictive_likelihood(self) -> Likelihood:
         likelihood, is_separable = self.objective.likelihood, self.objective.is_separable
+        if isinstance(likelihood, NoiseLikelihood) and likelihood.n_mean_outputs > 1:
+            likelihood = likelihood.correlated(
+                concatenate([each.without(1.0).shared_moments for each in self.fits])
+            )
         if not (self.objective.network.learns_features or is_separable):
             return likelihood
 
@@ -273,7 +307,8 @@ class Minimum:
 
     @property
     def _log_posterior_volume(self) -> float:
-        return float(len(self.weights) * np.log(2 * np.pi) - self.curvature.log_determinant) / 2
+        twice = len(self.weights) * np.log(2 * np.pi) - self.curvature.log_determinant
+        return float(twice) / 2 + self._cost_of_blur
 
     @property
     def examined_share(self) -> float:

@@ -13,7 +13,6 @@ from skbayesbp._core.backend import (
     Array,
     Floats,
     add_diagonal,
-    ignoring_false_alarms,
     moved_to,
     single,
     to_numpy,
@@ -192,7 +191,7 @@ class Objective:
     def rounding_error(self, weights: Floats) -> float:
         """Return how far the cost of the rows at hand moves in float32; NaN if it fails."""
         exact = replace(self, others=None)
-        with ignoring_false_alarms():
+        with np.errstate(all="ignore"):
             return abs(replace(exact, data=self.data.rounded).cost(weights) - exact.cost(weights))
 
     def prior_energy(self, weights: Floats) -> float:

@@ -30,6 +30,12 @@ class HeldOut:
     moments: OutputMoments
     log_weights: Floats  # (n, c)
 
+    @property
+    def shared_moments(self) -> OutputMoments:
+        """With each row's count shared out among its completions."""
+        counts = self.moments.targets.counts * np.exp(self.log_weights).reshape(-1, 1)
+        return self.moments._replace(targets=replace(self.moments.targets, counts=counts))
+
     def log_density(self, likelihood: Likelihood) -> Floats:
         logs = likelihood.log_predictive_density(self.moments).reshape(self.log_weights.shape)
         return np.asarray(np.logaddexp.reduce(logs + self.log_weights, axis=1))

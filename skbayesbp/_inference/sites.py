@@ -5,17 +5,16 @@ under their posterior. That is variational inference, and for Gaussian noise it 
 """
 
 from collections.abc import Iterator
-from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood
-from skbayesbp._core.quadrature import hermite_rule
+from skbayesbp._core.quadrature import coarse_rule
 from skbayesbp._inference.row_fits import RowFits
 
 _LEAST_PRECISION = 1e-4  # so that a site's variance is finite; the mean does not depend on it
@@ -39,17 +38,8 @@ class Marginals(NamedTuple):
         )
 
 
-@cache
-def _rule(n_outputs: int) -> tuple[Floats, Floats]:
-    if n_outputs == 1:
-        nodes, weights = hermite_rule(7)
-        return nodes[:, None], weights
-    half = special.ndtri(stats.qmc.Sobol(n_outputs, rng=0).random(8))
-    return np.vstack([half, -half]) / np.sqrt(np.mean(half**2, axis=0)), np.full(16, 1 / 16)
-
-
 def _at_nodes(outputs: Marginals, targets: Targets) -> Iterator[tuple[slice, Floats, Targets]]:
-    nodes, _ = _rule(size := outputs.mean.shape[1])
+    nodes, _ = coarse_rule(size := outputs.mean.shape[1])
     for rows in row_slices(len(outputs.mean), nodes.size * size, budget=2**16):
         points = outputs.mean[rows, None] + np.sqrt(outputs.variance[rows, None]) * nodes
         yield rows, points.reshape(-1, size), targets.map(itemgetter(rows)).repeat(len(nodes))
@@ -66,7 +56,10 @@ def redundancy(likelihood: Likelihood) -> float:
 
 def sites_at(likelihood: Likelihood, targets: Targets, outputs: Marginals) -> Marginals:
     """A row that bends its likelihood more than was to be expected gets that precision instead."""
-    (nodes, weights), (slopes, precisions) = _rule(outputs.mean.shape[1]), np.empty_like(outputs)
+    (nodes, weights), (slopes, precisions) = (
+        coarse_rule(outputs.mean.shape[1]),
+        np.empty_like(outputs),
+    )
     for rows, points, own in _at_nodes(outputs, targets):
         gradients = likelihood.energy_and_gradient(points, own)[1].reshape(-1, *nodes.shape)
         factors = likelihood.fisher_factor(points, own)
@@ -116,7 +109,7 @@ def log_ratio(
 
     As in expectation propagation, a row adds the log of the mean of its likelihood over its site.
     """
-    (nodes, weights), total = _rule(outputs.mean.shape[1]), 0.0
+    (nodes, weights), total = coarse_rule(outputs.mean.shape[1]), 0.0
     for rows, points, own in _at_nodes(outputs, targets):
         mean, variance = (each[rows].repeat(len(nodes), axis=0) for each in sites)
         logs = ((points - mean) ** 2 / variance + np.log(2 * np.pi * variance)).sum(axis=1) / 2

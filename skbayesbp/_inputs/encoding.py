@@ -23,6 +23,7 @@ INPUT_ENCODINGS = ("linear", "quantile", "tempered", "piecewise")
 _NUMBER, _INDICATOR, _LOOKED_UP = -1, -2, -3
 # Indicators start nearly switched off, since most gaps say nothing about the target.
 _INDICATOR_GAIN = 0.1
+_REACH = 0.05  # of the range, which is about how far beyond it a number that levels off can go
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,20 @@ class Encoding:
         ramps = {j: Ramps.of(sample, sample.knots(n_pieces)) for j, sample in samples.items()}
         return self._transformed(kind, {}, self.ramps | ramps)
 
+    def levelling_off(self) -> "Encoding":
+        """Let the numbers, times aside, hardly grow beyond their ordinary range."""
+        assert self.schema.ranges is not None
+        low, high = self.schema.ranges.ordinary
+        numbers = (
+            j for j in self._numbers if j not in self.schema.levels and j not in self.schema.clocks
+        )
+        own = {
+            j: Squash(low[j], high[j], _REACH * (high[j] - low[j]))
+            for j in numbers
+            if np.isfinite(high[j] - low[j])
+        }
+        return replace(self, squashes=self.squashes | own)
+
     def with_knots_of(self, other: "Encoding") -> "Encoding":
         """Return this linear encoding with `other`'s knots, so that its weights carry over."""
         scale = self.scaling.scale
@@ -159,6 +174,12 @@ class Encoding:
         """Which of all the inputs a basis should expand."""
         is_number = self.is_numeric & ~np.isin(self.column, list(self.schema.levels))
         return np.pad(is_number, (0, self.n_inputs - len(self.column)))
+
+    @property
+    def is_trend(self) -> NDArray[np.bool_]:
+        """Which of all the inputs are times that go on, and not round."""
+        going_on = [j for j, clock in self.schema.clocks.items() if clock.kind == "dates"]
+        return self.is_continuous & np.isin(self.input_columns, going_on)
 
     def layout(self) -> InputLayout:
         columns = [name if isinstance(name, str) else f"x{name}" for name in self.schema.names]

@@ -17,17 +17,17 @@ _FEWEST_ROWS = 8
 # Equal rows are often one record, reweighted, so they are held out together. With more copies
 # than this on average, they are independent observations of a few discrete values, and holding
 # out all of them would make a good fit look hopeless.
-_MOST_MEAN_COPIES = 4.0
+MOST_MEAN_COPIES = 4.0
 _MOST_OF_TABLE = 0.005  # the share that one row may hold out; one with more is such a value too
 
 
 def held_out_share(counts: Floats) -> float:
     """Return the share of a distinct row's copies that are held out together."""
-    return min(1.0, _MOST_MEAN_COPIES / float(counts.mean()))
+    return min(1.0, MOST_MEAN_COPIES / float(counts.mean()))
 
 
 def _shares_held_together(copies: Floats) -> Floats:
-    most = max(_MOST_MEAN_COPIES, _MOST_OF_TABLE * copies.sum())
+    most = max(MOST_MEAN_COPIES, _MOST_OF_TABLE * copies.sum())
     return np.minimum(most / copies, held_out_share(copies))
 
 

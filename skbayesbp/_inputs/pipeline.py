@@ -45,7 +45,7 @@ class InputPipeline:
     model: InputModel | None
     region: Region | None  # None in a model from format 1
     groups: Groups | None = None
-    # While it works on some rows: the position of each one's group, or -1. None is -1 for all.
+    # While it works on some rows: the positions of each one's groups, or -1. None is -1 for all.
     group_codes: Integers | None = None
 
     @classmethod
@@ -86,8 +86,7 @@ class InputPipeline:
     @property
     def n_levels(self) -> tuple[int, ...]:
         """How many effects each looked-up column has, and then each factor of the groups."""
-        of_groups = [self.groups.n_effects] * (1 + self.n_factors) if self.groups else []
-        return *self.encoding.lookups.values(), *of_groups
+        return *self.encoding.lookups.values(), *(self.groups.n_effects if self.groups else ())
 
     @property
     def n_factors(self) -> int:
@@ -103,7 +102,8 @@ class InputPipeline:
     def _with_groups(self, inputs: Floats, rows: Integers) -> Floats:
         if self.groups is None:
             return inputs
-        codes = np.full(len(rows), -1) if self.group_codes is None else self.group_codes[rows]
+        new = np.full((len(rows), len(self.groups.groupings)), -1)
+        codes = new if self.group_codes is None else self.group_codes[rows]
         return self.groups.appended(inputs, codes)
 
     def slopes(self, values: Cells, in_inputs: Callable[[Floats], Floats]) -> Floats:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from math import inf
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -18,15 +19,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.user_warnings import OneCall
-from skbayesbp._core.validation import check_flag, check_option, check_positive, random_state_of
+from skbayesbp._core.validation import (
+    Seed,
+    check_flag,
+    check_option,
+    check_positive,
+    random_state_of,
+)
 from skbayesbp._estimators.base import BasePredictor, Supervision, predictions
 from skbayesbp._estimators.callbacks import with_callbacks
 from skbayesbp._estimators.classifier import BaseClassifier
-from skbayesbp._estimators.regressor import BaseRegressor, warn_of_wrong_mean
+from skbayesbp._estimators.doubts import warn_of_poor_fit
+from skbayesbp._estimators.regressor import BaseRegressor
 from skbayesbp._estimators.row_arguments import given, requested
 from skbayesbp._estimators.scores import was_censored
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inputs.folds import Folds
+from skbayesbp._inputs.groups import group_columns
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
 from skbayesbp._meta_estimators.wrappers import (
@@ -157,6 +166,8 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             return asked.folds
         if self.cv is None:
             return Folds() if self.weighting == "stacking" else None
+        if groups is not None and np.ndim(groups) == 2:  # the splitter goes by the first grouping
+            groups = next(iter(group_columns(groups, len(groups)).values())).distinct[1]
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         if groups is not None and isinstance(self.cv, Integral):
             splitter = GroupKFold(self.cv)
@@ -192,7 +203,11 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         by_fit = {fit: float(w) for fit, w in zip(attempts, weights, strict=True) if w}
         kept, own = list(by_fit), weights[weights > 0]
         members = [attempt.member for attempt in kept]
-        self._model = FittedPool(pooled_scores(members, own), calibration, labels)
+        scores = pooled_scores(members, own)
+        if self.weighting == "stacking":
+            skill = table.skill(shares, calibration, members[own.argmax()].scores.skill)
+            scores = replace(scores, skill=skill)
+        self._model = FittedPool(scores, calibration, labels)
         self.estimators_, self.weights_ = [attempt.model for attempt in kept], own
         self.log_evidences_ = np.array([last_step(m).log_evidence_ for m in self.estimators_])
         self.log_evidence_ = float(np.fmax.reduce(self.log_evidences_))
@@ -218,8 +233,8 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         # Members repeat each other.
         for warning in {str(each): each for attempt in kept for each in attempt.warnings}.values():
             supervision.warn(warning)
-        if is_regressor(self) and not supervision.is_member:
-            warn_of_wrong_mean(self, network_of(self.estimator), supervision.warn)
+        if not supervision.is_member:
+            warn_of_poor_fit(self, network_of(self.estimator), supervision.warn)
         return by_fit
 
     def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
@@ -235,6 +250,27 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     @property
     def _methods(self) -> Any:
         return BaseClassifier if is_classifier(self) else BaseRegressor
+
+    @property
+    def noise_correlation_(self) -> Floats:
+        """The members' correlations between the targets' noises, averaged by weight."""
+        check_is_fitted(self)
+        return blend(self.weights_, (last_step(m).noise_correlation_ for m in self.estimators_))
+
+    @property
+    def group_stds_(self) -> dict[str, Any]:
+        """The members' standard deviations between groups, averaged by weight."""
+        check_is_fitted(self)
+        own = [last_step(member).group_stds_ for member in self.estimators_]
+        return {
+            name: np.average(
+                [each[name] for each in own if name in each],
+                axis=0,
+                weights=self.weights_[[name in each for each in own]],
+            )
+            for each in own
+            for name in each
+        }
 
     @property
     def feature_importances_(self) -> Floats:
@@ -293,6 +329,25 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         """
         return self._methods.log_predictive_density(self, X, y, **errors)
 
+    def sample_y(
+        self,
+        X: ArrayLike,
+        n_samples: int = 1,
+        random_state: Seed = 0,
+        noise: bool = True,
+        *,
+        exposure: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Any:
+        """Draw from the mixture; see `BayesianMLPRegressor.sample_y` or the classifier's."""
+        if not is_classifier(self):
+            return self._methods.sample_y(
+                self, X, n_samples, random_state, noise, exposure=exposure, groups=groups
+            )
+        if exposure is not None or not noise:
+            raise ValueError("noise and exposure are for regressors; use sample_proba.")
+        return self._methods.sample_y(self, X, n_samples, random_state, groups=groups)
+
     @available_if(is_regressor)  # type: ignore[untyped-decorator]
     def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Any:
         """Return the slopes of the pooled mean; see `BayesianMLPRegressor.predict_gradient`."""
@@ -348,7 +403,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     predict_distribution = available_if(is_regressor)(BaseRegressor.predict_distribution)
     predict_quantiles = available_if(is_regressor)(BaseRegressor.predict_quantiles)
     predict_interval = available_if(is_regressor)(BaseRegressor.predict_interval)
-    sample_y = available_if(is_regressor)(BaseRegressor.sample_y)
+    sample_proba = available_if(is_classifier)(BaseClassifier.sample_proba)
     predict_proba = available_if(is_classifier)(BaseClassifier.predict_proba)
     predict_log_proba = available_if(is_classifier)(BaseClassifier.predict_log_proba)
     predict_entropy = available_if(is_classifier)(BaseClassifier.predict_entropy)

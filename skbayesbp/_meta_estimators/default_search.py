@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
+
 from skbayesbp._estimators.base import fitted_model
+from skbayesbp._estimators.parameters import specification_of
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._meta_estimators.candidates import (
     Candidate,
@@ -46,11 +49,22 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     # Only held-out rows can weigh a wide network, which has no evidence.
     wide = size.wide_networks if folds else []
     kinds = [size.additive, *size.kernels, *wide]
-    if not (wide and trials.allowed(wide[0])):
+    # A small network forecasts erratically, and random folds would not show it.
+    stand_ins = wide + size.kernels * size.has_trend
+    if not any(trials.allowed(each) for each in stand_ins):
         kinds.append(size.small_network)
+    # Through an exponential, a straight line or a parabola explodes along a column's long tail.
+    tried = trials.allowed(choice.constant) or {}
+    is_exponential = specification_of(clone(trials.network).set_params(**tried)).has_link
+    convex = (
+        [LINEAR | {"input_encoding": "tempered"}] if is_exponential else [LINEAR, *size.quadratics]
+    )
     if not hasattr(trials.network, "hidden_layer_sizes"):
-        kinds = on_bases()
-    wanted = [LINEAR | choice.constant, *(each | choice.noise for each in kinds)]
+        kinds, convex = on_bases(), [LINEAR]
+    wanted = [
+        *(each | choice.constant for each in convex),
+        *(each | choice.noise for each in kinds),
+    ]
     pooled = trials.fit(wanted, "Models") or simplest
     asked = [trials.prefixed(own) for own in map(trials.allowed, wanted) if own is not None]
     candidates = [each for each in trials.candidates if each in pooled or each.params in asked]

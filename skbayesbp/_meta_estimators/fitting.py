@@ -134,7 +134,7 @@ class Fitter:
         # The first fit gives something to predict with, unless a search that holds this one has.
         self.must_finish = supervision.finishes or supervision.deadline == inf
         self.progress = Progress(None if supervision.is_member else "Pool", verbose > 0)
-        self.completers = SharedCompleters(X, fit_params.get("sample_weight"), supervision.warn)
+        self.completers = SharedCompleters(X, y, fit_params.get("sample_weight"), supervision.warn)
         self.attempts: list[Attempt] = []
         self.is_asked_to_stop = False
 
@@ -156,8 +156,9 @@ class Fitter:
             ]
             for done, attempt in enumerate(self._run(jobs), start=1):
                 self.attempts.append(attempt)
-                in_all = f"{len(self.attempts)} fits are done in all"
-                self.progress.show(f"{label}: {done}/{len(jobs)} fits; {in_all}.")
+                self.progress.show(
+                    f"{label}: {done}/{len(jobs)} fits; {len(self.attempts)} fits are done in all."
+                )
                 # The pool cannot predict yet.
                 self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
         n_left = first + len(jobs) - len(self.attempts)

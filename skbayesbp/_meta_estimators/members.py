@@ -10,6 +10,7 @@ from skbayesbp._terms.kernel import METRICS
 
 LINEAR: Settings = {"hidden_layer_sizes": ()}
 ADDITIVE: Settings = LINEAR | {"input_encoding": "piecewise", "prior": "ard"}
+QUADRATIC: Settings = LINEAR | {"input_encoding": "quadratic"}
 KERNEL: Settings = {"kernel": METRICS, "input_encoding": "tempered"}
 _SMALL: Settings = {
     "activation": ("smooth_relu", "gaussian"),
@@ -26,6 +27,7 @@ _BASES = ("radial", "spline", "legendre", "polynomial")
 _MANY_ROWS = 2000  # from which a wide network pays
 _MOST_ROW_PASSES, _PASSES = 5e5, (3, 50)
 _MOST_KERNEL_VALUES, _MOST_KERNEL_OUTPUTS = 300_000, 12  # the first is rows times outputs
+_MOST_RUNS, _MOST_FACTORS = 200, 10  # of a designed experiment
 _MOST_FIRST_WEIGHTS = 400  # of the small network
 _MOST_INPUTS = 300  # for a precision, or ramps, of each
 
@@ -34,16 +36,26 @@ class Size(NamedTuple):
     n_rows: int
     n_inputs: int
     n_outputs: int
+    has_trend: bool
 
     @classmethod
     def of(cls, model: ScoredModel) -> "Size":
         return cls(
-            model.n_distinct_rows, model.inputs.encoding.n_inputs, model.likelihood.n_outputs
+            model.n_distinct_rows,
+            model.inputs.encoding.n_inputs,
+            model.likelihood.n_outputs,
+            bool(model.inputs.encoding.is_trend.any()),
         )
 
     @property
     def additive(self) -> Settings:
         return ADDITIVE if self.n_inputs * self.n_outputs <= _MOST_INPUTS else LINEAR
+
+    @property
+    def quadratics(self) -> list[Settings]:
+        return [QUADRATIC] * (
+            self.n_rows <= _MOST_RUNS and self.n_inputs <= _MOST_FACTORS and not self.has_trend
+        )
 
     @property
     def kernels(self) -> list[Settings]:

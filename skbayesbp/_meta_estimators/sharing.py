@@ -9,14 +9,15 @@ from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_weights
 from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._inputs.tables import as_table
+from skbayesbp._inputs.weights import weight_of_one
 from skbayesbp._meta_estimators.wrappers import network_of
 
 
 class SharedCompleters:
     """Members behind transformers fit their own, and the common seed makes those alike."""
 
-    def __init__(self, X: Any, sample_weight: Any, warn: Warn) -> None:
-        self.X, self.sample_weight, self.warn = X, sample_weight, warn
+    def __init__(self, X: Any, y: Any, sample_weight: Any, warn: Warn) -> None:
+        self.X, self.y, self.sample_weight, self.warn = X, y, sample_weight, warn
         self._by_settings: dict[str, FrozenEstimator | None] = {}
 
     def completer_for(self, model: Any) -> FrozenEstimator | None:
@@ -34,6 +35,7 @@ class SharedCompleters:
         try:
             table = as_table(self.X)
             weights = check_weights(self.sample_weight, table.shape[0])
+            weights = weights / weight_of_one(table, self.y, weights)
             fitted, _ = read_training_table(table, weights, completer, categorical, self.warn)
             return FrozenEstimator(fitted)
         except (TypeError, ValueError):

@@ -13,7 +13,7 @@ from skbayesbp._estimators.network import BaseNetwork
 
 
 def is_pool(model: Any) -> bool:
-    return isinstance(model, BasePredictor) and not isinstance(model, BaseNetwork)
+    return isinstance(model, BasePredictor) and hasattr(model, "estimator")
 
 
 def layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -24,6 +24,8 @@ def layers(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield from layers(last, f"{prefix}{name}__")
     elif is_pool(model):
         yield from layers(model.estimator, f"{prefix}estimator__")
+    elif isinstance(model, BasePredictor) and not isinstance(model, BaseNetwork):
+        raise TypeError("A distilled model only predicts. Use the model that taught it.")
     elif not isinstance(model, BaseNetwork):
         raise TypeError(
             f"Expected an estimator from skbayesbp, or a Pipeline that ends in one; got {model!r}."
@@ -53,7 +55,7 @@ def best_network(model: Any) -> Any:
     """Return a fitted model's network; in a pool, the best by evidence of any with weights."""
     model = unwrapped(model)[0]
     if not is_pool(model):
-        return model
+        return network_of(model)
     others = fitted_model(model).network, getattr(model, "best_estimator_", None)
     networks = [best_network(each) for each in (*model.estimators_, *others) if each is not None]
     # The members come first, unless none has weights.

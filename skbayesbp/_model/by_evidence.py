@@ -1,7 +1,6 @@
 """Fit a network whose weights are few enough for one Gaussian: build it, and train it."""
 
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
+from skbayesbp._model.cross_check import FEWEST_ROWS, CrossCheck
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.sampling import Sampled
@@ -27,9 +27,7 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen, Validation
 from skbayesbp._solvers import LAYERWISE
 
-# Leave-one-out flatters a network that has this many rows or fewer for each weight that it tunes,
-# and its error bars are narrow once the weights that the rows determine pass this share of them.
-_ROWS_PER_WEIGHT, _MOST_DETERMINED, _FEWEST_ROWS_TO_CHECK = 50, 0.25, 200
+_ROWS_PER_WEIGHT = 50  # with fewer, leave-one-out flatters a network
 _N_CHECKED_FOLDS = 2
 
 
@@ -61,9 +59,7 @@ def fit_by_evidence(
 
     is_flexible = network.learns_features and len(data) < _ROWS_PER_WEIGHT * network.n_weights
     fold = validation.fold_for(is_flexible=is_flexible or sampler is not None)
-    is_blind = (
-        needs_validation(objective) and sampler is None and len(data) >= _FEWEST_ROWS_TO_CHECK
-    )
+    is_blind = needs_validation(objective) and sampler is None and len(data) >= FEWEST_ROWS
     fold, unseen = 0 if fold is None and is_blind else fold, list[Unseen]()
 
     def sampled(minimum: Minimum) -> Sampled:
@@ -71,31 +67,35 @@ def fit_by_evidence(
         seed = random_state_of(specification.random_state).randint(2**31)
         return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
-    def judge(fold: int | None, minimum: Minimum) -> None:
+    def judged(fold: int | None, minimum: Minimum) -> Unseen:
         shares = validation.shares(fold)[order]
         rows = np.flatnonzero(shares * minimum.is_scored)
         if sampler is not None and fold is not None:
             chains = sampled(minimum)
-            unseen.append(
-                Unseen.of(
-                    targets, order[rows], chains.likelihood, chains.held_out(rows), shares[rows]
-                )
+            return Unseen.of(
+                targets, order[rows], chains.likelihood, chains.held_out(rows), shares[rows]
             )
-            return
         blocks = minimum.held_out(rows, validation.deal.left_out[order][rows] * (fold is None))
         own = Unseen.of(targets, order[rows], minimum.predictive_likelihood, blocks, shares[rows])
-        unseen.append(replace(own, calibration=setting.calibration(minimum)))
+        return replace(own, calibration=setting.calibration(minimum))
 
+    folds = validation.deal.trained[:, order]
+    check = CrossCheck(folds[:_N_CHECKED_FOLDS], start, specification.schedule, judged)
+    is_alone = fold is None and sampler is None and not validation.asked
     with blas_threads_for(network.n_weights):
         with report.explaining_failures():
-            trained = None if fold is None else validation.deal.trained[fold][order]
-            result = inference.fit(objective, start, monitor, trained, partial(judge, fold))
+            result = inference.fit(
+                objective,
+                start,
+                monitor,
+                None if fold is None else folds[fold],
+                lambda minimum: unseen.append(judged(fold, minimum)),
+                lambda minimum: (
+                    check.tightening(minimum) if is_alone and not monitor.is_stopped else 1.0
+                ),
+            )
             minimum = result.training.minimum
-            if fold is None and validation.asked:
-                judge(None, minimum)
-            elif fold is None and sampler is None and _may_have_fitted_noise(minimum, monitor):
-                for each, shares in enumerate(validation.deal.trained[:_N_CHECKED_FOLDS, order]):
-                    judge(each, inference.repeated(minimum, start, shares))
+            unseen += [judged(None, minimum)] if fold is None and validation.asked else check.unseen
         # A pool calibrates its members together.
         checked = (
             UNCALIBRATED if validation.asked or not unseen else validation.calibration(*unseen)
@@ -105,21 +105,6 @@ def fit_by_evidence(
         if sampler is None or monitor.is_stopped:
             return fit
         return sampled(minimum).fit(fit, cast(FittedModel, fit.model))
-
-
-def _may_have_fitted_noise(minimum: Minimum, monitor: Monitor) -> bool:
-    objective = minimum.objective
-    n_rows, network = len(objective.data), objective.network
-    is_many = minimum.n_determined_in_layers > _MOST_DETERMINED * n_rows * network.n_mean_outputs
-    is_free = objective.prior.has_free_scale and not monitor.is_stopped
-    is_plain = network.kept is None and not network.n_noise_outputs  # and so as it started
-    return (
-        network.learns_features
-        and is_many
-        and is_free
-        and is_plain
-        and n_rows >= _FEWEST_ROWS_TO_CHECK
-    )
 
 
 def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:

@@ -19,6 +19,7 @@ from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import Fit, Predictor, RowScores, ScoredModel
 from skbayesbp._model.importances import MOST_ROWS, importances
 from skbayesbp._model.report import of_groups, of_noise
+from skbayesbp._model.skill import Skill
 from skbayesbp._model.validation import HeldOutRows, Unseen, Validation
 from skbayesbp._posteriors.base import Posterior
 
@@ -65,6 +66,7 @@ class FilledRows:
     def unseen(
         self, rows: Integers, likelihood: Likelihood, block: HeldOut, shares: Floats | float = 1.0
     ) -> Unseen:
+        likelihood = likelihood.correlated(block.moments)
         return Unseen.of(self.validation.targets, rows, likelihood, [block], shares)
 
     def predictor(
@@ -90,7 +92,10 @@ class FilledRows:
         log_density = np.full(len(self.inputs), np.nan)
         log_density[unseen.rows] = unseen.log_density()
         check = FitCheck.of(unseen, targets.support)
-        scores = RowScores(targets.merged.spread(log_density), targets.merged.shares(), True, check)
+        skill = Skill.of(unseen, self.pipeline.encoding, lambda: self.inputs[unseen.rows])
+        scores = RowScores(
+            targets.merged.spread(log_density), targets.merged.shares(), True, check, skill
+        )
         model = ScoredModel(
             **vars(predictor), scores=scores, n_distinct_rows=len(self.inputs), concerns=[]
         )

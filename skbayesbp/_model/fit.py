@@ -1,5 +1,7 @@
 """Encode a table, and hand it to the fit that its specification calls for."""
 
+from dataclasses import replace
+
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._families.targets import Observations
 from skbayesbp._inference.monitor import Monitor
@@ -35,11 +37,11 @@ def fit_model(
         else (last.target, last.checkpoint.likelihood if last.checkpoint.is_alive else None)
     )
     targets = specification.task.encode(table.cells, observed, resumed)
+    if observed.groups is not None:  # rows of known groups cannot show what new groups need
+        targets = replace(targets, calibration_kind=None)
     encoding = _encoding(specification, table, targets.merged, last)
-    architecture, validation = (
-        specification.architecture,
-        Validation.of(hold_out, targets, observed.weights),
-    )
+    architecture, has_trend = specification.architecture, bool(encoding.is_trend.any())
+    validation = Validation.of(hold_out, targets, observed.weights, has_trend=has_trend)
     has_weights = isinstance(architecture, HiddenLayers | FixedBasis)
     inputs = (InputPipeline if has_weights else FilledPipeline).of(encoding, table, targets.merged)
     # A wide network's embedding of a group can give it any slopes.
@@ -71,6 +73,8 @@ def _encoding(
         directions=directions_of(specification.monotonic_cst, table.schema),
     )
     kind = specification.input_encoding
+    if kind != "linear" and specification.has_link:  # whose exponential would explode there
+        linear = linear.levelling_off()
     if last is None or not last.checkpoint.is_alive:
         return linear.with_knots(kind, table.cells, merged)
     if last.inputs.encoding.kind != kind:

@@ -11,6 +11,7 @@ from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.sketch import Sketch
+from skbayesbp._model.skill import Skill
 from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._posteriors.base import Posterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
@@ -36,6 +37,7 @@ class RowScores:
     counts: Floats
     is_normalized: bool  # whether the prior is, as comparing evidences needs
     check: FitCheck | None  # of numeric targets
+    skill: Skill | None = None
 
     @property
     def mean_log_density(self) -> float:

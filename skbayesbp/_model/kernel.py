@@ -95,6 +95,11 @@ def fit_kernel(
         "converged": not monitor.is_stopped,
     }
     unseen = replace(rows.unseen(everyone, fit.likelihood, left_out), calibration=calibration)
+    if (
+        validation.deal.left_out < 1
+    ).any():  # a fit is judged with only some of many copies left out
+        figures["loo_log_density"] = targets.merged.spread(unseen.log_density())
+        unseen = replace(unseen, blocks=[fits.without(validation.deal.left_out[:, None])])
     return rows.fit(fit.posterior, unseen, figures, record)
 
 
@@ -109,7 +114,9 @@ def _as_observations(rows: FilledRows, shares: Floats) -> Targets:
 
 def _prior(layer: InfiniteLayer, rows: FilledRows, columns: Integers) -> KernelPrior:
     pipeline = rows.pipeline
-    features = KernelFeatures.of(rows.inputs[:_MOST_SAMPLED_ROWS], pipeline.encoding.is_continuous)
+    # Ramps end with the rows. Without them, a trend goes on, and the layers return to their prior.
+    has_ramps = pipeline.encoding.is_continuous & ~pipeline.encoding.is_trend
+    features = KernelFeatures.of(rows.inputs[:_MOST_SAMPLED_ROWS], has_ramps)
     sizes = [*pipeline.level_terms.values()]
     terms = np.arange(len(sizes)).repeat(sizes)
     levels = Levels(pipeline.n_levels, pipeline.n_factors)

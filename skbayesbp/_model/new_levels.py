@@ -29,9 +29,10 @@ class NewLevels:
         levels, ones = pipeline.encoding.schema.levels, np.ones(len(cells))
         terms = [(cells[:, j] - len(levels[j]), ones) for j in pipeline.encoding.lookups]
         if (groups := pipeline.groups) is not None:
-            codes = -ones if group_codes is None else group_codes
-            new = np.where(codes < 0, np.nan, codes - len(groups.levels))
-            terms += [(new, each) for each in (ones, *pipeline.average(cells, groups.factors).T)]
+            codes = -ones[:, None] if group_codes is None else group_codes
+            new = np.where(codes < 0, np.nan, codes - groups.n_known).T
+            terms += [(each, ones) for each in new]
+            terms += [(new[-1], each) for each in pipeline.average(cells, groups.factors).T]
         columns = []
         for (positions, factors), std in zip(terms, stds.tolist(), strict=True):
             gaps = np.isnan(positions)

@@ -19,7 +19,6 @@ from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.noise import NumericLikelihood
-from skbayesbp._inputs.groups import group_column
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.cells import Cells, chunks_of
@@ -37,6 +36,9 @@ _SERIES_DIVERGES = (
     "order outweighs that of the first. Those rows are expanded to the first order. To go beyond "
     "it, fit with inference='mcmc'."
 )
+
+# Gives draws of class probabilities at some inputs, whose outputs may have further shifts.
+Sampler = Callable[[Floats, Floats | None], Floats]
 
 
 class Predictions(Protocol):
@@ -88,6 +90,9 @@ class ClassPredictions(Predictions, Protocol):
 
     def spread(self) -> ClassSpread: ...
 
+    def sample(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        """Return (n, n_classes, n_samples) probabilities; new levels and groups get effects."""
+
     def second_order_proba(self) -> Floats:
         """Return the probabilities' posterior means by a Taylor series."""
 
@@ -107,10 +112,8 @@ class _AtRows:
             return self
         if (known := self.pipeline.groups) is None:
             raise ValueError("This model was fitted with no groups. Pass them to fit as well.")
-        codes = known.codes(group_column(groups, len(self.cells)), self.warn)
-        pipeline = replace(
-            self.pipeline, group_codes=np.where(codes < len(known.levels), codes, -1)
-        )
+        codes = known.codes(groups, len(self.cells), self.warn)
+        pipeline = replace(self.pipeline, group_codes=np.where(codes < known.n_known, codes, -1))
         return replace(self, pipeline=pipeline, group_codes=codes)
 
     def novelty(self) -> Floats:
@@ -132,6 +135,14 @@ class _AtRows:
             if not holds.all():
                 self.warn(UserWarning(_SERIES_DIVERGES))
         return mean, covariance
+
+    def _require_room_to_sample(self, n_samples: int, n_outputs: int) -> None:
+        n_rows, size = len(self.cells), self.posterior.n_dimensions
+        require_memory(
+            3 * n_samples * (n_rows * n_outputs + size),
+            f"Drawing {n_samples:,} samples at {n_rows:,} rows",
+            "Ask for fewer samples or rows at a time.",
+        )
 
     def _of_filled_rows(self, function: Callable[[Floats], Floats]) -> Floats:
         chunks = chunks_of(self.cells, None, self.pipeline.encoding.n_inputs)
@@ -187,7 +198,7 @@ class NetworkNumbers(_AtRows):
         return covariance
 
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
-        self._require_room_to_sample(n_samples)
+        self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         size = self.posterior.n_dimensions
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
         samples, of_new_levels, start = [], self._new_levels.shifts(n_samples, random), 0
@@ -226,14 +237,6 @@ class NetworkNumbers(_AtRows):
                 f"The prediction for {row_name(self.table, overflowing[0])} is an exponential too "
                 f"large for float64. {cell}"
             )
-
-    def _require_room_to_sample(self, n_samples: int) -> None:
-        n_rows, size = len(self.cells), self.posterior.n_dimensions
-        require_memory(
-            3 * n_samples * (n_rows * self.likelihood.n_mean_outputs + size),
-            f"Drawing {n_samples:,} samples at {n_rows:,} rows",
-            "Ask for fewer samples or rows at a time.",
-        )
 
     @property
     def _new_levels(self) -> NewLevels:
@@ -334,17 +337,38 @@ class NetworkClasses(_AtRows):
         return ClassSpread(proba, variance, np.zeros_like(proba), aleatoric)
 
     def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
-        proba = self.pipeline.average(self.cells, self._sampler(n_samples, random))
-        far, share, rates = self._ignorance()
+        return self._drawn(self._sampler(n_samples, random), None)
+
+    def sample(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        size, stds = self.likelihood.n_mean_outputs, self.posterior.new_level_stds
+        self._require_room_to_sample(n_samples, size + 1)
+        new = NewLevels.of(self.pipeline, self.cells, self.group_codes, stds, size)
+        return self._drawn(self._sampler(n_samples, random), new.shifts(n_samples, random))
+
+    def _drawn(self, sampler: Sampler, shifts: Floats | None) -> Floats:
+        parts, start = [], 0
+        for inputs, segments in self.pipeline.chunks(self.cells):
+            own = slice(start, start := start + len(segments.sizes))
+            parts.append(
+                segments.mean(
+                    sampler(inputs, None if shifts is None else segments.repeat(shifts[own]))
+                )
+            )
+        proba, (far, share, rates) = np.concatenate(parts), self._ignorance()
         proba[far] += share[..., None] * (np.reshape(rates, (-1, 1)) - proba[far])
         return proba
 
-    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Callable[[Floats], Floats]:
-        posterior, likelihood = self.posterior, self.likelihood
+    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Sampler:
+        posterior = self.posterior
         draws = random.standard_normal((n_samples, posterior.n_dimensions))
-        return lambda inputs: likelihood.proba_shifted(
-            posterior.mean(inputs), posterior.shifts(inputs, draws)
-        )
+
+        def proba(inputs: Floats, of_new_levels: Floats | None) -> Floats:
+            shifts = posterior.shifts(inputs, draws)
+            if of_new_levels is not None:
+                shifts[:, : of_new_levels.shape[1]] += of_new_levels
+            return self.likelihood.proba_shifted(posterior.mean(inputs), shifts)
+
+        return proba
 
     def second_order_proba(self) -> Floats:
         likelihood = self.likelihood.expanded()

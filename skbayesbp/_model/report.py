@@ -136,13 +136,17 @@ def of_training(
     return figures
 
 
+def link_units(target: Any) -> Floats:
+    """Return what an output of 1 is, in the units of y or of its link."""
+    is_scaled = isinstance(getattr(target, "inner", target), Reals)
+    return np.asarray(target.scaling.scale) if is_scaled else np.ones(1)
+
+
 def of_groups(model: Predictor) -> dict[str, Any]:
     """Return each term's standard deviation between groups, in the units of the targets' link."""
     if (groups := model.inputs.groups) is None:
         return {}
-    stds, target = model.posterior.new_level_stds[-1 - groups.n_factors :], model.target
-    is_scaled = isinstance(getattr(target, "inner", target), Reals)
-    scale = target.scaling.scale if is_scaled else np.ones(1)
+    stds, scale = model.posterior.new_level_stds[-len(groups.n_effects) :], link_units(model.target)
     terms = groups.terms(model.inputs.encoding.layout().names)
     lasts = np.cumsum([*terms.values()]) - 1
     return {

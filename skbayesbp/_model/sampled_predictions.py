@@ -1,6 +1,6 @@
 """Predictions that are a mixture over the draws of Markov chains."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.noise import NoiseLikelihood
-from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers, sampled_rows
+from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers, Sampler, sampled_rows
 from skbayesbp._posteriors.sampled import SampledPosterior, factors_of
 from skbayesbp.distributions._law import Law, OutputLaw
 from skbayesbp.distributions._mixtures import OverDraws, over_completions
@@ -51,7 +51,7 @@ class SampledNumbers(NetworkNumbers):
         return covariance
 
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
-        self._require_room_to_sample(n_samples)
+        self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         chosen = random.randint(len(self.constants), size=n_samples)
         of_new_levels, start = self._new_levels.shifts(n_samples, random), 0
         samples = np.empty((len(self.cells), self.target.n_targets, n_samples))
@@ -114,11 +114,18 @@ class SampledClasses(NetworkClasses):
         """The draws need no series."""
         return np.exp(self.log_proba())
 
-    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Callable[[Floats], Floats]:
+    def _sampler(self, n_samples: int, random: np.random.RandomState) -> Sampler:
         chosen = random.randint(len(self.constants), size=n_samples)
-        known = replace(self.posterior, level_variances=0 * self.posterior.level_variances)
-        logs = replace(self, posterior=known)._logs_of_draws
-        return lambda inputs: np.exp(np.concatenate([each[..., chosen] for each in logs(inputs)]))
+        likelihoods = [cast(Categorical, self.likelihood.given(self.constants[s])) for s in chosen]
+
+        def proba(inputs: Floats, of_new_levels: Floats | None) -> Floats:
+            outputs = self.posterior.outputs(inputs)[..., chosen]
+            if of_new_levels is not None:
+                outputs[:, : of_new_levels.shape[1]] += of_new_levels
+            each = (own.log_proba_given(outputs[..., s]) for s, own in enumerate(likelihoods))
+            return np.exp(np.stack(list(each), axis=2))
+
+        return proba
 
     def _log_proba_at(self, inputs: Floats) -> Floats:
         logs = [logsumexp(each, axis=2) for each in self._logs_of_draws(inputs)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers, to_numpy
+from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.memory import require_memory
 from skbayesbp._families.calibration import UNCALIBRATED
@@ -44,6 +45,11 @@ class Sampled:
             f"Keeping {n_draws:,} draws of {size:,} weights",
             "Ask MCMC for fewer n_draws, and for more max_steps between them.",
         )
+        if (data := minimum.objective.data).blocks[0].targets.effect_variance is not None:
+            exact = Dataset(tuple(rows.blurred_by(None) for rows in data.blocks))
+            minimum = Minimum(
+                replace(minimum.objective, data=exact), minimum.weights, minimum.curvature
+            )
         chains = run_chains(settings, minimum, random, monitor)
         draws = SampledPosterior(minimum.objective.network, chains.weights, chains.level_variances)
         return cls(minimum, draws, chains.constants, settings.n_chains)

@@ -24,6 +24,7 @@ from skbayesbp._model.architectures import Structure
 from skbayesbp._model.fit_check import MOST_CHECKED_ROWS, FitCheck
 from skbayesbp._model.fitted import Fit, FittedModel, Predictor, RowScores
 from skbayesbp._model.importances import MOST_ROWS, importances
+from skbayesbp._model.skill import Skill
 from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen
 from skbayesbp._posteriors.gaussian import GaussianPosterior
@@ -110,7 +111,7 @@ class Setting:
                 merged.spread(minimum.held_out_log_density + self._log_jacobians),
                 merged.shares(),
                 self.specification.prior.is_normalized,
-                self._checked(minimum),
+                *self._checked(minimum, calibration),
             ),
             checkpoint=result.checkpoint,
             prior_precision=objective.prior.precision_diagonal(minimum.weights),
@@ -146,13 +147,21 @@ class Setting:
     def _log_jacobians(self) -> Floats:
         return self.targets.row_log_jacobians[self.order]
 
-    def _checked(self, minimum: Minimum) -> FitCheck | None:
-        if self.targets.numbers is None:
-            return None
+    def _checked(
+        self, minimum: Minimum, calibration: Calibration
+    ) -> tuple[FitCheck | None, Skill | None]:
         rows = np.flatnonzero((self.order < MOST_CHECKED_ROWS) & minimum.is_scored)  # as if random
         shares = np.full(len(rows), held_out_share(self.targets.merged.counts))
         blocks = minimum.held_out(rows, shares)
-        return FitCheck.of(
-            Unseen.of(self.targets, self.order[rows], minimum.predictive_likelihood, blocks),
-            self.targets.support,
-        )
+        unseen = Unseen.of(self.targets, self.order[rows], minimum.predictive_likelihood, blocks)
+
+        def inputs() -> Floats:
+            chunks = self.data.chunks(self.data.first_input.shape[1])
+            parts, start = [], 0
+            for own in (to_numpy(chunk.inputs[:: chunk.n_completions]) for chunk in chunks):
+                parts.append(own[rows[(start <= rows) & (rows < start + len(own))] - start])
+                start += len(own)
+            return np.concatenate(parts)
+
+        skill = Skill.of(replace(unseen, calibration=calibration), self.inputs.encoding, inputs)
+        return FitCheck.of(unseen, self.targets.support), skill

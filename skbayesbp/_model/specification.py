@@ -35,6 +35,10 @@ class Specification:
     reference: Array  # shows the device
     random_state: Seed
 
+    @property
+    def has_link(self) -> bool:
+        return bool(self.task.traits & {Trait.LOG_TARGET, Trait.COUNTS, Trait.BOUNDED_TARGET})
+
     def __post_init__(self) -> None:
         check_layers(getattr(self.architecture, "sizes", ()), self.reference)
         fixed = self.prior_precision

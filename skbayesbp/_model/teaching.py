@@ -18,6 +18,7 @@ _MADE_UP_PER_ROW, _MADE_UP_ROWS = 12, (8000, 100_000)
 _N_WITH_VARIANCE, _N_CHECKED = 6000, 1000
 _N_NEIGHBOURS, _MARGIN = 10, 1.0  # the second is in standard deviations
 _N_ROUNDS, _MANY_ROWS, _MOST_WITH_WAVES = 10, 2000, 16
+_SHARE_OF_FORECASTS = 0.2
 _SAY_OF_VARIANCE = 0.03  # beside that of the mean
 
 
@@ -35,8 +36,6 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     box += np.outer([-_MARGIN, _MARGIN], encoding.is_continuous)
     inputs[:, :size] = inputs[:, :size].clip(*box)
 
-    effects = kernel.effects(kernel.levels.lookup(sites))
-    information = (effects**2).T @ (kernel.variances[:, EFFECTS] / teacher.site_variances)
     student = StudentPosterior(
         kernel,
         box,
@@ -45,7 +44,7 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
         np.zeros(n_outputs),
         teacher.straight_weights,
         teacher.level_weights,
-        np.pad(1 / (1 + information), [(0, 1), (0, 0)]),
+        teacher.level_shares,
         np.zeros((n_outputs, 0, 0)),
         reach,
     )
@@ -104,8 +103,9 @@ def _variances(
 
     distinct, places = np.unique(sources, return_inverse=True)
     seen = beside_levels(teacher.inputs[distinct])
-    left_out = seen / (1 - seen / teacher.site_variances[distinct]).clip(1e-9)
-    return np.maximum(beside_levels(inputs), left_out[places])
+    of_one = teacher.site_variances * (1 if teacher.counts is None else teacher.counts.clip(1))
+    left_out = seen / (1 - seen / of_one[distinct]).clip(1e-9)
+    return np.asarray(np.maximum(beside_levels(inputs), left_out[places]))
 
 
 def _made_up(
@@ -123,6 +123,11 @@ def _made_up(
     inputs[:, :size][is_taken] = sites[random.integers(len(sites), size=n_rows), :size][is_taken]
     is_moved = (kinds > 0.95) & _some_columns(encoding, n_rows, random) & encoding.is_continuous
     inputs[:, :size][is_moved] += random.normal(0, _MARGIN, is_moved.sum())
+    if len(trends := np.flatnonzero(encoding.is_trend)):  # most questions are about the future
+        later = np.flatnonzero(abs(kinds[:, 0] - 0.5) < _SHARE_OF_FORECASTS / 2)[:, None]
+        inputs[later, trends] = (
+            sites[:, trends].max(axis=0) + _MARGIN * random.random(later.shape) ** 2
+        )
     return inputs
 
 

@@ -62,6 +62,16 @@ class Unseen:
             law = self.target.law(self.likelihood, block.moments[:2], calibration, exposure)
             yield own, over_completions(law, segments)
 
+    def errors(self) -> Floats:
+        """Return the (n, m) errors of the mean; m is 0 for classes."""
+        if (numbers := self.numbers) is None:
+            return np.zeros((len(self.rows), 0))
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = numbers.y - np.concatenate([law.mean for _, law in self.laws()])
+        if numbers.censoring is not None:  # an error is known only where it crosses the limit
+            errors = np.where(numbers.censoring * errors < 0, 0.0, errors)
+        return np.asarray(errors if numbers.gaps is None else np.where(numbers.gaps, 0.0, errors))
+
     def log_density(self, added: Calibration = UNCALIBRATED) -> Floats:
         if self.numbers is None:
             return log_densities(self.likelihood.under(self.calibration.then(added)), self.blocks)
@@ -72,7 +82,7 @@ class Unseen:
                 )
                 for own, law in self.laws(added)
             ]
-        return np.concatenate(logs)
+        return np.concatenate(logs) + self.numbers.log_gap_widths
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,8 @@ class Reading:
         residuals = np.concatenate(
             [(own.y - law.mean) / sum(law.variances) ** 0.5 for own, law in laws]
         )
+        if laws[0][0].gaps is not None:
+            residuals[np.concatenate([own.gaps for own, _ in laws])] = np.nan
         y = np.concatenate([own.y[:, 0] for own, _ in laws])
         if support and not support.is_whole:
             logs = np.where(np.isin(y, (0.0, 1.0)) & ~np.isin(y, support.heaps), np.nan, logs)
@@ -116,6 +128,7 @@ class HeldOutRows:
     fold: int = 0
     n_folds_needed: int = 1  # for this fit and its copies to have held out enough rows
     reading: Reading | None = None  # of numeric targets, if it was asked for
+    has_trend: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,11 +138,14 @@ class Validation:
     targets: EncodedTargets
     deal: Deal
     asked: HoldOut | None  # by a pool
+    has_trend: bool  # so that new rows will lie beyond these, where error bars must not narrow
 
     @classmethod
-    def of(cls, asked: HoldOut | None, targets: EncodedTargets, weights: Floats) -> "Validation":
+    def of(
+        cls, asked: HoldOut | None, targets: EncodedTargets, weights: Floats, *, has_trend: bool
+    ) -> "Validation":
         folds = asked.folds if asked else Folds()
-        return cls(targets, folds.deal(targets.merged, weights, targets.strata), asked)
+        return cls(targets, folds.deal(targets.merged, weights, targets.strata), asked, has_trend)
 
     def fold_for(self, *, is_flexible: bool) -> int | None:
         """Return the fold that a pool needs held out, or None if leave-one-out will do."""
@@ -161,6 +177,7 @@ class Validation:
         return fitted_calibration(
             lambda trial: float(counts @ np.concatenate([p.log_density(trial) for p in parts])),
             kind,
+            may_narrow=not self.has_trend,
         )
 
     def record(self, unseen: Unseen, fold: int | None = None) -> HeldOutRows | None:
@@ -168,26 +185,21 @@ class Validation:
         if self.asked is None:
             return None
         targets, rows, log_density = self.targets, unseen.rows, unseen.log_density()
-        errors, reading = np.zeros((len(rows), 0)), None
-        if (numbers := unseen.numbers) is not None:
+        reading = None
+        if unseen.numbers is not None and self.asked.is_read:
             with np.errstate(over="ignore", invalid="ignore"):
-                laws = list(unseen.laws())
-                errors = numbers.y - np.concatenate([law.mean for _, law in laws])
-                reading = (
-                    Reading.of(targets.support, laws, log_density) if self.asked.is_read else None
-                )
-            if numbers.censoring is not None:  # an error is known only where it crosses the limit
-                errors = np.where(numbers.censoring * errors < 0, 0.0, errors)
+                reading = Reading.of(targets.support, list(unseen.laws()), log_density)
         return HeldOutRows(
             targets.merged.index[rows],
             unseen.counts,
             self.deal.is_new[rows],
             targets.strata[rows],
             log_density,
-            errors,
+            unseen.errors(),
             unseen,
             targets.calibration_kind,
             fold or 0,
             1 if fold is None else self.deal.n_needed,
             reading,
+            self.has_trend,
         )

@@ -12,6 +12,7 @@ from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import random_state_of
+from skbayesbp._families.calibration import UNCALIBRATED
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.heteroscedastic import VaryingNoise
 from skbayesbp._inference.last_layer import last_layer_posterior
@@ -101,9 +102,13 @@ def fit_wide(
     figures |= of_outputs(np.vstack(weights) / len(start), biases.mean(axis=(0, 1)))
     shares = np.array([validation.shares(fold) for fold in range(len(start))])
     unseen = _out_of_fold(posterior, likelihood, rows, shares)
-    calibration = validation.calibration(unseen)
+    calibration = UNCALIBRATED if monitor.is_stopped else validation.calibration(unseen)
     record = validation.record(replace(unseen, calibration=calibration))
     unseen = _out_of_fold(posterior, likelihood, rows, deal.held)
+    # The spread among the known levels needs no correction.
+    posterior = replace(
+        posterior, new_level_stds=posterior.new_level_stds / calibration.function_scale
+    )
     return rows.fit(posterior, replace(unseen, calibration=calibration), figures, record)
 
 

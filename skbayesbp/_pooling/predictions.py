@@ -76,6 +76,9 @@ class PooledClasses(_Pooled[ClassPredictions]):
         logs = (member.log_proba() for member in self.members())
         return np.minimum(blend_logs(self.weights, logs), 0.0)
 
+    def sample(self, n_samples: int, random: np.random.RandomState) -> Floats:
+        return self._drawn(lambda each, *given: each.sample(*given), n_samples, random)
+
     def spread(self) -> ClassSpread:
         own = [member.spread() for member in self.members()]
         mean = ClassSpread(*(blend(self.weights, parts) for parts in zip(*own, strict=True)))

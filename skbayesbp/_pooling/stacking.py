@@ -11,6 +11,7 @@ from scipy import optimize, special
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration, fitted_calibration
 from skbayesbp._inputs.folds import ENOUGH_ROWS
+from skbayesbp._model.skill import Skill
 from skbayesbp._model.validation import HeldOutRows, Reading
 from skbayesbp._pooling.weighting import without_negligible
 from skbayesbp.distributions._mixtures import blend, blend_logs
@@ -79,7 +80,8 @@ class HeldOutTable:
         def log_likelihood(trial: Calibration) -> float:
             return float(counts @ blend_logs(weights, self.log_densities(trial)))
 
-        return fitted_calibration(log_likelihood, min(map(str, kinds)))
+        has_trend = self.bags[0][0].record.has_trend
+        return fitted_calibration(log_likelihood, min(map(str, kinds)), may_narrow=not has_trend)
 
     def log_densities(self, calibration: Calibration = UNCALIBRATED) -> Floats:
         """Return an (n_bags, n_rows) array."""
@@ -101,6 +103,17 @@ class HeldOutTable:
                     total, each.places, each.record.errors[each.entries] * each.shares[:, None]
                 )
             yield np.where(np.isfinite(total), total, _LARGEST_ERROR**2)
+
+    def skill(self, weights: Floats, calibration: Calibration, own: Skill | None) -> Skill | None:
+        """Return the pool's, given its heaviest member's `own`, if all its fits show their rows."""
+        parts = [
+            (each.record.unseen, each.entries, each.places, weight * each.shares)
+            for weight, bag in zip(weights, self.bags, strict=True)
+            for each in bag
+            if each.record.unseen is not None
+        ]
+        is_whole = len(parts) == sum(map(len, self.bags))
+        return own.pooled(parts, self.counts, calibration) if own and is_whole else None
 
     def pooled(self, weights: Floats) -> HeldOutRows:
         """Return the record of the whole pool, for one that holds it in turn."""

@@ -150,6 +150,7 @@ class KernelPosterior:
     coefficients: Floats  # (n, m), of the kernel at each row in the mean
     shared_roots: list[Floats]  # of each output's covariance of w
     shared_weights: list[Floats]
+    counts: Floats | None = None  # (n, 1), of the observations that each site stands for
 
     @classmethod
     def given(
@@ -231,6 +232,13 @@ class KernelPosterior:
         """The mean weights on the kernel's `effects`."""
         sums = _Points(self, self.inputs).effects.T @ self.coefficients
         return np.asarray(sums * self.kernel.variances[:, EFFECTS])
+
+    @cached_property
+    def level_shares(self) -> Floats:
+        """What is left of their variances if all else is known, and a last zero for new levels."""
+        squares, variances = _Points(self, self.inputs).effects ** 2, self.kernel.variances
+        information = squares.T @ (variances[:, EFFECTS] / self.site_variances)
+        return np.pad(1 / (1 + information), [(0, 1), (0, 0)])
 
     def moments(self, inputs: Floats, order: int = 1) -> tuple[Floats, Floats]:
         return self.mean(inputs), self.variances(inputs)[..., None] * np.eye(len(self.offsets))

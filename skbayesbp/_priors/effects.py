@@ -80,8 +80,21 @@ class PriorWithEffects(Prior):
         size = len(weights) - len(self.effects.group)
         return type(self)(
             self.layers.updated(weights[:size], curvature.of_layers, tightening),
-            self.effects.updated(weights[size:], _Trailing.of(curvature, size)),
+            self._next_effects(weights[size:], curvature.inverse_diagonal[size:]),
         )
+
+    def _next_effects(self, effects: Floats, variances: Floats) -> GroupedGaussian:
+        """MacKay's step crawls if each effect is barely determined, and Fisher's may overshoot.
+
+        Both have the same fixed point, and this one lies between them.
+        """
+        prior, group = self.effects, self.effects.group
+        shares = (1 - prior.precision[group] * variances).clip(0)
+        gamma = np.bincount(group, shares)
+        information = np.sqrt(gamma * np.bincount(group, shares**2))
+        squares = np.bincount(group, effects**2) + (information - gamma) / prior.precision
+        least = np.minimum(information / prior.precision / 4, np.bincount(group, effects**2))
+        return prior.stepped(information, np.maximum(squares, least))
 
     @property
     def is_gaussian(self) -> bool:

@@ -80,9 +80,20 @@ class GroupedGaussian(Prior):
     ) -> "GroupedGaussian":
         if self.hyperprior is None:
             return self
-        squares = np.bincount(self.group, weights**2) / self.typical_variance
+        return self.stepped(
+            self.n_determined(curvature),
+            np.bincount(self.group, weights**2).astype(float),
+            tightening,
+        )
+
+    def stepped(
+        self, gamma: Floats, squares: Floats, tightening: float | None = None
+    ) -> "GroupedGaussian":
+        """Move towards the precisions at which `gamma` weights would have those sums of squares."""
+        if self.hyperprior is None:
+            return self
         best = self.hyperprior.best_precision(
-            self.n_determined(curvature), np.maximum(squares, 1e-100)
+            gamma, np.maximum(squares / self.typical_variance, 1e-100)
         )
         steps = np.log(best / (self.precision * self.typical_variance))
         steps = steps.clip(-_LARGEST_LOG_STEP, _LARGEST_LOG_STEP)

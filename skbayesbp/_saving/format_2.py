@@ -36,10 +36,21 @@ def _data(value: Any) -> Any:
         case {"__skbayesbp__": "schema", "names": names, "levels": levels}:
             data["names"] = _plain(names)
             data["levels"] = {j: _plain(own) for j, own in levels.items()}
-        case {"__skbayesbp__": "groups", "levels": levels}:
-            data["levels"] = _plain(levels)
+        case {"__skbayesbp__": "groups"}:
+            own = {
+                "name": "groups",
+                "levels": _plain(data.pop("levels")),
+                "n_effects": data.pop("n_effects"),
+            }
+            data["groupings"] = ({TAG: "grouping"} | own,)
+        case {"__skbayesbp__": "gaussian likelihood" | "additive likelihood"}:
+            data["correlation"] = None
+        case {"__skbayesbp__": "effects curvature"}:
+            data |= {"shared": None, "spread": None}
         case {"__skbayesbp__": "clock", "zone": zone}:
             data |= {"zone": zone and re.sub(r"^UTC(?=[-+])", "", zone), "seen": None}
+        case {"__skbayesbp__": "row scores"}:
+            data["skill"] = None
         case {"__skbayesbp__": "pool"}:
             data["network"] = None
         case {"__skbayesbp__": "fitted model" | "sampled model"}:

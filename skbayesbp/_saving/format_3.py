@@ -38,7 +38,7 @@ from skbayesbp._inputs.completion.input_model import InputModel
 from skbayesbp._inputs.cycles import Cycles
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.group_slopes import Slope
-from skbayesbp._inputs.groups import Groups
+from skbayesbp._inputs.groups import Grouping, Groups
 from skbayesbp._inputs.knots import Ramps, Ranks
 from skbayesbp._inputs.pipeline import FilledPipeline, InputPipeline
 from skbayesbp._inputs.region import Region
@@ -49,6 +49,7 @@ from skbayesbp._inputs.tables.times import Clock
 from skbayesbp._model.fit_check import FitCheck
 from skbayesbp._model.fitted import FittedModel, Predictor, RowScores, SampledModel, ScoredModel
 from skbayesbp._model.sketch import Sketch
+from skbayesbp._model.skill import Skill
 from skbayesbp._pooling.pool import FittedPool
 from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._posteriors.bagged import BaggedPosterior
@@ -95,13 +96,15 @@ _PARTS: dict[str, tuple[type, str]] = {
         "inputs posterior likelihood target calibration scores n_distinct_rows concerns",
     ),
     "predictor": (Predictor, "inputs posterior likelihood target calibration"),
-    "row scores": (RowScores, "log_density counts is_normalized check"),
+    "row scores": (RowScores, "log_density counts is_normalized check skill"),
+    "skill": (Skill, "n_rows squared_errors standard_errors coverage of_classes"),
     "fit check": (FitCheck, "observed predicted standard_error size is_tied advice"),
     "sketch": (Sketch, "models counts ends is_whole widths"),
     "checkpoint": (Checkpoint, "network weights precisions likelihood effective_n_params"),
     "pool": (FittedPool, "scores calibration labels network"),
     "held-out labels": (HeldOutLabels, "log_proba classes counts"),
-    "groups": (Groups, "levels n_effects slopes"),
+    "groups": (Groups, "groupings slopes"),
+    "grouping": (Grouping, "name levels n_effects"),
     "group slope": (Slope, "input pivot scale knots"),
     "calibration": (Calibration, "function_scale noise_scales noise_weights logit_scale"),
     "input pipeline": (InputPipeline, "encoding model region groups group_codes"),
@@ -130,10 +133,13 @@ _PARTS: dict[str, tuple[type, str]] = {
     "shares": (Shares, "scaling has_exposure log_cells"),
     "heaped": (Heaped, "scaling has_exposure log_cells inner values origin sign"),
     "classes": (Classes, "labels base_rates"),
-    "gaussian likelihood": (GaussianLikelihood, "variance variance_range mean_over_mode"),
+    "gaussian likelihood": (
+        GaussianLikelihood,
+        "variance variance_range mean_over_mode correlation",
+    ),
     "additive likelihood": (
         AdditiveLikelihood,
-        "variance variance_range mean_over_mode family shape",
+        "variance variance_range mean_over_mode correlation family shape",
     ),
     "noise shape": (Shape, "information log_weights shifts variances"),
     "heteroscedastic likelihood": (VaryingNoise, "constant floor is_cautious is_coarse most_rise"),
@@ -170,7 +176,8 @@ _PARTS: dict[str, tuple[type, str]] = {
     "kernel layout": (KernelLayout, "partition inducing shared_slots homes is_dropped"),
     "process": (
         KernelPosterior,
-        "kernel layout inputs site_variances offsets coefficients shared_roots shared_weights",
+        "kernel layout inputs site_variances offsets coefficients shared_roots shared_weights "
+        "counts",
     ),
     "student": (
         StudentPosterior,
@@ -199,7 +206,8 @@ _PARTS: dict[str, tuple[type, str]] = {
     ),
     "effects curvature": (
         EffectsCurvature,
-        "layers coupling places roots new_variances log_determinant diagonal inverse_diagonal",
+        "layers coupling places roots new_variances log_determinant diagonal inverse_diagonal "
+        "shared spread",
     ),
     "layer part": (LayerPart, "layer units prior_std block"),
     "diagonal block": (Diagonal, "sizes"),

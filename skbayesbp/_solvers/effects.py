@@ -8,21 +8,32 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, single, to_numpy
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    Integers,
+    invert_upper,
+    moved_to,
+    namespace,
+    single,
+    to_numpy,
+    upper_cholesky,
+)
 from skbayesbp._core.curvature import MOST_CONDITION, Curvature, grams
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.lookup import Lookup
 
 _SWEEPS = 3  # over several columns; one column needs only one
+_MOST_SHARED, _MOST_SPREAD = 1000, 2**22  # effects, and their number times that of all
 
 
 @dataclass(frozen=True)
 class EffectsCurvature(Curvature):
     """The layers' weights w have the curvature `layers`. Given w, the effects have the mean -Gw.
 
-    Each level's effects then vary about that mean by themselves, which is exact for one column
-    of levels. A group's level, slopes and steps count as one level's effects. The effects' part is
-    held in NumPy.
+    The effects of the columns with few levels are `shared`, and have a full covariance. Given
+    those too, each other level's effects vary by themselves, which is exact for one further column.
+    A group's level, slopes and steps count as one level's effects. This part is held in NumPy.
     """
 
     layers: Curvature
@@ -35,6 +46,8 @@ class EffectsCurvature(Curvature):
     log_determinant: float
     diagonal: Floats
     inverse_diagonal: Floats
+    shared: Integers | None = None  # positions, whose `roots` are zero
+    spread: Floats | None = None  # (n_effects, n_shared): what those add to the root
 
     @property
     def is_layerwise(self) -> bool:
@@ -48,12 +61,16 @@ class EffectsCurvature(Curvature):
         own, effects = self._split(gradients)
         if self.coupling is not None:
             own = own - moved_to(self.coupling, effects) @ self.coupling
-        parts = self.layers.project(own), self._times_roots(effects, "...li,lij->...lj")
-        return moved_to(gradients, np.concatenate(parts, axis=-1))
+        projected = self._times_roots(effects, "...li,lij->...lj")
+        if self.spread is not None:
+            projected[..., self.shared] = effects @ self.spread
+        return moved_to(gradients, np.concatenate([self.layers.project(own), projected], axis=-1))
 
     def displace(self, steps: Array) -> Array:
-        own, effects = self._split(steps)
-        own, effects = self.layers.displace(own), self._times_roots(effects, "...lj,lij->...li")
+        own, given = self._split(steps)
+        own, effects = self.layers.displace(own), self._times_roots(given, "...lj,lij->...li")
+        if self.spread is not None:
+            effects += given[..., self.shared] @ self.spread.T
         if self.coupling is not None:
             effects -= moved_to(self.coupling, own) @ self.coupling.T
         return moved_to(steps, np.concatenate([own, effects], axis=-1))
@@ -79,14 +96,21 @@ class EffectsCurvature(Curvature):
         if self.coupling is None:
             return self
         coupling, roots = self.coupling.copy(), [each.copy() for each in self.roots]
+        spread = None if self.spread is None else self.spread.copy()
         for places, own in zip(self.places, roots, strict=True):
             if len(lone := np.flatnonzero(is_lone[places[:, 0]])):
-                of_layers = self.layers.project(coupling[places[lone].ravel()])
-                both = [own[lone], of_layers.reshape(*places[lone].shape, -1)]
-                wide = np.concatenate(both, axis=2)
-                own[lone] = np.linalg.cholesky(wide @ wide.mT)
-                coupling[places[lone]] = 0.0
-        return replace(self, coupling=coupling, roots=roots)
+                effects = places[lone].ravel()
+                of_layers = self.layers.project(coupling[effects])
+                coupling[effects] = 0.0
+                if spread is not None and not own.any():
+                    sizes = np.vecdot(spread[effects], spread[effects])
+                    spread[effects] *= np.sqrt(1 + np.vecdot(of_layers, of_layers) / sizes)[:, None]
+                else:
+                    wide = np.concatenate(
+                        [own[lone], of_layers.reshape(*places[lone].shape, -1)], axis=2
+                    )
+                    own[lone] = np.linalg.cholesky(wide @ wide.mT)
+        return replace(self, coupling=coupling, roots=roots, spread=spread)
 
     def rows_of(self, jacobian: Jacobian) -> Array:
         lookup, directions = jacobian.of_effects()
@@ -112,7 +136,10 @@ class EffectsCurvature(Curvature):
         return read
 
     def level_covariances(self, lookup: Lookup) -> Floats:
-        """Return the (n_columns, n, width, width) covariances of the rows' effects, given w."""
+        """Return the (n_parts, n, width, width) covariances of the rows' effects, given w.
+
+        The parts are taken as independent. The shared columns count with the first of the others.
+        """
         covariances, first, width = [], 0, lookup.width
         for places, roots in zip(self.places, self.roots, strict=True):
             own = slice(first, first := first + places.shape[1] // width)
@@ -121,7 +148,14 @@ class EffectsCurvature(Curvature):
             reach = np.einsum("nt,ntij->nij", factors, of_rows.reshape(*factors.shape, width, -1))
             prior = (factors**2 @ self.new_variances[own])[:, None, None] * np.eye(width)
             covariances.append(np.where(slots[:, None, None] < 0, prior, reach @ reach.mT))
-        return np.array(covariances)
+        parts = np.array(covariances)
+        if self.spread is None:
+            return parts
+        each = lookup.matrix(np.broadcast_to(np.eye(width), (len(lookup.slots), width, width)))
+        is_shared = np.array([not roots.any() for roots in self.roots])
+        joint, parts = grams(each @ self.spread, width) + parts[is_shared].sum(0), parts[~is_shared]
+        parts[0] += joint
+        return np.asarray(parts)
 
     def _times_roots(self, effects: Floats, product: str) -> Floats:
         result = np.empty(effects.shape)
@@ -163,15 +197,37 @@ class EffectSums:
         """`of_layers` factors the layers' own block, less what the effects can absorb of it."""
         gradients = sparse.vstack(self.gradients, format="csr")
         own = (gradients.T @ gradients + sparse.diags_array(self.precision)).tocsr()
-        roots, log_determinant, variances = [], 0.0, np.empty(len(self.precision))
-        for places in self.places:
+        roots, log_determinant, variances = [], 0.0, np.zeros(len(self.precision))
+        # The column of most levels is never shared, since its own blocks are exact.
+        order = np.argsort([each.size for each in self.places], kind="stable")[:-1]
+        most = min(_MOST_SHARED, _MOST_SPREAD // len(variances))
+        few = order[np.cumsum([self.places[i].size for i in order]) <= most].tolist()
+        for column, places in enumerate(self.places):
             rows, columns = np.broadcast_arrays(places[:, :, None], places[:, None, :])
+            if column in few:
+                roots.append(np.zeros(rows.shape))
+                continue
             lower = np.linalg.cholesky(own[rows.ravel(), columns.ravel()].reshape(rows.shape))
             roots.append(np.linalg.inv(lower).mT)
             log_determinant += 2 * float(np.log(np.linalg.diagonal(lower)).sum())
             variances[places] = np.vecdot(roots[-1], roots[-1])
 
-        coupling = self._solve(own, [each @ each.mT for each in roots])
+        blocks = [
+            (places, each @ each.mT)
+            for places, each in zip(self.places, roots, strict=True)
+            if each.any()
+        ]
+        coupling, shared, spread = _solved(own, blocks, self.crossed), None, None
+        if few:
+            shared = np.concatenate([self.places[i].ravel() for i in few])
+            # Each direction moves one shared effect, and the others as they would follow it.
+            directions = -_solved(own, blocks, own[:, shared].toarray())
+            directions[shared] = np.eye(len(shared))
+            root = invert_upper(upper_cholesky(directions.T @ (own @ directions)))
+            spread = directions @ root
+            log_determinant -= 2 * float(np.log(root.diagonal()).sum())
+            variances += np.vecdot(spread, spread)
+            coupling += spread @ (spread.T @ (self.crossed - own @ coupling))
         # This is B'G if G is exact. For any G, it leaves the curvature along (w, -Gw).
         absorbed = coupling.T @ (2 * self.crossed - own @ coupling)
         layers = of_layers((absorbed + absorbed.T) / 2)
@@ -187,14 +243,16 @@ class EffectSums:
             layers.log_determinant + log_determinant,
             np.append(layers.diagonal, own.diagonal()),
             np.append(layers.inverse_diagonal, variances),
+            shared,
+            spread,
         )
 
-    def _solve(self, own: sparse.csr_array, inverses: list[Floats]) -> Floats:
-        """Solve DG = B a column at a time. Coarse ones go first, which suits nested levels."""
-        coupling = np.zeros_like(self.crossed)
-        columns = list(zip(self.places, inverses, strict=True))
-        for _ in range(_SWEEPS if len(columns) > 1 else 1):
-            for places, blocks in sorted(columns, key=lambda column: len(column[0])):
-                left = self.crossed[places.ravel()] - own[places.ravel()] @ coupling
-                coupling[places] += blocks @ left.reshape(*places.shape, left.shape[1])
-        return coupling
+
+def _solved(own: sparse.csr_array, blocks: list[tuple[Integers, Floats]], right: Floats) -> Floats:
+    """Solve for the effects that have inverse `blocks`, by the column, coarse ones first."""
+    solution = np.zeros_like(right)
+    for _ in range(_SWEEPS if len(blocks) > 1 else 1):
+        for places, inverses in sorted(blocks, key=lambda column: len(column[0])):
+            left = right[places.ravel()] - own[places.ravel()] @ solution
+            solution[places] += inverses @ left.reshape(*places.shape, left.shape[1])
+    return solution

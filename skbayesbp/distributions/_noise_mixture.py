@@ -10,11 +10,13 @@ from skbayesbp._core.data import row_slices
 
 @dataclass(frozen=True)
 class NoiseMixture:
-    """The noise of m targets at n rows, in q components. The targets' noises are independent."""
+    """The noise of m targets at n rows, in q components."""
 
     log_weights: Floats  # (q,)
     shifts: Floats  # (n, m, q); these two may be broadcast views
     variances: Floats  # (n, m, q)
+    # (m, m), within a component that all targets share. With None, they are independent.
+    correlation: Floats | None = None
 
     @classmethod
     def constant(
@@ -39,12 +41,17 @@ class NoiseMixture:
     def log_density(self, errors: Floats, covariance: Floats, known: Floats | None) -> Floats:
         """Return the log density of (n, m) errors, plus a function's and measurements' own.
 
-        With several components, the (n, m, m) `covariance` between targets is left out.
+        Independent noises of several components leave out the `covariance` between targets.
         """
         known = np.zeros_like(errors) if known is None else known
-        if len(self.log_weights) == 1:
-            noise = (self.variances[..., 0] + known)[..., None] * np.eye(errors.shape[1])
-            return _log_normal_density(errors - self.shifts[..., 0], covariance + noise)
+        if len(self.log_weights) == 1 or self.correlation is not None:
+            identity = np.eye(errors.shape[1])
+            rest, logs = covariance + known[..., None] * identity, []
+            for shifts, variances in zip(self.shifts.T, self.variances.T, strict=True):
+                noise = np.sqrt(variances.T[:, None] * variances.T[..., None])
+                noise *= identity if self.correlation is None else self.correlation
+                logs.append(_log_normal_density(errors - shifts.T, rest + noise))
+            return np.asarray(np.logaddexp.reduce(np.transpose(logs) + self.log_weights, axis=1))
         added = np.diagonal(covariance, axis1=1, axis2=2) + known
         return np.asarray(self.marginal_log_densities(errors, added).sum(axis=1))
 
@@ -63,8 +70,10 @@ class NoiseMixture:
         shape = (len(rows), self.variances.shape[1], n_samples)
         chosen = random.choice(len(self.log_weights), shape, p=self.weights)
         index = rows[:, None, None], np.arange(shape[1])[:, None], chosen
-        noise = np.sqrt(self.variances[index]) * random.standard_normal(shape)
-        return np.asarray(self.shifts[index] + noise)
+        scores = random.standard_normal(shape)
+        if self.correlation is not None:
+            chosen[:], scores = chosen[:, :1], np.linalg.cholesky(self.correlation) @ scores
+        return np.asarray(self.shifts[index] + np.sqrt(self.variances[index]) * scores)
 
 
 def _log_normal_density(errors: Floats, covariance: Floats) -> Floats:

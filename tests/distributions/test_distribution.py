@@ -254,7 +254,7 @@ def test_the_battery_reaches_every_kind_of_law():
         return {type(law)}.union(*map(kinds, inner))
 
     def concrete(cls):
-        own = set() if cls.__abstractmethods__ else {cls}
+        own = set() if cls.__abstractmethods__ or "export" in cls.__module__ else {cls}
         return own.union(*map(concrete, cls.__subclasses__()))
 
     laws = (model.fit(X, y).predict_distribution(NEW)._law for model, y in MODELS.values())

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +24,7 @@ TERMS = {
     "network": {"hidden_layer_sizes": (6,), "activation": "tanh", "max_iter": 12},
     "basis": {"basis": "spline"},
     "kernel": {"kernel": "euclidean", "max_iter": 15},
-    "wide": {"hidden_layer_sizes": (24,), "solver": "adam", "max_iter": 15},
+    "wide": {"hidden_layer_sizes": (24,), "solver": "adam", "max_iter": 30},
 }
 # Each family's parameters, and how it draws y about a function f.
 NUMBERS = {
@@ -95,7 +96,10 @@ def problem(family, extra):
 def fitted(term, family, extra):
     X, y, per_row = problem(family, extra)
     seen = {name: each[:N_TRAINED] for name, each in per_row.items()}
-    return estimator(term, family).fit(X[:N_TRAINED], y[:N_TRAINED], **seen)
+    with warnings.catch_warnings():
+        if term == "linear":  # which does not suit these problems, and says so
+            warnings.simplefilter("ignore", UserWarning)
+        return estimator(term, family).fit(X[:N_TRAINED], y[:N_TRAINED], **seen)
 
 
 def log_densities(model, family, extra):

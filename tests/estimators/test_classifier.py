@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils import compute_sample_weight
 
-from skbayesbp import BayesianMLPClassifier
+from skbayesbp import BayesianMLPClassifier, RestartEnsemble
 
 from support import EXACT_LINEAR, with_ones
 
@@ -88,13 +88,16 @@ def test_leave_one_out_corrects_underconfidence_on_separable_classes():
     assert losses[0] < 0.8 * losses[1]
 
 
-@pytest.mark.parametrize("class_weight", ["balanced", {0: 2 / 3, 1: 2.0}])
-def test_class_weights_are_sample_weights(class_weight):
+def test_class_weights_are_counts_of_each_row():
     X, y = overlapping(2, 40)
     y = (np.arange(40) < 10).astype(int)
-    by_class = BayesianMLPClassifier(4, class_weight=class_weight, random_state=0).fit(X, y)
-    by_row = BayesianMLPClassifier(4, random_state=0).fit(X, y, np.where(y, 2.0, 2 / 3))
-    assert_array_equal(by_class.predict_proba(X), by_row.predict_proba(X))
+
+    def proba(class_weight, sample_weight=None):
+        model = BayesianMLPClassifier(4, class_weight=class_weight, random_state=0)
+        return model.fit(X, y, sample_weight).predict_proba(X)
+
+    assert_array_equal(proba({1: 3}), proba(None, np.where(y, 3, 1)))
+    assert_array_equal(proba("balanced"), proba({0: 2 / 3, 1: 2.0}))
 
 
 def test_heavy_class_weights_do_not_fool_leave_one_out():
@@ -123,3 +126,29 @@ def test_class_weights_of_labels_that_look_like_numbers():
     X, y = np.zeros((40, 1)), np.array(["1", "2"] * 20)
     model = BayesianMLPClassifier((), class_weight={"1": 3.0, "2": 1.0}).fit(X, y)
     assert_allclose(model.predict_proba(X[:1]), [[0.75, 0.25]], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BayesianMLPClassifier(()),
+        BayesianMLPClassifier((), output="ordinal"),
+        BayesianMLPClassifier(kernel="euclidean", max_iter=10),
+        RestartEnsemble(BayesianMLPClassifier(2), n_restarts=2, random_state=0),
+    ],
+    ids=repr,
+)
+def test_joint_draws_have_the_predicted_means_and_spreads(model):
+    random, groups = np.random.RandomState(0), np.arange(200) // 10
+    X = random.randn(200, 2)
+    y = np.digitize(X[:, 0] + random.randn(20)[groups] + random.randn(200), [-0.7, 0.7])
+    rows, labels = X[[0, 1, 1, 1]], [0, 99, 99, 98]
+    draws = model.fit(X, y, groups=groups).sample_proba(rows, 4000, groups=labels)
+    assert_allclose(draws.mean(axis=2), model.predict_proba(rows, groups=labels), atol=0.02)
+    assert_allclose(draws.std(axis=2), model.predict_std(rows, groups=labels), atol=0.02)
+    assert_allclose(draws[1], draws[2])  # one new group has one effect
+    assert np.corrcoef(draws[2:, 0])[0, 1] < 0.7
+    shares = (model.sample_y(rows, 4000, groups=labels)[:, None] == np.arange(3)[:, None]).mean(
+        axis=2
+    )
+    assert_allclose(shares, draws.mean(axis=2), atol=0.03)

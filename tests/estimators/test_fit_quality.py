@@ -1,5 +1,6 @@
 """What a default fit must get right, on ordinary and on awkward data."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -161,3 +162,13 @@ def test_narrow_types_equal_their_float64_values(dtype):
     assert_array_equal(
         narrow.predict(X.astype(dtype), return_std=True), wide.predict(X, return_std=True)
     )
+
+
+def test_a_network_does_not_chase_the_few_large_errors_of_a_skewed_target():
+    random = np.random.RandomState(0)
+    X = random.randn(2400, 12)
+    y = np.exp(X[:, 0] / 2 + X[:, 1] / 2 + 0.7 * random.randn(2400))
+    line, network = (BayesianMLPRegressor(sizes, random_state=0) for sizes in [(), (16, 16)])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of those errors
+        scores = [each.fit(X[:400], y[:400]).score(X[400:], y[400:]) for each in (line, network)]
+    assert scores[1] > scores[0] - 0.1

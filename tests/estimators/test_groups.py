@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
@@ -18,9 +18,7 @@ from skbayesbp import (
     RestartEnsemble,
     metrics,
 )
-from skbayesbp._inputs.folds import Folds
-from skbayesbp._inputs.merging import merge_rows
-from skbayesbp.inspection import summary
+from skbayesbp.inspection import group_effects, summary
 
 from support import with_gaps, with_ones
 
@@ -136,17 +134,6 @@ def test_labels_order_and_weights_do_not_matter():
     )
 
 
-def test_folds_keep_each_group_together_and_never_trust_leave_one_out():
-    X, _, groups = visits(500)
-    merged = merge_rows([X], np.ones(len(X)))
-    own = groups[merged.index]
-    deal = Folds().deal(merged, np.ones(len(X)), 0 * own, own)
-    assert_array_equal(deal.held.sum(axis=0), 1)
-    assert (pd.Series(deal.held.argmax(axis=0)).groupby(own).nunique() == 1).all()
-    assert deal.n_needed == 4  # which hold 400 groups
-    assert not deal.trusts_leave_one_out(1)
-
-
 @pytest.mark.parametrize("cv", [None, 3, GroupKFold(3), KFold(3)])
 def test_pools_take_groups(cv):
     (X, y, groups), new = visits(30), visits(100, seed=1)
@@ -156,11 +143,20 @@ def test_pools_take_groups(cv):
 
 
 @pytest.mark.slow
-def test_the_search_leaves_out_what_cannot_have_groups():
-    X, y, groups = visits(8, n_visits=5)
-    search = EvidenceSearch(BayesianMLPRegressor(tol=0.5, noise_std=0.3), random_state=0)
-    assert "param_kernel" not in search.fit(X, y, groups=groups).results_
-    assert set(search.results_["status"]) == {"fitted"}
+def test_the_search_covers_known_groups_and_new_ones():
+    (X, y, groups), new = visits(100, n_visits=5), visits(200, seed=1, n_visits=5)
+    seen = np.random.RandomState(0).rand(500) < 0.7
+    search = EvidenceSearch(BayesianMLPRegressor(), random_state=0).fit(
+        X[seen], y[seen], groups=groups[seen]
+    )
+    assert "param_kernel" in search.results_
+    assert 0.83 < coverage(search, X[~seen], y[~seen], groups[~seen]) < 0.96
+    assert 0.83 < coverage(search, *new) < 0.96
+    assert_allclose(search.group_stds_["groups"], 1, atol=0.25)
+    levels = pd.Series(y - X @ [0.5, 1]).groupby(groups).mean()
+    assert (
+        np.corrcoef(group_effects(search)["estimate"], levels[np.unique(groups[seen])])[0, 1] > 0.95
+    )
 
 
 def test_groups_are_routed_to_the_splitter_the_fit_and_the_scorer():
@@ -179,10 +175,86 @@ def test_groups_are_routed_to_the_splitter_the_fit_and_the_scorer():
 def test_bad_groups_are_refused():
     X, y, groups = visits(5)
     with pytest.raises(ValueError, match="one label for each of the 40 rows"):
-        linear().fit(X, y, groups=X)
+        linear().fit(X, y, groups=groups[:30])
     with pytest.raises(ValueError, match="at least 2 groups"):
         linear().fit(X, y, groups=0 * groups)
-    with pytest.raises(ValueError, match="groups needs kernel=None"):
-        BayesianMLPRegressor(kernel="euclidean").fit(X, y, groups=groups)
+    both = pd.DataFrame({"patient": groups, "ward": groups % 2})
+    with pytest.raises(ValueError, match=r"groupings \['patient', 'ward'\], but groups has"):
+        linear().fit(X, y, groups=both).predict(X, groups=groups)
     with pytest.raises(ValueError, match="fitted with no groups"):
         linear().fit(X, y).predict(X, groups=groups)
+
+
+def two_groupings(is_nested):
+    random = np.random.RandomState(0)
+    room = random.randint(60, size=500)
+    school = room // 4 if is_nested else random.randint(15, size=500)
+    X = random.randn(500, 1)
+    y = X[:, 0] + random.randn(15)[school] + 0.7 * random.randn(60)[room] + 0.5 * random.randn(500)
+    return X, y, pd.DataFrame({"school": school, "room": room})
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
+def test_two_groupings_have_the_variances_and_effects_of_mixedlm(is_nested):
+    X, y, groups = two_groupings(is_nested)
+    parts = {name: f"0 + C({name})" for name in groups}
+    table = groups.assign(x=X, y=y)
+    reference = sm.MixedLM.from_formula("y ~ x", table, groups=np.ones(500), vc_formula=parts).fit()
+    model = BayesianMLPRegressor(()).fit(X, y, groups=groups)
+    assert_allclose(
+        [model.group_stds_[name] for name in sorted(groups)], reference.vcomp**0.5, rtol=0.06
+    )
+    effects = pd.DataFrame(group_effects(model))
+    assert effects.grouping.tolist() == ["school"] * 15 + ["room"] * 60
+    assert_allclose(effects.estimate, np.roll(reference.random_effects[1.0], 15), atol=0.06)
+    assert_allclose(
+        model.predict(X, groups=groups[["room", "school"]]),
+        model.predict(X, groups=groups.to_numpy()),
+    )
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_two_groupings_at_fixed_hyperparameters_are_the_dense_gaussian_process(is_nested):
+    X, y, groups = two_groupings(is_nested)
+    groups.iloc[-3:] = [[3, 99], [99, 99], [99, 5]]
+    model = linear(noise_std=0.5, prior_precision=2.0, standardize=False).fit(
+        X[:490], y[:490], groups=groups[:490]
+    )
+    same = sum(each[:, None] == each for each in groups.to_numpy().T)
+    kernel = (with_ones(X) @ with_ones(X).T + same) / 2 + 0.25 * np.eye(500)
+    assert_allclose(
+        model.log_evidence_, stats.multivariate_normal(cov=kernel[:490, :490]).logpdf(y[:490])
+    )
+    inverse, across = np.linalg.inv(kernel[:490, :490]), kernel[490:, :490]
+    mean, covariance = model.predict(X[490:], return_cov=True, groups=groups[490:])
+    assert_allclose(mean, across @ inverse @ y[:490], atol=1e-5)
+    assert_allclose(covariance, kernel[490:, 490:] - across @ inverse @ across.T, atol=1e-6)
+    loo = stats.norm.logpdf(inverse @ y[:490] / np.diag(inverse), 0, np.diag(inverse) ** -0.5)
+    assert_allclose(model.loo_log_density_, loo, atol=1e-4)
+    of_schools = np.eye(15)[groups.school[:490]] / 2
+    left = 0.5 - np.diag(of_schools.T @ inverse @ of_schools)
+    assert_allclose(group_effects(model)["std"][:15] ** 2, left, rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [2, 4, 10])
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_small_clusters_have_the_spread_that_quadrature_gives(is_binary, size):
+    random, groups = np.random.RandomState(0), np.arange(1200) // size
+    X = random.randn(1200, 1)
+    link = X[:, 0] / 2 + (1 + is_binary) * random.randn(1200 // size)[groups]
+    y = (
+        1 * (random.rand(1200) < special.expit(link))
+        if is_binary
+        else random.poisson(np.exp(link - 1))
+    )
+    nodes, weights = np.polynomial.hermite_e.hermegauss(50)
+
+    def cost(point):
+        f = point[0] + point[1] * X + point[2] * nodes
+        logs = y[:, None] * f - (np.logaddexp(0, f) if is_binary else np.exp(f))
+        return -special.logsumexp(logs.reshape(-1, size, 50).sum(axis=1), b=weights, axis=1).sum()
+
+    model = BayesianMLPClassifier(()) if is_binary else BayesianMLPRegressor((), noise="poisson")
+    spread = model.fit(X, y, groups=groups).group_stds_["groups"]
+    assert_allclose(spread, optimize.minimize(cost, [0, 0.5, 1]).x[2], rtol=0.15)

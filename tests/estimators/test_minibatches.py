@@ -62,9 +62,10 @@ def test_the_gradient_matches_finite_differences(n_outputs):
 def test_a_network_never_trains_on_the_rows_that_it_holds_out():
     def trained(y):
         shares = np.array([np.arange(30) >= 10, np.arange(30) < 20]) * 1.0
-        targets, likelihood = Targets(y[:, None], np.ones((30, 1))), GaussianLikelihood(np.ones(1))
-        descent = MinibatchDescent(networks(1), ROWS, targets, shares, 1, np.random.default_rng(0))
-        descent.play_round(likelihood, likelihood)
+        descent = MinibatchDescent(
+            networks(1), ROWS, shares, 1, np.random.default_rng(0), is_noisy=True
+        )
+        descent.play_round(lambda outputs, rows: outputs - y[rows, None], 1)
         return descent.networks_at(descent.average).of_same_rows(ROWS).outputs
 
     plain, changed = trained(ROWS[:, 0]), trained(ROWS[:, 0] + 5 * (np.arange(30) < 10))

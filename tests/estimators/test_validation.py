@@ -99,13 +99,6 @@ def test_bad_weights_and_errors(argument, value):
         BayesianMLPRegressor().fit(X, Y, **{argument: value})
 
 
-@pytest.mark.parametrize("weights", [np.full(20, 1 / 20), 1 / np.linspace(0.1, 0.3, 20) ** 2])
-def test_weights_that_are_not_counts_point_to_y_std(weights):
-    with pytest.warns(UserWarning, match="y_std=sigma"):
-        model = BayesianMLPRegressor((), random_state=0).fit(X, Y, weights)
-    assert np.isfinite([model.log_evidence_, *model.predict_std(X)]).all()
-
-
 @pytest.mark.parametrize(
     ("inputs", "targets", "message"),
     [

@@ -9,8 +9,14 @@ import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
 
-from skbayesbp import BayesianMLPRegressor, ExtrapolationWarning, MissingValueCompleter
+from skbayesbp import (
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    ExtrapolationWarning,
+    MissingValueCompleter,
+)
 from skbayesbp._inputs.tables.columns import Column
 from skbayesbp._inputs.tables.times import Clock
 from skbayesbp.plot import PredictionBandDisplay
@@ -252,3 +258,18 @@ def test_far_dates_are_named_as_dates():
 def test_a_warm_start_gains_the_cycles_of_a_longer_span():
     model = BayesianMLPRegressor(3, warm_start=True, random_state=0).fit(FRAME[:300], Y[:300])
     assert model.fit(FRAME, Y).noise_std_ == pytest.approx(NOISE, rel=0.1)
+
+
+@pytest.mark.slow
+def test_the_search_forecasts_with_error_bars_that_grow():
+    random, day = np.random.RandomState(0), np.arange(500)
+    drift = signal.lfilter([0.3], [1, -0.9], random.randn(500))
+    X = pd.DataFrame({"date": pd.date_range("2020-01-06", periods=500)})
+    y = day / 100 + (day % 7 > 4) + drift + 0.1 * random.randn(500)
+    is_seen = (day < 400) & (day % 10 > 0)
+    search = EvidenceSearch(BayesianMLPRegressor(), random_state=0).fit(X[is_seen], y[is_seen])
+    mean, std = search.predict(X, return_std=True)
+    scores = (y - mean) / std
+    assert 0.7 < scores[:400:10].std() < 1.4
+    assert 0.6 < np.sqrt(np.mean(scores[400:] ** 2)) < 1.5
+    assert 1.5 * std[:400:10].mean() < std[450:].mean()

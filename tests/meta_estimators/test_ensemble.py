@@ -146,6 +146,6 @@ def test_a_bad_parameter_is_named_and_the_last_fit_survives(parameters, message)
 @pytest.mark.parametrize("completer", ["auto", None])
 def test_warnings_about_the_data_reach_the_caller_once(completer):
     table = np.column_stack([X.astype(object), np.resize(["a", "A"], len(X))])
-    with pytest.warns(UserWarning, match="differ only in case|counts repeats") as caught:
-        ensemble(BayesianMLPRegressor((), completer=completer)).fit(table, Y, np.full(len(Y), 0.1))
-    assert [warning.filename for warning in caught] == [__file__] * 2
+    with pytest.warns(UserWarning, match="differ only in case") as caught:
+        ensemble(BayesianMLPRegressor((), completer=completer)).fit(table, Y)
+    assert [warning.filename for warning in caught] == [__file__]

@@ -5,11 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from skbayesbp import BayesianBasisRegressor, BayesianMLPRegressor, EvidenceSearch
-from skbayesbp._estimators.base import Supervision
+from skbayesbp import (
+    BayesianBasisRegressor,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    ExtrapolationWarning,
+)
+from skbayesbp._estimators.base import Supervision, fit_member
 from skbayesbp._families.support import Support
 from skbayesbp._inputs.folds import Folds, HoldOut
-from skbayesbp._meta_estimators.families import families_for
+from skbayesbp._meta_estimators.families import MODES, OUTLIERS, families_for, suggested_by
 from skbayesbp.inspection import summary
 from skbayesbp.likelihoods import Beta, Hurdle
 
@@ -30,18 +35,11 @@ TARGETS = {
 }
 
 
-@pytest.fixture
-def no_rungs(monkeypatch):
-    """Stop once the family is chosen, for a quick suite."""
-    monkeypatch.setattr(Ladder, "climb", lambda self: None)
-
-
 def searched(y, estimator=None, X=X, **arguments):
     estimator = estimator or BayesianMLPRegressor(tol=0.01)
     return EvidenceSearch(estimator, n_restarts=1, random_state=0).fit(X, y, **arguments)
 
 
-@pytest.mark.usefixtures("no_rungs")
 @pytest.mark.parametrize("name", TARGETS)
 @pytest.mark.slow
 def test_it_finds_the_family_and_says_why(name):
@@ -72,7 +70,6 @@ def test_on_a_basis_and_with_an_exposure(weighting):
     assert_allclose(search.predict([[0.0]], exposure=10), 10 * np.e, rtol=0.1)
 
 
-@pytest.mark.usefixtures("no_rungs")
 @pytest.mark.parametrize(
     ("parameters", "arguments"),
     [({"noise": "laplace"}, {}), ({"noise_std": 1.0}, {}), ({}, {"y_std": 0.1})],
@@ -87,9 +84,9 @@ def test_the_users_choices_leave_no_family_to_choose(parameters, arguments):
     [
         (-1, 5, True, (), ["real numbers"]),
         (0, 9, True, (0,), ["counts", "zeros and amounts", "real numbers"]),
-        (3, 9, True, (), ["real numbers", "counts", "positive amounts"]),
+        (3, 9, True, (), ["real numbers", "positive amounts", "counts"]),
         (0, 9, False, (), ["real numbers", "zeros and amounts"]),
-        (0.1, 0.9, False, (), ["real numbers", "shares", "positive amounts"]),
+        (0.1, 0.9, False, (), ["real numbers", "positive amounts", "shares"]),
         (5, 100, False, (100,), ["shares", "amounts below a ceiling", "real numbers"]),
         (-5, 2, False, (2,), ["amounts below a ceiling", "real numbers"]),
     ],
@@ -105,19 +102,20 @@ def test_a_density_is_compared_with_counts_by_its_mass_on_each_whole_number():
     y = 1 + (F > 0) + (NOISE > 1.5) + (NOISE < -1.5) * 2.0
     model, (train, test) = BayesianMLPRegressor(()), np.split(np.arange(300), [299])
     supervision = Supervision(hold_out=HoldOut(Folds(((train, test),)), 0, is_read=True))
-    with supervised(model, supervision):
-        model.fit(X, y)
+    record = fit_member(model, X, {"y": y}, supervision)
     normal = stats.norm(*BayesianMLPRegressor(()).fit(X[train], y[train]).predict(X[test], True))
     mass = normal.cdf(y[test] + 0.5) - normal.cdf(y[test] - 0.5)
-    assert_allclose(supervision.held_out.reading.log_scores, np.log(mass), atol=0.01)
+    assert_allclose(record.reading.log_scores, np.log(mass), atol=0.01)
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("norm", False), ("expon", False), ("arcsine", True)]
+    ("errors", "expected"),
+    [(stats.norm, []), (stats.expon, []), (stats.arcsine, [MODES]), (stats.t(2), [OUTLIERS])],
 )
-def test_which_errors_have_several_modes(name, expected):
-    errors = getattr(stats, name).ppf(np.linspace(0.001, 0.999, 999))
-    assert have_several_modes(errors[:, None], np.ones(999)) == expected
+def test_what_the_shape_of_the_errors_suggests(errors, expected):
+    assert (
+        suggested_by(errors.ppf(np.linspace(0.001, 0.999, 999))[:, None], np.ones(999)) == expected
+    )
 
 
 def test_a_grid_gives_masses_to_all_its_noises_or_refuses():
@@ -130,3 +128,11 @@ def test_a_grid_gives_masses_to_all_its_noises_or_refuses():
     assert np.ptp(search.results_["log_evidence"]) < 30
     with pytest.raises(ValueError, match=r"masses at \[\] and at \[0.0\]"):
         search.fit(X, np.where(X[:, 0] < 0.03, 0, 1 + y + X[:, 1]))
+
+
+def test_a_cell_far_along_a_long_tail_does_not_explode_through_the_link():
+    size = np.exp(F + NOISE)
+    y = size * np.exp(0.2 * np.random.RandomState(1).randn(300))
+    search = searched(y, BayesianMLPRegressor(target_transform="log"), size[:, None])
+    with pytest.warns(ExtrapolationWarning):
+        assert y.max() / 3 < search.predict([[30 * size.max()]])[0] < 3 * y.max()

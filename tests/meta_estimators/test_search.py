@@ -19,8 +19,7 @@ from skbayesbp import (
     RestartEnsemble,
     inspection,
 )
-from skbayesbp._meta_estimators import fitting
-from skbayesbp._meta_estimators.candidates import Candidate
+from skbayesbp._meta_estimators import members
 
 from support import noisy_plane, noisy_surface
 
@@ -40,14 +39,14 @@ def test_results_describe_every_candidate_of_a_grid():
     assert table["rank"][found.best_index_] == 1
     assert found.log_evidence_ == found.best_estimator_.log_evidence_ == table.log_evidence.max()
     assert table.param_prior.tolist() == ["layerwise"] * 3 + ["ard"]
-    assert table.n_fits.tolist() == [5] * 4  # a fold each, as the rows are few
-    assert table.log_evidence_std.notna().tolist() == [True] * 4
+    assert table.n_fits.tolist() == [1, 5, 5, 1]  # a network needs a fit for each fold
+    assert table.log_evidence_std.notna().tolist() == [False, True, True, False]
     assert_allclose(table.weight, [0, 0, 1, 0])
     assert (table.fit_time > 0).all()
     assert_allclose(
         table.loc[0, ["log_evidence", "effective_n_params", "loo_log_density"]].astype(float),
         [linear.log_evidence_, linear.effective_n_params_, linear.loo_log_density_.mean()],
-        atol=0.02,  # each of its fits has come to the same minimum by another way
+        atol=0.02,
     )
 
 
@@ -61,7 +60,7 @@ def test_close_candidates_are_pooled_unless_the_winner_is_asked_for():
 
 
 @pytest.mark.slow
-def test_ladder_prefers_the_plane_on_linear_data():
+def test_with_no_grid_it_prefers_the_plane_on_linear_data():
     found = search(BayesianMLPRegressor(tol=0.02)).fit(*noisy_plane(100))
     assert found.best_params_["hidden_layer_sizes"] == ()
     line = BayesianMLPRegressor(()).fit(*noisy_plane(100))
@@ -69,69 +68,51 @@ def test_ladder_prefers_the_plane_on_linear_data():
     assert pooled.mean() > own.mean() - 0.03
 
 
-@pytest.mark.slow
-def test_ladder_finds_a_network_and_fits_more_folds_only_where_there_is_weight():
-    X, y = make_friedman1(1200, n_features=6, noise=1, random_state=0)
-    found = search(BayesianMLPRegressor()).fit(X[:200], y[:200])
+def test_with_no_grid_it_ranks_a_few_kinds_and_fits_more_folds_only_where_there_is_weight():
+    X, y = make_friedman1(1250, n_features=6, noise=1, random_state=0)
+    found = search(BayesianMLPRegressor()).fit(X[:250], y[:250])
     table = pd.DataFrame(found.results_)
-    assert found.best_params_["hidden_layer_sizes"] != ()
-    assert found.score(X[200:], y[200:]) > 0.93
-    assert set(table.n_fits[table.weight > 0]) == {5}
-    assert {1, 2} <= set(table.n_fits[table.weight == 0])  # which dropped out of the race
-    assert table.n_fits[0] == 1  # leave-one-out serves for few precisions
-    assert set(table.param_kernel.dropna()) == {"euclidean", "cityblock"}
-    assert set(table.param_input_encoding) == {"linear", "quantile", "tempered", "piecewise"}
-    assert set(table.param_noise[6:]) == {"heteroscedastic"}
-    assert table.weight[:2].sum() == 0
+    assert table.param_input_encoding.tolist() == ["linear", "piecewise", "tempered", "tempered"]
+    assert table.param_kernel.notna().tolist() == [False, False, True, False]
+    assert table.n_fits.tolist()[:3] == [1, 1, 1]  # leave-one-out serves for these
+    assert (table.n_fits[3] == 5) >= (table.weight[3] > 0)
+    assert table["rank"].tolist()[0] == 4
+    assert table.weight[0] == 0
+    assert found.score(X[250:], y[250:]) > 0.93
+
+
+def test_a_small_designed_experiment_gets_a_quadratic():
+    runs = np.array([[a, b] for a in (-1, 0, 1) for b in (-1, 0, 1)] + [[0, 0]] * 4)
+    grid = np.random.RandomState(0).uniform(-1, 1, (500, 2))
+    seen, truth = (
+        5 - (x[:, 0] - 0.4) ** 2 - 2 * x[:, 1] ** 2 + x.prod(axis=1) for x in (runs, grid)
+    )
+    found = search(BayesianMLPRegressor()).fit(
+        runs, seen + 0.05 * np.random.RandomState(1).randn(13)
+    )
+    assert found.best_params_["input_encoding"] == "quadratic"
+    assert np.std(found.predict(grid) - truth) < 0.1
+    with pytest.raises(ValueError, match="needs hidden_layer_sizes"):
+        BayesianMLPRegressor(input_encoding="quadratic").fit(runs, seen)
+
+
+def test_wide_networks_replace_the_small_one_once_there_are_rows_for_them(monkeypatch):
+    monkeypatch.setattr(members, "_MANY_ROWS", 60)
+    monkeypatch.setattr(members, "_MOST_ROW_PASSES", 240)
+    for n_rows, solver in ((59, "lbfgs"), (60, "adam")):
+        model = search(BayesianMLPClassifier(tol=0.1), keep_rows=True)
+        last = model.fit(*make_moons(n_rows, random_state=0)).results_["params"][-1]
+        assert last.get("solver", "lbfgs") == solver
 
 
 @pytest.mark.slow
-def test_ladder_turns_to_heavy_tails_for_outliers():
+def test_with_no_grid_it_turns_to_heavy_tails_for_outliers():
     X, y = noisy_surface(120)
     y[::10] += 10 * np.random.RandomState(0).randn(12)
     found = search(BayesianMLPRegressor(input_encoding="quantile", tol=0.02), n_restarts=1)
     assert found.fit(X, y).score(*noisy_surface(500, seed=1)) > 0.9
-    noises, weights = found.results_["param_noise"], found.results_["weight"]
-    assert set(noises[4:]) == {"student_t"}
-    assert weights[noises == "student_t"].sum() > 0.8
-
-
-@pytest.mark.slow
-def test_ladder_widens_a_network_that_runs_out_of_weights():
-    X = np.random.RandomState(0).uniform(-2, 2, (600, 2))
-    y = np.sin(3 * X).prod(axis=1) + 0.03 * np.random.RandomState(1).randn(600)
-    fixed = {"activation": "tanh", "input_encoding": "quantile", "prior": "isotropic"}
-    found = search(BayesianMLPRegressor(noise_std=0.03, **fixed), n_restarts=1).fit(X, y)
-    sizes = found.results_["param_hidden_layer_sizes"].tolist()
-    first, wider = sizes[:5], sizes[5]  # the linear model, and the four networks that then differ
-    assert wider in [tuple(int(1.5 * width) for width in each) for each in first]
-    assert found.score(X, y) > 0.9
-
-
-@pytest.mark.parametrize(
-    ("shape", "width"), [((200, 2), 16), ((750, 2), 24), ((1200, 2), 32), ((1200, 43), 19)]
-)
-def test_ladder_narrows_its_networks_for_few_rows_or_many_inputs(shape, width):
-    class OnlyPlanned(BayesianMLPClassifier):
-        def fit(self, X, y):
-            if self.hidden_layer_sizes:
-                raise FloatingPointError("the plan is all that is looked at")
-            return super().fit(X, y)
-
-    X = np.random.RandomState(0).randn(*shape)
-    with pytest.warns(FitFailedWarning):
-        found = search(OnlyPlanned(tol=0.1), n_restarts=1).fit(X, X[:, 0] > 0)
-    sizes = (params.get("hidden_layer_sizes") for params in found.results_["params"])
-    assert next(filter(None, sizes)) == (width,)
-
-
-def test_ladder_adds_wide_networks_once_there_are_rows_for_them(monkeypatch):
-    monkeypatch.setattr(ladder, "_FEWEST_ROWS_FOR_WIDE", 60)
-    monkeypatch.setattr(ladder, "_MOST_ROW_PASSES", 240)
-    for n_rows, n_bags in ((59, 0), (60, 1)):
-        found = search(BayesianMLPClassifier(tol=0.1)).fit(*make_moons(n_rows, random_state=0))
-        bags = [params for params in found.results_["params"] if "solver" in params]
-        assert [params["max_iter"] for params in bags] == [4] * n_bags
+    noises = found.results_["param_noise"]
+    assert set(noises) == {"student_t"}
 
 
 def test_reports_on_weights_turn_to_the_best_network_if_only_kernels_predict():
@@ -142,8 +123,12 @@ def test_reports_on_weights_turn_to_the_best_network_if_only_kernels_predict():
         BayesianMLPRegressor(), [{"hidden_layer_sizes": [()]}, {"kernel": ["euclidean"]}]
     )
     assert [member.kernel for member in found.fit(X, y).estimators_] == ["euclidean"]
-    assert inspection.information_criteria(found).neg_log_evidence == -found.log_evidence_ < np.inf
-    assert "1 - infinite - 1, kernel='euclidean'" in inspection.summary(found)
+    assert found.best_params_ == {"kernel": "euclidean"}
+    assert (
+        inspection.information_criteria(found).neg_log_evidence
+        == -found.results_["log_evidence"][0]
+    )
+    assert "kernel='euclidean'" in inspection.summary(found)
 
 
 def test_a_search_with_no_grid_chooses_the_kind_of_network_itself():
@@ -151,24 +136,12 @@ def test_a_search_with_no_grid_chooses_the_kind_of_network_itself():
         search(BayesianMLPRegressor(kernel="euclidean")).fit(X, Y)
 
 
-def test_the_budget_passes_over_costly_fits_unless_they_are_certain():
-    linear, small, huge = (
-        Candidate.of(BayesianMLPRegressor(), {"hidden_layer_sizes": sizes})
-        for sizes in [(), (16,), (2000, 2000)]
-    )
-    linear.attempts.append(fitting.Attempt(linear.estimator.fit(X, Y), None, 0.0))
-    budget = Budget([linear])
-    assert budget.affordable([huge, small]) == [small]
-    assert budget.affordable([huge, small], n_certain=1) == [huge]
-    assert 10 < len(budget.affordable([small] * 10_000)) < 10_000
-
-
-def test_ladder_suits_the_data_and_respects_the_users_choices():
+def test_with_no_grid_it_suits_the_data_and_respects_the_users_choices():
     X, y = make_moons(60, noise=0.1, random_state=0)
     network = BayesianMLPClassifier(prior="isotropic", activation="tanh", input_encoding="quantile")
     found = search(make_pipeline(StandardScaler(), network)).fit(X, y)
     name = "bayesianmlpclassifier__hidden_layer_sizes"
-    assert found.results_["params"] == [{name: sizes} for sizes in [(), (12,), (8,), (6, 6)]]
+    assert found.results_["params"] == [{name: sizes} for sizes in [(), (4, 4)]]
     assert found.score(X, y) > 0.95
 
 
@@ -176,7 +149,7 @@ def test_ladder_suits_the_data_and_respects_the_users_choices():
     "choice", [{"noise": "laplace"}, {"noise_std": 0.1}, {"target_transform": "log"}]
 )
 @pytest.mark.slow
-def test_ladder_leaves_the_noise_alone_if_the_user_has_described_it(choice):
+def test_with_no_grid_it_leaves_the_noise_alone_if_the_user_has_described_it(choice):
     network = BayesianMLPRegressor(input_encoding="quantile", tol=0.1, **choice)
     assert "param_noise" not in search(network, n_restarts=1).fit(X[:25], np.exp(Y[:25])).results_
 
@@ -273,7 +246,7 @@ def test_searches_and_ensembles_nest_both_ways():
 
 
 @pytest.mark.slow
-def test_weights_equal_repeats_on_the_ladder():
+def test_weights_equal_repeats_with_no_grid():
     weights = np.arange(30) % 3
     model = search(BayesianMLPRegressor(activation="tanh"))
     weighted = model.fit(X[:30], Y[:30], weights).predict_std(X)

@@ -182,7 +182,7 @@ def test_one_search_ranks_a_spline_a_radial_basis_and_a_network():
     ]
     search = EvidenceSearch(Pipeline([("model", models[0])]), {"model": models}, random_state=0)
     assert search.fit(X, y).results_["rank"].tolist() == [1, 2, 3]
-    assert search.results_["n_fits"].tolist() == [1, 5, 5]
+    assert search.results_["n_fits"].tolist() == [1, 1, 5]
 
 
 def test_the_default_search_tries_bases_and_priors():

@@ -166,7 +166,7 @@ def test_two_forms_are_exact_for_a_linear_model_with_independent_outputs(form, t
     estimator, targets = (
         (BayesianMLPClassifier, y > 0)
         if task == 2
-        else (BayesianMLPRegressor, np.c_[y, X[:, 0] - y])
+        else (BayesianMLPRegressor, np.c_[y, X[:, 0] + np.random.RandomState(1).randn(len(y))])
     )
     full, layerwise = (
         estimator((), prior="ard", curvature=c).fit(X, targets) for c in ("auto", form)

@@ -18,7 +18,7 @@ from skbayesbp import (
     MissingValueCompleter,
     RestartEnsemble,
 )
-from skbayesbp._estimators.base import Supervision, fitted_model
+from skbayesbp._estimators.base import Supervision, fit_member, fitted_model
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.row_fits import log_densities
 from skbayesbp._inputs.folds import Folds, HoldOut
@@ -119,37 +119,36 @@ def handed_over(sizes):
     X, y = noisy_surface(60)
     X[::6, 0], errors = np.nan, np.linspace(0, 0.5, 60)
     completer = MissingValueCompleter(n_completions=4)
-    model = BayesianMLPRegressor(sizes, noise="heteroscedastic", completer=completer)
-    with supervised(model, supervision := Supervision(hold_out=HoldOut(Folds(), 0))):
-        model.set_params(random_state=0).fit(X, 100 * y, y_std=100 * errors)
-    return model, supervision.held_out
-
-
-def test_with_no_calibration_the_rescorer_gives_the_densities_that_were_handed_over():
-    _, record = handed_over(3)
-    assert len(set(record.rows)) == 12
-    assert_allclose(
-        record.rescorer.log_densities(Calibration())[:, 0], record.log_density, atol=0.02
+    model = BayesianMLPRegressor(
+        sizes, noise="heteroscedastic", completer=completer, random_state=0
     )
+    per_row = {"y": 100 * y, "y_std": 100 * errors}
+    return fit_member(model, X, per_row, Supervision(hold_out=HoldOut(Folds(), 0))).unseen
+
+
+@pytest.mark.parametrize("sizes", [(), 3])
+def test_the_users_distribution_gives_the_densities_that_training_scores_by(sizes):
+    unseen = replace(handed_over(sizes), calibration=Calibration())
+    scaled = log_densities(unseen.likelihood, unseen.blocks)
+    assert_allclose(unseen.log_density(), scaled - np.log(unseen.target.scaling.scale), atol=1e-8)
 
 
 @pytest.mark.parametrize("sizes", [(), 3])
 def test_five_components_of_varying_noise_serve_as_well_as_many(sizes):
     # A network's fit is chaotic. So the rule is tried at its rows with the widest spread of the
     # log noise that it has to serve: the most that predictions add, on the spread that earns it.
-    rescorer, blocks = handed_over(sizes)[1].rescorer, []
-    for block in rescorer.blocks:
+    unseen, blocks = handed_over(sizes), []
+    for block in unseen.blocks:
         mean, covariance, targets = block.moments
         mean, covariance = mean.copy(), covariance.copy()
         covariance[:, 1, 1] = 0.35**2 / 7
-        noise = rescorer.likelihood.noise(mean, covariance).variance
+        noise = unseen.likelihood.noise(mean, covariance).variance
         mean[:, :1] = targets.values + np.linspace(-2, 2, len(mean))[:, None] * np.sqrt(noise)
         blocks.append(replace(block, moments=type(block.moments)(mean, covariance, targets)))
-    fine = rescorer.likelihood
+    fine = unseen.likelihood
     assert not fine.is_coarse
     assert fine.is_cautious == bool(sizes)
-    coarse = replace(rescorer, blocks=blocks).log_densities(Calibration())[:, 0]
-    assert_allclose(coarse, log_densities(fine, blocks) - np.log(rescorer.target_scale), atol=0.01)
+    assert_allclose(log_densities(fine.coarsened(), blocks), log_densities(fine, blocks), atol=0.01)
 
 
 def test_a_selector_in_front_does_not_lend_its_errors_to_the_calibration():
@@ -191,7 +190,8 @@ def test_underconfident_probabilities_are_sharpened():
     (mean,), (covariance,) = member._model.posterior.moments(
         member._model.inputs.encoding.apply(X[:1])
     )
-    logit = stats.norm(pool.logit_scale_ * mean.item(), np.sqrt(covariance.item()))
+    std = fitted_model(pool).calibration.function_scale * np.sqrt(covariance.item())
+    logit = stats.norm(pool.logit_scale_ * mean.item(), std)
     expected = integrate.quad(lambda z: special.expit(z) * logit.pdf(z), *logit.interval(1 - 1e-9))
     assert_allclose(pool.predict_proba(X[:1])[0, 1], expected[0], rtol=1e-6)
     assert_allclose(pool.predict_entropy(X), stats.entropy(pool.predict_proba(X), axis=1))

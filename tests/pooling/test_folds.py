@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
-from skbayesbp._estimators.base import Supervision
+from skbayesbp._estimators.base import Supervision, fit_member
 from skbayesbp._inputs.folds import Folds, HoldOut
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._meta_estimators import base
@@ -25,9 +25,7 @@ def dealt(weights, strata=None):
 
 
 def record_of(model, X, y, folds=None, number=0):
-    with supervised(model, supervision := Supervision(hold_out=HoldOut(folds or Folds(), number))):
-        model.fit(X, y)
-    return supervision.held_out
+    return fit_member(model, X, {"y": y}, Supervision(hold_out=HoldOut(folds or Folds(), number)))
 
 
 def test_every_row_is_held_out_once_and_every_fold_has_the_rare_class():
@@ -108,7 +106,7 @@ def test_a_table_that_repeats_its_rows_is_won_by_the_member_that_remembers_them(
     search = EvidenceSearch(BayesianMLPClassifier(), grid).fit(X[rows[:200]], y[rows[:200]])
     assert search.results_["weight"][1] > 0.8
     assert search.score(X[rows[200:]], y[rows[200:]]) > 0.75
-    assert search.best_params_ == {"hidden_layer_sizes": ()}  # a kernel has no evidence to rank
+    assert search.best_params_ == {"kernel": "euclidean"}
 
 
 def test_forward_splits_keep_out_a_member_that_cannot_extrapolate():
@@ -123,6 +121,7 @@ def test_forward_splits_keep_out_a_member_that_cannot_extrapolate():
     assert forward.results_["n_fits"].tolist() == [3, 3]
 
 
+@pytest.mark.filterwarnings("ignore:On rows that it left out, the model does worse")
 def test_splits_by_group_widen_the_intervals_for_new_groups():
     random, group = np.random.RandomState(0), np.arange(200) // 10
     X = random.randn(20, 8)[group] + 0.01 * random.randn(200, 8)
@@ -131,7 +130,7 @@ def test_splits_by_group_widen_the_intervals_for_new_groups():
     pools = (
         RestartEnsemble(BayesianMLPRegressor(()), n_restarts=1, cv=cv) for cv in (None, splits)
     )
-    by_row, by_group = (pool.fit(X, y).noise_scale_ for pool in pools)
+    by_row, by_group = (pool.fit(X, y).predict_std(random.randn(500, 8)).mean() for pool in pools)
     assert by_group > 1.4 * by_row
 
 
@@ -144,12 +143,14 @@ def test_candidates_that_read_the_table_differently_hold_out_the_same_rows(monke
     assert 350 < len(tables[0].rows) < 450
 
 
-def test_a_table_with_dates_gets_kernels_only_if_the_user_says_how_to_split_it():
+def test_a_table_with_dates_gets_a_kernel_however_it_is_split():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=25)})
     y = np.random.RandomState(0).rand(25) < 0.5
-    for cv, has_kernels in ((None, False), (TimeSeriesSplit(2), True)):
-        search = EvidenceSearch(BayesianMLPClassifier(tol=0.1), cv=cv, random_state=0).fit(X, y)
-        assert ("param_kernel" in search.results_) == has_kernels
+    for cv in (None, TimeSeriesSplit(2)):
+        search = EvidenceSearch(
+            BayesianMLPClassifier(tol=0.1), cv=cv, keep_rows=True, random_state=0
+        )
+        assert "param_kernel" in search.fit(X, y).results_
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_bag_predicts_each_row_by_the_fits_that_held_it_out():
     def record(rows, densities, fold):
         ones, values = np.ones(len(rows)), np.array(densities)
         return HeldOutRows(
-            np.array(rows), ones, ones > 0, 0 * ones, np.log(values), values[:, None], None, fold
+            np.array(rows), ones, ones > 0, 0 * ones, np.log(values), values[:, None], fold=fold
         )
 
     folded = [record([7, 2], [0.1, 0.2], 0), record([5], [0.3], 1), record([7, 2], [0.3, 0.6], 0)]
@@ -90,7 +90,7 @@ def test_a_bag_predicts_each_row_by_the_fits_that_held_it_out():
     expected = [[0.2, 0.4, 0.3], [0.8, 0.5, 0.7]]
     assert table.rows.tolist() == [7, 2, 5]
     assert_allclose(table.counts, 1)
-    assert_allclose(np.exp(table.log_densities())[..., 0], expected)
+    assert_allclose(np.exp(table.log_densities()), expected)
     assert_allclose(np.array([*table.errors()])[..., 0], expected)
 
 

@@ -51,7 +51,11 @@ def test_the_stored_models_hold_every_class_of_each_format():
     assert {file.split(".")[0] for file in store.archive(PRESENT)} == set(MODELS)
     tags = {each[format_3.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
     # Only a callback sees a bare predictor, and saving one has its own test.
-    assert tags == set(format_3.CLASSES) - {"predictor"} | {"objects", "packed"}
+    of_format_2 = {tag for tag, cls in format_3.CLASSES.items() if "format_2" in cls.__module__}
+    assert tags == set(format_3.CLASSES) - {"predictor"} - of_format_2 | {"objects", "packed"}
+    assert of_format_2 <= {
+        each[format_3.TAG] for each in tagged(stored("kernel", "format_2").__getstate__())
+    }
     old = b"".join(saved for file, saved in store.archive("format_1").items() if ".pickle" in file)
     texts = set(re.findall(rb"[A-Za-z_]+", old))
     assert [name for name in format_1._PRIVATE if name.split(".")[-1].encode() not in texts] == []

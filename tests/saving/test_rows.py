@@ -7,7 +7,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, RestartEnsemble
+from skbayesbp import (
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
+    EvidenceSearch,
+    ExtrapolationWarning,
+    RestartEnsemble,
+)
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._solvers.dual import DualCurvature
 
@@ -85,3 +91,55 @@ def test_a_level_of_one_row_does_not_keep_that_row(as_groups):
     assert (~curvature.coupling.any(axis=1)).tolist() == [True] * 20 + [False] * 70
     # Each effect keeps the variance that it had.
     assert_allclose(np.diag(curvature.dense_inverse()), curvature.inverse_diagonal)
+
+
+def arrays_in(data):
+    if isinstance(data, np.ndarray) and data.dtype.kind == "f":
+        yield data
+    elif isinstance(data, dict | list | tuple):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from arrays_in(each)
+    elif type(data).__module__.startswith("skbayesbp"):
+        yield from arrays_in(vars(data))
+
+
+def holds(model, column):
+    """Whether any array has a column with the ties of `column`, as any rising map of it would."""
+
+    def ties(values):
+        return np.unique(values.round(9), return_counts=True)[1].tolist()
+
+    tables = (each for each in arrays_in(model) if each.shape[:1] == column.shape)
+    return any(
+        ties(line) == ties(column) for each in tables for line in each.reshape(len(each), -1).T
+    )
+
+
+def test_a_default_search_holds_no_rows_and_predicts_as_its_kernel_would():
+    random = np.random.RandomState(0)
+    X = random.uniform(-1, 1, (1300, 2))
+    X[:, 0] = X[:, 0].round(2)
+    y = (np.sin(5 * X[:, 0]) * np.abs(X[:, 1]) + 0.1 * random.randn(1300)).round(2)
+    exact, default = (
+        pickle.loads(
+            pickle.dumps(
+                EvidenceSearch(BayesianMLPRegressor(), keep_rows=keeps, random_state=0).fit(
+                    X[:300], y[:300]
+                )
+            )
+        )
+        for keeps in (True, False)
+    )
+    assert any(member.kernel for member in default.estimators_)
+    assert holds(exact, X[:300, 0])
+    assert not any(holds(default, column) for column in (X[:300, 0], y[:300]))
+    ours, theirs = (
+        each.log_predictive_density(X[300:], y[300:]).mean() for each in (default, exact)
+    )
+    assert ours > theirs - 0.03
+    kernel = next(member for member in default.estimators_ if member.kernel)
+    with pytest.warns(ExtrapolationWarning):
+        near, far = kernel.predict_std([[0.0, 0.5], [6.0, 6.0]], "epistemic")
+    assert far > 4 * near
+    draws = kernel.sample_y(X[:5], 4000, noise=False)
+    assert_allclose(draws.std(axis=1), kernel.predict_std(X[:5], "epistemic"), rtol=0.06)

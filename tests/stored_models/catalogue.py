@@ -115,6 +115,8 @@ def models():
         "hurdle": (regressor((), noise=likelihoods.Hurdle(at=1)), "shares"),
         "sampled": (regressor((), inference=inference.MCMC(1, 200, 30)), "growth"),
         "grouped": (regressor(()), "growth", {"groups": np.arange(60) // 10}),
+        "crossed": (regressor(()), "growth", {"groups": np.arange(60)[:, None] % [6, 5]}),
+        "taught": (sk.EvidenceSearch(regressor(), n_restarts=1), "saddle"),
         "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
         "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),
         "ordered": (

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -32,29 +30,18 @@ def test_more_weights_than_rows_do_not_fit_the_noise(curvature, n_rows):
     assert np.std(model.predict(X_new) - y_new) < 0.62
 
 
-def test_only_the_watched_rows_are_scored_and_they_are_not_trained_on():
+@pytest.mark.parametrize("precision", [None, 1000.0])
+def test_every_row_is_trained_on_and_scored(precision):
     X, y, _, _ = wide_plane()
-    model = network().fit(X, y)
-    is_scored = ~np.isnan(model.loo_log_density_)
-    assert is_scored.sum() == N_ROWS // 10
-    squares = (model.predict(X) - y) ** 2
-    assert squares[is_scored].mean() > squares[~is_scored].mean()
-    actual = model.predict_distribution(X[is_scored]).logpdf(y[is_scored])
-    assert_allclose(model.loo_log_density_[is_scored].mean(), actual.mean(), atol=0.1)
-    assert_allclose(pickle.loads(pickle.dumps(model)).predict_std(X), model.predict_std(X))
-
-
-def test_fixed_precisions_train_on_every_row():
-    X, y, _, _ = wide_plane()
-    assert np.isfinite(network(prior_precision=1000.0).fit(X, y).loo_log_density_).all()
+    assert np.isfinite(network(prior_precision=precision).fit(X, y).loo_log_density_).all()
 
 
 @pytest.mark.slow
-def test_rows_are_watched_with_gaps_varying_noise_and_in_a_pool():
+def test_it_holds_with_gaps_varying_noise_and_in_a_pool():
     X, y, X_new, y_new = wide_plane(40)
     pool = RestartEnsemble(network(noise="heteroscedastic"), n_restarts=2, random_state=0)
     low, high = pool.fit(with_gaps(X, 0.002), y).predict_interval(X_new).T
-    assert np.isnan(pool.estimators_[0].loo_log_density_).mean() > 0.85
+    assert np.isfinite(pool.estimators_[0].loo_log_density_).all()
     assert 0.85 < np.mean((low < y_new) & (y_new < high)) < 0.95
 
 
