@@ -13,9 +13,9 @@ from skbayesbp._model.fit_check import FEWEST_ROWS
 from skbayesbp._model.validation import Unseen
 
 COVERAGE = 0.9
-# A rival is clearly better if the fit's squared error is so many times its own, by so many
-# standard errors. A few wild predictions make those large too, and so a higher ratio needs none.
-_WORSE, _MOST_ERRORS, _FAR_WORSE = 1.1, 2.5, 2.0
+# A rival is clearly better if the fit's squared error is so many times its own, and its errors are
+# larger by so many standard errors. Those are absolute errors, so that no one wild row decides.
+_WORSE, _MOST_ERRORS = 1.1, 2.5
 _NEGLIGIBLE = 0.01  # of a constant's squared error
 _MOST_RIDGE_COST = 5e7  # rows times squared inputs
 _PENALTIES = np.logspace(-6, 2, 9)  # per row
@@ -62,7 +62,7 @@ class Skill:
 
     n_rows: int
     squared_errors: Floats  # (3, m) means: of the fit, of a constant, and of ridge regression
-    standard_errors: Floats  # (2, m) of the first less each of the others
+    lags: Floats  # (2, m): by how many standard errors the fit trails each of the others
     coverage: Floats  # of the central intervals
     of_classes: dict[str, float]  # accuracy, commonest, confidence and auc; empty for numbers
 
@@ -104,9 +104,7 @@ class Skill:
             return replace(
                 new,
                 squared_errors=np.vstack([new.squared_errors[:2], scale * self.squared_errors[2]]),
-                standard_errors=np.vstack(
-                    [new.standard_errors[0], scale * self.standard_errors[1]]
-                ),
+                lags=np.vstack([new.lags[0], self.lags[1]]),
             )
 
     @classmethod
@@ -135,18 +133,17 @@ class Skill:
             }
         shares = weights / weights.sum(axis=0)
         means = (shares * losses).sum(axis=1)
-        deviations = losses[0] - losses[1:] - (means[0] - means[1:])[:, None]
-        errors = np.sqrt(((shares * deviations) ** 2).sum(axis=1))
-        return cls(len(counts), means, errors, coverage, of_classes)
+        sizes = losses if is_of_classes else np.sqrt(losses)  # Brier's score is bounded
+        gaps = (shares * (sizes[0] - sizes[1:])).sum(axis=1)
+        errors = np.linalg.norm(shares * (sizes[0] - sizes[1:] - gaps[:, None]), axis=1)
+        return cls(len(counts), means, gaps / errors, coverage, of_classes)
 
     def loses_to(self, rival: str) -> int | None:
         """Return the first target that "constant" or "ridge" clearly predicts better."""
         row = ("constant", "ridge").index(rival)
         own, constant, other = self.squared_errors[[0, 1, 1 + row]]
         other = other * (1 + 1 / (self.n_rows - 1)) ** 2  # a constant has seen all its rows
-        is_sure = (own > _FAR_WORSE * other) | (
-            own > other + _MOST_ERRORS * self.standard_errors[row]
-        )
+        is_sure = self.lags[row] > _MOST_ERRORS
         is_worse = is_sure & (own > _WORSE * other) & (own > other + _NEGLIGIBLE * constant)
         is_worse &= constant > 0
         return int(is_worse.argmax()) if is_worse.any() else None
