@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPRegressor, EvidenceSearch
@@ -39,7 +40,10 @@ def problem(n_rows: int, n_inputs: int, draw: int) -> tuple[np.ndarray, np.ndarr
 
 
 def measure(model: str, rows: int, ratio: float, draw: int) -> dict[str, float]:
-    X, y = problem(rows, max(round(ratio * rows), 1), draw)
+    """A ratio of zero stands for Friedman's first problem, with 45 columns of junk."""
+    X, y = make_friedman1(rows + N_TESTED, 50, noise=1, random_state=draw)
+    if ratio:
+        X, y = problem(rows, max(round(ratio * rows), 1), draw)
     start = time.process_time()
     distribution = MODELS[model].fit(X[:rows], y[:rows]).predict_distribution(X[rows:])
     return {
@@ -53,7 +57,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--rows", nargs="+", type=int, default=[10, 30, 100, 1000])
-    parser.add_argument("--ratios", nargs="+", type=float, default=[0.05, 0.3, 1, 3])
+    parser.add_argument("--ratios", nargs="+", type=float, default=[0, 0.05, 0.3, 1, 3])
     parser.add_argument("--draws", type=int, default=12)
     parser.add_argument("--results", type=Path, default=Path("calibration.jsonl"))
     args = parser.parse_args()
@@ -68,4 +72,4 @@ if __name__ == "__main__":
             with args.results.open("a") as file:
                 print(json.dumps(done[-1]), file=file)
     table = pd.DataFrame(done).pivot_table(["coverage", "nll", "cpu_s"], keys[:2], "ratio")
-    print(table.round(2).to_string())
+    print(table.round(3).to_string())

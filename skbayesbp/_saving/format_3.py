@@ -97,7 +97,7 @@ _PARTS: dict[str, tuple[type, str]] = {
     ),
     "predictor": (Predictor, "inputs posterior likelihood target calibration"),
     "row scores": (RowScores, "log_density counts is_normalized check skill"),
-    "skill": (Skill, "n_rows squared_errors standard_errors coverage of_classes"),
+    "skill": (Skill, "n_rows squared_errors lags coverage of_classes"),
     "fit check": (FitCheck, "observed predicted standard_error size is_tied advice"),
     "sketch": (Sketch, "models counts ends is_whole widths"),
     "checkpoint": (Checkpoint, "network weights precisions likelihood effective_n_params"),

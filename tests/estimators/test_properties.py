@@ -16,17 +16,19 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 import skbayesbp as sk
+from skbayesbp._core.compatibility import RULES, WITHOUT_EFFECT
 from skbayesbp._families.classes import OUTPUTS
 from skbayesbp._model.curvature_choice import CURVATURES
 from skbayesbp._priors.resolve import PRIORS
 from skbayesbp._terms.bases.resolve import BASES
+from skbayesbp._terms.kernel import METRICS
 from skbayesbp._terms.networks import ACTIVATIONS
 from skbayesbp.likelihoods import _NOISES as NOISES
 
 from support import noisy_surface, with_gaps
 
 CLEAR_ERRORS = (
-    "A model with",
+    *(rule.statement for rule in RULES),
     "The posterior cannot be computed in float64",
     "At least 2 classes",
     "Every cell of X is missing",
@@ -96,9 +98,24 @@ def random_case(seed):
     )
 
 
+def with_other_terms(seed, model, X, y, fit_params):
+    """Add a date, groupings, and a kernel or a wide network in place of the layers, by chance."""
+    random = np.random.RandomState([seed, 1])
+    if random.rand() < 0.3:
+        X["day"] = pd.Timestamp("2024") + pd.to_timedelta(random.randint(900, size=len(X)), "D")
+    if random.rand() < 0.3:
+        fit_params["groups"] = np.arange(len(X))[:, None] % [2, 5][: random.randint(1, 3)]
+    if "hidden_layer_sizes" in model.get_params() and random.rand() < 0.4:
+        choice, value = [("kernel", "euclidean"), ("kernel", METRICS), ("solver", "adam")][seed % 3]
+        defaults = type(model)().get_params()
+        own = {name: defaults[name] for name in WITHOUT_EFFECT[choice]}
+        model.set_params(**own | {choice: value, "hidden_layer_sizes": 4})
+    return model, X, y, fit_params
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_results_are_sound_or_the_error_is_clear(seed):
-    model, X, y, fit_params = random_case(seed)
+    model, X, y, fit_params = with_other_terms(seed, *random_case(seed))
     before = deepcopy((X, y, fit_params))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -109,11 +126,13 @@ def test_results_are_sound_or_the_error_is_clear(seed):
         except ValueError as error:
             if not str(error).startswith(CLEAR_ERRORS):
                 raise
+            assert not hasattr(model, "n_features_in_")
             return
         new = pd.concat([X[:6], X[:1].mask(np.ones((1, X.shape[1]), dtype=bool))])
         given = {name: fit_params[name] for name in {"exposure", "censored"} & fit_params.keys()}
         logs = model.log_predictive_density(X, y, **given)
-        assert np.isfinite([model.log_evidence_, *logs]).all()
+        assert np.isfinite(logs).all()
+        assert np.isfinite(model.log_evidence_) == (model.solver != "adam")
         assert np.isfinite(model.feature_importances_).all()
         assert "Log evidence" in sk.inspection.summary(model)
         if is_classifier(model):

@@ -63,14 +63,11 @@ def seeded():
     np.random.seed(0)  # noqa: NPY002, since some checks leave random_state at None
 
 
-# Some checks use weights that are not counts, which rightly draws our warning.
-@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @parametrize_with_checks(NETWORKS + LINEAR)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @pytest.mark.slow
 @parametrize_with_checks(OTHER_KINDS + BASES)
 def test_estimator_checks_of_other_kinds(estimator, check):
@@ -79,12 +76,20 @@ def test_estimator_checks_of_other_kinds(estimator, check):
 
 # On the checks' random labels, these options rightly report a collapse or a saddle. Varying noise
 # can also settle on the three values of iris's labels, and then rightly reports a biased mean.
-@pytest.mark.filterwarnings("ignore:sample_weight counts repeats")
 @pytest.mark.filterwarnings("ignore:With its scale integrated out", "ignore:The exact Hessian")
 @pytest.mark.filterwarnings("ignore:On rows that it left out")
 @pytest.mark.slow
 @parametrize_with_checks(POOLS + OPTIONS)
 def test_estimator_checks_of_pools_and_options(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:On rows that it left out")
+@pytest.mark.slow
+@parametrize_with_checks(
+    [EvidenceSearch(clone(each).set_params(tol=0.1), n_restarts=1) for each in NETWORKS]
+)
+def test_estimator_checks_of_the_search_with_no_grid(estimator, check):
     check(estimator)
 
 

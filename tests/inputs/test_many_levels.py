@@ -12,6 +12,7 @@ from sklearn import config_context
 
 import skbayesbp as sk
 from skbayesbp._core.data import Dataset
+from skbayesbp._estimators.mlp_regressor import BayesianMLPRegressor
 from skbayesbp._inference.exact import exact_curvature
 from skbayesbp._priors.effects import PriorWithEffects
 
@@ -238,3 +239,15 @@ def test_terms_that_name_a_level_keep_its_dummy():
     X, y = shops()
     basis = sk.bases.Conjunctions(terms=[{"shop=s1": True}])
     assert list(sk.BayesianBasisRegressor(basis).fit(X, y).input_names_) == ["shop=s1"]
+
+
+def test_a_column_of_mostly_single_rows_is_a_category_if_enough_rows_share_a_level():
+    random, album = (
+        np.random.RandomState(0),
+        np.minimum(np.arange(1500), 1200 + np.arange(1500) % 100),
+    )
+    X = pd.DataFrame({"album": [f"a{each}" for each in album]})
+    y = random.randn(1300)[album] + 0.3 * random.randn(1500)
+    assert BayesianMLPRegressor(()).fit(X, y).loo_log_density_[1200:].mean() > -0.7
+    with pytest.raises(ValueError, match="looks like an identifier"):
+        BayesianMLPRegressor(()).fit(X[:1320], y[:1320])

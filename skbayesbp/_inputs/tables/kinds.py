@@ -23,6 +23,7 @@ from skbayesbp._inputs.tables.times import as_time
 # A column has few levels if it has this many, or up to the second number and most repeat.
 _ALWAYS_FEW, _FEW_IF_REPEATED, _REPEATS = 10, 40, 3
 _FEWEST_ROWS_TO_JUDGE, _MOST_LEVELS_PER_ROW = 20, 0.8
+_FEWEST_SHARING, _LEAST_SHARED = 200, 0.1  # rows with a level that recurs, to learn from
 _SHORTEST_CODE = 4  # digits; fewer are as likely to be an age or a height
 _MOST_ADDITIONS = 3  # kinds of unit or sign; the letters of a postcode vary far more
 # Signs, a currency, or a word before a fraction; then the number; then anything. Other words
@@ -67,7 +68,10 @@ def kind_of(column: Column, counts: dict[Any, float], findings: Findings) -> Kin
         is_few = len(values) <= (_FEW_IF_REPEATED if repeat else _ALWAYS_FEW)
         if (kind := _kind_of_text(column, values, is_few, findings)) is not Kind.LEVELS:
             return kind
-    if n_rows >= _FEWEST_ROWS_TO_JUDGE and len(values) > _MOST_LEVELS_PER_ROW * n_rows:
+    n_sharing = sum(count for count in counts.values() if count >= 2)
+    is_shared = n_sharing >= max(_FEWEST_SHARING, _LEAST_SHARED * n_rows)
+    is_scattered = n_rows >= _FEWEST_ROWS_TO_JUDGE and len(values) > _MOST_LEVELS_PER_ROW * n_rows
+    if is_scattered and not is_shared:
         fix = "That looks like an identifier or free text, from which nothing can be learned: "
         fix += "drop it, or make it the index. "
         if re.search(r"[;\t|,]", str(column.name)):
