@@ -119,7 +119,7 @@ def targets(data: Path) -> None:
 def weights(data: Path) -> None:
     """Log-normal weights of about 1,000: a linear model's coverage, and the search's error."""
     covered, ratios = [], []
-    for random in map(np.random.RandomState, range(100)):
+    for random in map(np.random.RandomState, range(400)):
         X, own = random.randn(1500, 3), random.lognormal(7, 0.7, 500).round()
         y, labels = X[:, 0] + random.randn(1500), random.rand(1500) < expit(X[:, 0])
         line = BayesianMLPRegressor(()).fit(X[:500], y[:500], own)

@@ -22,6 +22,7 @@ from skbayesbp._inference.sites import (
     sites_at,
     sites_given,
 )
+from skbayesbp._inputs.folds import MOST_MEAN_COPIES
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._terms.kernel import Kernel
@@ -140,7 +141,10 @@ class KernelTraining:
             2 * np.pi * sites.variance
         )
         log_evidence += (np.log(2 * np.pi * variances).sum() - scatter.sum()) / 2
-        posterior = replace(posterior, counts=adding @ self.targets.counts)
+        # Inputs that many rows share will recur, so most of those rows stay in.
+        kept = (1 - MOST_MEAN_COPIES / (adding @ self.targets.counts)).clip(0)
+        alone = np.maximum(1 / diagonal - variances, 1e-12 * variances)
+        posterior = replace(posterior, left_out=1 / (1 / alone + kept / variances))
         return Conditioned(posterior, likelihood, outputs, sites, float(log_evidence))
 
     def evidence_terms(self, fit: Conditioned) -> dict[str, float]:

@@ -87,9 +87,10 @@ class Groups:
         if len(columns) == len(names) and not is_frame(groups):
             columns = dict(zip([names[-1], *names[:-1]], columns.values(), strict=True))
         if set(columns) != set(names):
+            given = list(columns) if len(columns) > 1 else "one column"
             raise ValueError(
                 f"This model was fitted with the groupings {[names[-1], *names[:-1]]}, but groups "
-                f"has {list(columns)}. Pass them all; a column of None stands for new groups."
+                f"has {given}. Pass them all; a column of None stands for new groups."
             )
         return np.column_stack([each.codes(columns[each.name], warn) for each in self.groupings])
 

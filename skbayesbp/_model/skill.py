@@ -16,6 +16,7 @@ COVERAGE = 0.9
 # A rival is clearly better if the fit's squared error is so many times its own, and its errors are
 # larger by so many standard errors. Those are absolute errors, so that no one wild row decides.
 _WORSE, _MOST_ERRORS = 1.1, 2.5
+_FEWEST_TO_BE_SURE = 30  # rows; of fewer, each has too much say in the scaling to be left out
 _NEGLIGIBLE = 0.01  # of a constant's squared error
 _MOST_RIDGE_COST = 5e7  # rows times squared inputs
 _PENALTIES = np.logspace(-6, 2, 9)  # per row
@@ -143,7 +144,7 @@ class Skill:
         row = ("constant", "ridge").index(rival)
         own, constant, other = self.squared_errors[[0, 1, 1 + row]]
         other = other * (1 + 1 / (self.n_rows - 1)) ** 2  # a constant has seen all its rows
-        is_sure = self.lags[row] > _MOST_ERRORS
+        is_sure = (self.lags[row] > _MOST_ERRORS) & (self.n_rows >= _FEWEST_TO_BE_SURE)
         is_worse = is_sure & (own > _WORSE * other) & (own > other + _NEGLIGIBLE * constant)
         is_worse &= constant > 0
         return int(is_worse.argmax()) if is_worse.any() else None

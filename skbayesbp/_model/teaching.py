@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers, ignoring_false_alarms, single
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inputs.encoding import Encoding
+from skbayesbp._model.made_up_rows import MARGIN, Variations
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._posteriors.student import StudentPosterior
 from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
@@ -16,9 +16,8 @@ from skbayesbp._terms.networks.wide import WideNetworks
 
 _MADE_UP_PER_ROW, _MADE_UP_ROWS = 12, (8000, 100_000)
 _N_WITH_VARIANCE, _N_CHECKED = 6000, 1000
-_N_NEIGHBOURS, _MARGIN = 10, 1.0  # the second is in standard deviations
+_N_NEIGHBOURS = 10
 _N_ROUNDS, _MANY_ROWS, _MOST_WITH_WAVES = 10, 2000, 16
-_SHARE_OF_FORECASTS = 0.2
 _SAY_OF_VARIANCE = 0.03  # beside that of the mean
 
 
@@ -28,12 +27,13 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     neighbours, reach = _neighbours(teacher)
     n_rows = int(np.clip(_MADE_UP_PER_ROW * len(sites), *_MADE_UP_ROWS))
     sources = np.resize(random.permutation(len(sites)), n_rows)
-    checked = _near(sites, sources[:_N_CHECKED], neighbours, encoding, random)
-    inputs = _made_up(sites, sources, neighbours, encoding, random)
+    layout = encoding.input_columns, encoding.is_continuous, np.flatnonzero(encoding.is_trend)
+    variations = Variations(sites, neighbours, *layout, random)
+    checked, inputs = variations.near(sources[:_N_CHECKED]), variations.near_and_far(sources)
     codes = inputs[:, size : size + len(kernel.levels.sizes)]
     codes[(random.random((n_rows, 1)) < 0.1) | (random.random(codes.shape) < 0.05)] = -1
     box = np.array([sites[:, :size].min(axis=0), sites[:, :size].max(axis=0)])
-    box += np.outer([-_MARGIN, _MARGIN], encoding.is_continuous)
+    box += np.outer([-MARGIN, MARGIN], encoding.is_continuous)
     inputs[:, :size] = inputs[:, :size].clip(*box)
 
     student = StudentPosterior(
@@ -95,68 +95,20 @@ def _variances(
 
     A real new row has no such twin as their source, so it is as unsure as that row, left out.
     """
+    kernel, whole = teacher.kernel, teacher.variances(inputs)
+    lookup = kernel.levels.lookup(inputs)
+    whole -= kernel.of_new_levels(lookup)
+    own = np.maximum(whole - student.of_known_levels(lookup), whole / 10)
 
-    def beside_levels(rows: Floats) -> Floats:
-        lookup = teacher.kernel.levels.lookup(rows)
-        variances = teacher.variances(rows) - teacher.kernel.of_new_levels(lookup)
-        return np.maximum(variances - student.of_known_levels(lookup), variances / 10)
-
-    distinct, places = np.unique(sources, return_inverse=True)
-    seen = beside_levels(teacher.inputs[distinct])
-    of_one = teacher.site_variances * (1 if teacher.counts is None else teacher.counts.clip(1))
-    left_out = seen / (1 - seen / of_one[distinct]).clip(1e-9)
-    return np.asarray(np.maximum(beside_levels(inputs), left_out[places]))
-
-
-def _made_up(
-    sites: Floats,
-    sources: Integers,
-    neighbours: Integers,
-    encoding: Encoding,
-    random: np.random.Generator,
-) -> Floats:
-    """Most lie near their source. Some take cells from any row, or leave the range."""
-    inputs = _near(sites, sources, neighbours, encoding, random)
-    n_rows, size = len(sources), encoding.n_inputs
-    kinds = random.random((n_rows, 1))
-    is_taken = (kinds < 0.15) & _some_columns(encoding, n_rows, random)
-    inputs[:, :size][is_taken] = sites[random.integers(len(sites), size=n_rows), :size][is_taken]
-    is_moved = (kinds > 0.95) & _some_columns(encoding, n_rows, random) & encoding.is_continuous
-    inputs[:, :size][is_moved] += random.normal(0, _MARGIN, is_moved.sum())
-    if len(trends := np.flatnonzero(encoding.is_trend)):  # most questions are about the future
-        later = np.flatnonzero(abs(kinds[:, 0] - 0.5) < _SHARE_OF_FORECASTS / 2)[:, None]
-        inputs[later, trends] = (
-            sites[:, trends].max(axis=0) + _MARGIN * random.random(later.shape) ** 2
-        )
-    return inputs
-
-
-def _near(
-    sites: Floats,
-    rows: Integers,
-    neighbours: Integers,
-    encoding: Encoding,
-    random: np.random.Generator,
-) -> Floats:
-    """Take some of a row's cells from a neighbour's, and some numbers only part of the way."""
-    n_rows, size = len(rows), encoding.n_inputs
-    inputs, others = (
-        sites[rows],
-        sites[neighbours[rows, random.integers(neighbours.shape[1], size=n_rows)]],
+    assert teacher.left_out is not None
+    left_out, lookup = teacher.left_out[sources], kernel.levels.lookup(teacher.inputs[sources])
+    prior = (lookup.factors**2 * kernel.level_variances)[..., None] * kernel.variances[:, EFFECTS]
+    by_others = (
+        1 / student.level_shares[lookup.slots].clip(1e-12)
+        - prior / teacher.site_variances[sources, None]
     )
-    is_partial = encoding.is_continuous & (random.random((n_rows, 1)) < 0.5)
-    shares = _some_columns(encoding, n_rows, random) * np.where(
-        is_partial, random.random((n_rows, size)), 1
-    )
-    inputs[:, :size] += shares * (others - inputs)[:, :size]
-    return inputs
-
-
-def _some_columns(
-    encoding: Encoding, n_rows: int, random: np.random.Generator
-) -> NDArray[np.bool_]:
-    shares = random.uniform(0, 0.5, (n_rows, 1))
-    return (random.random((n_rows, len(encoding.schema.names))) < shares)[:, encoding.input_columns]
+    of_levels = (prior / by_others.clip(1)).sum(axis=1)
+    return np.asarray(np.maximum(own, np.maximum(left_out - of_levels, left_out / 10)))
 
 
 def _neighbours(teacher: KernelPosterior) -> tuple[Integers, float]:

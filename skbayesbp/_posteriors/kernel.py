@@ -150,7 +150,7 @@ class KernelPosterior:
     coefficients: Floats  # (n, m), of the kernel at each row in the mean
     shared_roots: list[Floats]  # of each output's covariance of w
     shared_weights: list[Floats]
-    counts: Floats | None = None  # (n, 1), of the observations that each site stands for
+    left_out: Floats | None = None  # (n, m) variances at the sites, each being left out in turn
 
     @classmethod
     def given(

@@ -177,7 +177,7 @@ _PARTS: dict[str, tuple[type, str]] = {
     "process": (
         KernelPosterior,
         "kernel layout inputs site_variances offsets coefficients shared_roots shared_weights "
-        "counts",
+        "left_out",
     ),
     "student": (
         StudentPosterior,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
+from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import Seed, as_numbers, random_state_of
 from skbayesbp.distributions import _numerics
 from skbayesbp.distributions._law import Law
@@ -173,6 +174,11 @@ class Distribution:
                 f"{self.shape}. Give one value for all, one for each, or several for all along "
                 f"a new first axis, as values.reshape{(-1, *[1] * len(self.shape))} does."
             ) from None
+        require_memory(
+            3 * values.size,
+            f"Computing {values.size:,} values",
+            "Ask for fewer rows or quantiles at a time.",
+        )
         results, values, cells = np.empty(values.shape), values.ravel(), cells.ravel()
         for part in row_slices(len(cells), cost, _VALUES_PER_CHUNK):
             results.flat[part] = function(values[part], cells[part])

@@ -1,8 +1,6 @@
 """Raw rows to ask a teacher about, made up as those for a kernel's student are."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -12,7 +10,7 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._inputs.tables import Table
 from skbayesbp._inputs.tables.columns import columns_of
 from skbayesbp._inputs.tables.filling import table_like
-from skbayesbp._model.teaching import _made_up, _near
+from skbayesbp._model.made_up_rows import Variations
 from skbayesbp.export._reading import Reading
 
 _N_NEIGHBOURS, _MOST_SEARCHED = 10, 4000
@@ -56,15 +54,10 @@ class RowMaker:
         """Return a table and its cells. Unless they are typical, some stray or get gaps."""
         reading, random, (n_real, size) = self.reading, self.random, self.cells.shape
         columns = np.append(np.arange(size), reading.numbers[self.moving])
-        layout: Any = SimpleNamespace(  # all that is asked of an `Encoding`
-            schema=reading.schema,
-            n_inputs=len(columns),
-            input_columns=columns,
-            is_continuous=np.arange(len(columns)) >= size,
-        )
+        layout = columns, np.arange(len(columns)) >= size, columns[:0]
+        variations = Variations(self.sites, self.neighbours, *layout, random)
         sources = np.resize(random.permutation(n_real), n_rows * (8 if are_typical else 1))
-        make = _near if are_typical else _made_up
-        sites = make(self.sites, sources, self.neighbours, layout, random)
+        sites = variations.near(sources) if are_typical else variations.near_and_far(sources)
         if are_typical:  # a new row is no copy of one that was taught
             is_copy = (sites == self.sites[sources]).all(axis=1)
             sites = sites[is_copy.argsort(kind="stable")[:n_rows]]

@@ -74,6 +74,6 @@ def evidence_vs_test_error(
         raise ValueError("Evidences are not comparable under a prior that cannot be normalised.")
     evidences = np.array([each.log_evidence_ for each in fitted])
     if not np.isfinite(evidences).all():
-        raise ValueError("A model with a kernel or with solver='adam' has no evidence to compare.")
+        raise ValueError("A model with solver='adam' has no evidence to compare.")
     correlation = float(spearmanr(evidences, errors).statistic)
     return Bunch(log_evidence=evidences, test_error=errors, rank_correlation=correlation)

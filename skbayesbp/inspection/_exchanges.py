@@ -31,7 +31,7 @@ def importances(
     estimator : estimator
         A fitted model, ensemble or search, or a Pipeline that ends in one.
     X : array-like or DataFrame of shape (n_samples, n_features)
-        Typical rows. New ones are best, since a pool's kernels remember the training rows.
+        Typical rows. New ones are best, since a kernel remembers the training rows.
     max_samples : int, default=500
         The most rows to average over.
     random_state : int, RandomState, Generator or None, default=0
@@ -81,7 +81,7 @@ def interactions(
     estimator : estimator
         A fitted model, ensemble or search, or a Pipeline that ends in one.
     X : array-like or DataFrame of shape (n_samples, n_features)
-        Typical rows. New ones are best, since a pool's kernels remember the training rows.
+        Typical rows. New ones are best, since a kernel remembers the training rows.
     features : list of int or str, default=None
         The columns to pair. By default, the ten most important.
     output : int or str, default=-1

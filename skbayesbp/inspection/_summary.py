@@ -133,7 +133,7 @@ def _skill_facts(model: Any) -> Iterator[tuple[str, str]]:
         if len(names) > 1:
             yield "Target", str(name)
         rmse, constant, ridge = np.sqrt(errors)
-        rival = "" if np.isnan(ridge) else f", and a linear model {ridge:.4g}"
+        rival = "" if np.isnan(ridge) else f", and ridge regression on X alone {ridge:.4g}"
         yield "RMSE", f"{rmse:.4g}; a constant has {constant:.4g}{rival}"
         if constant:
             yield "R2", f"{1 - errors[0] / errors[1]:.3f}"
@@ -218,7 +218,8 @@ def _kind(network: Any) -> str:
         return "neural network"
     if hasattr(network, "basis"):
         return "regression on a basis"
-    return "linear model" if network.input_encoding == "linear" else "additive model"
+    kinds = {"linear": "linear", "quadratic": "quadratic"}
+    return f"{kinds.get(network.input_encoding, 'additive')} model"
 
 
 def _network_facts(network: Any) -> Iterator[tuple[str, str]]:

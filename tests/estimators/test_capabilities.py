@@ -61,6 +61,8 @@ def estimator(term, family):
         own = {"output": "ordinal"} if family == "ordinal" else {}
         return getattr(sk, f"Bayesian{kind}Classifier")(**TERMS[term], **own, random_state=0)
     own = {"target_transform": "log"} if family == "log" else {"noise": family}
+    if (term, family) == ("linear", "mixture"):  # modes that take turns are no linear model
+        own = {}
     return getattr(sk, f"Bayesian{kind}Regressor")(**TERMS[term], **own, random_state=0)
 
 

@@ -3,6 +3,7 @@
 import io
 import sys
 import time
+import warnings
 from itertools import count
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import skbayesbp as sk
 from skbayesbp._core import memory, progress
+from skbayesbp._estimators.mlp_regressor import BayesianMLPRegressor
 from skbayesbp._inference import monitor
 from skbayesbp._meta_estimators import fitting
 from skbayesbp.bases import Fourier, Spline
@@ -35,6 +37,7 @@ X, Y = noisy_plane(1000)
         (sk.MissingValueCompleter(n_completions=10**9), None, "n_completions=1,000,000,000"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:y holds 500 different numbers")
 def test_an_oversized_request_is_refused_by_name(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
@@ -138,3 +141,13 @@ def test_a_fit_hurries_if_leaving_every_row_out_would_end_too_late():
     late.expect(n_rounds=60)
     timely.expect(n_rounds=10)
     assert (late.is_late(), timely.is_late()) == (True, False)
+
+
+def test_very_many_quantiles_of_very_many_rows_are_refused():
+    X = np.random.RandomState(0).randn(200_000, 1)
+    model = BayesianMLPRegressor(()).fit(X[:20], X[:20, 0] + np.sin(np.arange(20)))
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pytest.raises(MemoryError, match="fewer rows or quantiles"),
+    ):
+        model.predict_quantiles(X, np.linspace(0.001, 0.999, 99_999))

@@ -63,11 +63,14 @@ def seeded():
     np.random.seed(0)  # noqa: NPY002, since some checks leave random_state at None
 
 
+# Some checks fit random labels, which rightly draws our warning.
+@pytest.mark.filterwarnings("ignore:On rows that it left out, the model does worse")
 @parametrize_with_checks(NETWORKS + LINEAR)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:On rows that it left out, the model does worse")
 @pytest.mark.slow
 @parametrize_with_checks(OTHER_KINDS + BASES)
 def test_estimator_checks_of_other_kinds(estimator, check):

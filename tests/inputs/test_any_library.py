@@ -155,6 +155,7 @@ def row_of(table, row):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.filterwarnings("ignore:On rows that it left out, the model does worse")
 def test_fitted_in_one_library_it_predicts_the_same_in_any(seed):
     random = np.random.RandomState(seed)
     kinds = [*random.permutation(COLUMNS[:-1])[:2], labels]

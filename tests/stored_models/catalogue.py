@@ -29,6 +29,7 @@ def tables():
     return {
         "mixed": (X, np.exp(y)),
         "two targets": (X, np.column_stack([y, 50 * numbers[:, 1] + random.randn(60)])),
+        "twins": (numbers, np.column_stack([y, y + numbers[:, 1] ** 2 / 5])),
         "binary": (X, y > 0.3),
         "three classes": (X, np.array(["low", "mid", "top"])[np.digitize(y, [0, 0.8])]),
         "growth": (numbers, y + np.sin(np.arange(60) // 10) * (numbers[:, 1] + 1) ** 2),
@@ -117,6 +118,7 @@ def models():
         "grouped": (regressor(()), "growth", {"groups": np.arange(60) // 10}),
         "crossed": (regressor(()), "growth", {"groups": np.arange(60)[:, None] % [6, 5]}),
         "taught": (sk.EvidenceSearch(regressor(), n_restarts=1), "saddle"),
+        "correlated": (regressor(()), "twins"),
         "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
         "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),
         "ordered": (
@@ -211,7 +213,7 @@ def answers(model, X, y):
         found |= _class_answers(model, X, y)
     else:
         found |= _regression_answers(model, X, y)
-    if getattr(model, "log_evidence_", -np.inf) > -np.inf:
+    if getattr(model, "log_evidence_", -np.inf) > -np.inf and not getattr(model, "kernel", None):
         found["criteria"] = inspection.information_criteria(model)
     return dict(_leaves("", found))
 
