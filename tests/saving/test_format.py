@@ -49,7 +49,8 @@ def rebuilt(model, state):
 
 def test_the_stored_models_hold_every_class_of_each_format():
     assert {file.split(".")[0] for file in store.archive(PRESENT)} == set(MODELS)
-    tags = {each[format_3.TAG] for name in MODELS for each in tagged(stored(name).__getstate__())}
+    models = [*map(stored, MODELS), stored("taught").best_estimator_]
+    tags = {each[format_3.TAG] for model in models for each in tagged(model.__getstate__())}
     # Only a callback sees a bare predictor, and saving one has its own test.
     of_format_2 = {tag for tag, cls in format_3.CLASSES.items() if "format_2" in cls.__module__}
     assert tags == set(format_3.CLASSES) - {"predictor"} - of_format_2 | {"objects", "packed"}

@@ -29,6 +29,7 @@ def tables():
     return {
         "mixed": (X, np.exp(y)),
         "two targets": (X, np.column_stack([y, 50 * numbers[:, 1] + random.randn(60)])),
+        "ripples": (many, np.sin(4 * many[:, 0]) * np.abs(many[:, 1]) + 0.02 * peaked),
         "twins": (numbers, np.column_stack([y, y + numbers[:, 1] ** 2 / 5])),
         "binary": (X, y > 0.3),
         "three classes": (X, np.array(["low", "mid", "top"])[np.digitize(y, [0, 0.8])]),
@@ -117,7 +118,7 @@ def models():
         "sampled": (regressor((), inference=inference.MCMC(1, 200, 30)), "growth"),
         "grouped": (regressor(()), "growth", {"groups": np.arange(60) // 10}),
         "crossed": (regressor(()), "growth", {"groups": np.arange(60)[:, None] % [6, 5]}),
-        "taught": (sk.EvidenceSearch(regressor(), n_restarts=1), "saddle"),
+        "taught": (sk.EvidenceSearch(regressor(), n_restarts=1), "ripples"),
         "correlated": (regressor(()), "twins"),
         "modes": (regressor((), noise=likelihoods.Mixture(2)), "numbers"),
         "ordinal": (classifier((), output="ordinal", completer=few), "ranks"),
