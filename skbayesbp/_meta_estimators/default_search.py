@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import clone
 
 from skbayesbp._estimators.base import fitted_model
@@ -66,6 +67,11 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
         *(each | choice.noise for each in kinds),
     ]
     pooled = trials.fit(wanted, "Models") or simplest
+    if not is_exponential:
+        wanted += [
+            each | choice.noise for each in size.smooth_kernels(min(map(_unexplained, pooled)))
+        ]
+        pooled = trials.fit(wanted, "Models") or simplest
     asked = [trials.prefixed(own) for own in map(trials.allowed, wanted) if own is not None]
     candidates = [each for each in trials.candidates if each in pooled or each.params in asked]
     if (inference := trials.network.inference) != "laplace":
@@ -91,3 +97,11 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     )
     family = None if choice.reason is None else trials.prefixed(choice.noise)
     return Searched(candidates, pooled, family, choice.reason)
+
+
+def _unexplained(candidate: Candidate) -> float:
+    """Return the least share of a numeric target's variance that is left on held-out rows."""
+    skill = candidate.best_fit.member.scores.skill
+    if skill is None or skill.of_classes:
+        return 1.0
+    return float(np.min(skill.squared_errors[0] / (skill.squared_errors[1] + 1e-300)))

@@ -40,6 +40,8 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     if record.reading is None:
         is_ordinal = getattr(whole.network, "output", None) == "ordinal"
         return (contest.variant(ORDINAL) if is_ordinal else None) or Choice({}, {})
+    if whole.network.target_transform is not None:
+        return Choice({}, {})
     if "y_std" in given or whole.allowed({"noise": "gamma", "target_transform": None}) is None:
         return contest.variant(REAL) or Choice({}, {})
 

@@ -12,6 +12,7 @@ LINEAR: Settings = {"hidden_layer_sizes": ()}
 ADDITIVE: Settings = LINEAR | {"input_encoding": "piecewise", "prior": "ard"}
 QUADRATIC: Settings = LINEAR | {"input_encoding": "quadratic"}
 KERNEL: Settings = {"kernel": METRICS, "input_encoding": "tempered"}
+SMOOTH_KERNEL: Settings = {"kernel": "euclidean"}
 _SMALL: Settings = {
     "activation": ("smooth_relu", "gaussian"),
     "prior": "ard",
@@ -28,6 +29,7 @@ _MANY_ROWS = 2000  # from which a wide network pays
 _MOST_ROW_PASSES, _PASSES = 5e5, (3, 50)
 _MOST_KERNEL_VALUES, _MOST_KERNEL_OUTPUTS = 300_000, 12  # the first is rows times outputs
 _MOST_RUNS, _MOST_FACTORS = 200, 10  # of a designed experiment
+_LITTLE_NOISE, _MOST_SMOOTH_ROWS = 0.01, 10_000  # the first is a share of the variance of y
 _MOST_FIRST_WEIGHTS = 400  # of the small network
 _MOST_INPUTS = 300  # for a precision, or ramps, of each
 
@@ -61,6 +63,10 @@ class Size(NamedTuple):
     def kernels(self) -> list[Settings]:
         is_affordable = self.n_rows * self.n_outputs <= _MOST_KERNEL_VALUES
         return [KERNEL] * (is_affordable and self.n_outputs <= _MOST_KERNEL_OUTPUTS)
+
+    def smooth_kernels(self, unexplained: float) -> list[Settings]:
+        """Ranks bend each column at every knot, which shows if y is nearly free of noise."""
+        return [SMOOTH_KERNEL] * (unexplained < _LITTLE_NOISE and self.n_rows <= _MOST_SMOOTH_ROWS)
 
     @property
     def small_network(self) -> Settings:

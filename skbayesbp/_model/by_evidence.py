@@ -27,7 +27,6 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen, Validation
 from skbayesbp._solvers import LAYERWISE
 
-_ROWS_PER_WEIGHT = 50  # with fewer, leave-one-out flatters a network
 _N_CHECKED_FOLDS = 2
 
 
@@ -57,8 +56,9 @@ def fit_by_evidence(
         specification.schedule, setting.prior_for, specification.pruning, form
     )
 
-    is_flexible = network.learns_features and len(data) < _ROWS_PER_WEIGHT * network.n_weights
-    fold = validation.fold_for(is_flexible=is_flexible or sampler is not None)
+    # Chains have no leave-one-out at all.
+    n_tuned = len(data) if sampler else network.learns_features * network.n_weights
+    fold = validation.fold_for(n_tuned, len(objective.prior.group_precisions(start)))
     is_blind = needs_validation(objective) and sampler is None and len(data) >= FEWEST_ROWS
     fold, unseen = 0 if fold is None and is_blind else fold, list[Unseen]()
 

@@ -60,7 +60,7 @@ def fit_kernel(
         judged, fit.likelihood, fits[judged].without(validation.deal.left_out[judged, None])
     )
     calibration = validation.calibration(replace(unseen, counts=training.targets.counts[judged, 0]))
-    if (fold := validation.fold_for(is_flexible=False)) is not None:
+    if (fold := validation.fold_for(0, len(names))) is not None:
         shares, (_, part) = validation.shares(fold), trained(validation.deal.trained[fold])
         judged = np.flatnonzero(shares)
         block = rows.held_out(judged, *part.posterior.moments(rows.inputs[judged]))

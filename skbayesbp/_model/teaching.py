@@ -18,6 +18,7 @@ _MADE_UP_PER_ROW, _MADE_UP_ROWS = 12, (8000, 100_000)
 _N_WITH_VARIANCE, _N_CHECKED = 6000, 1000
 _N_NEIGHBOURS = 10
 _N_ROUNDS, _MANY_ROWS, _MOST_WITH_WAVES = 10, 2000, 16
+_COARSE, _MOST_EFFORT = 100.0, 3
 _SAY_OF_VARIANCE = 0.03  # beside that of the mean
 
 
@@ -62,8 +63,15 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     says[:, n_outputs:] = (
         _SAY_OF_VARIANCE * n_rows / len(few) * (np.arange(n_rows) < len(few))[:, None]
     )
+    # Means that the teacher knows very finely need more rounds, and more of the network.
+    assert teacher.left_out is not None
+    fineness = np.max(
+        means.var(axis=0) / np.median(teacher.left_out + teacher.site_variances, axis=0)
+    )
+    effort = np.clip(np.sqrt(fineness / _COARSE), 1, _MOST_EFFORT)
+    says[:, n_outputs:] /= effort**3
     read = np.hstack([kernel.features(inputs), kernel.levels.lookup(inputs).slots < 0])
-    network = learnt(student.network, read, targets, says, random)
+    network = learnt(student.network, read, targets, says, random, int(effort * _N_ROUNDS))
     student = replace(student, network=network, scaling=scaling)
     errors = student.mean(checked) - teacher.mean(checked)
     return replace(
@@ -72,14 +80,19 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
 
 
 def learnt(
-    start: WideNetworks, inputs: Floats, targets: Floats, says: Floats, random: np.random.Generator
+    start: WideNetworks,
+    inputs: Floats,
+    targets: Floats,
+    says: Floats,
+    random: np.random.Generator,
+    n_rounds: int = _N_ROUNDS,
 ) -> WideNetworks:
     """Fit noise-free `targets` by least squares, with those weights."""
     descent = MinibatchDescent(
-        start, inputs, np.ones((1, len(inputs))), _N_ROUNDS, random, is_noisy=False
+        start, inputs, np.ones((1, len(inputs))), n_rounds, random, is_noisy=False
     )
     with ignoring_false_alarms():
-        for _ in range(_N_ROUNDS):
+        for _ in range(n_rounds):
             descent.play_round(
                 lambda outputs, rows: (outputs - targets[rows]) * says[rows], targets.shape[1]
             )

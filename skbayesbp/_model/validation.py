@@ -21,6 +21,8 @@ from skbayesbp.distributions._law import Law, log_of_tail
 from skbayesbp.distributions._mixtures import over_completions
 
 _MOST_VALUES, _FEWEST_ROWS = 10_000, 500  # that are judged; the first is rows times outputs
+_ROWS_PER_WEIGHT, _ROWS_PER_SCALE, _FREE_SCALES = 50, 10, 3
+_MOST_CENSORED = 0.05
 _CELL = np.array([-0.5, 0.5])  # that a whole number stands for
 
 
@@ -147,8 +149,13 @@ class Validation:
         folds = asked.folds if asked else Folds()
         return cls(targets, folds.deal(targets.merged, weights, targets.strata), asked, has_trend)
 
-    def fold_for(self, *, is_flexible: bool) -> int | None:
-        """Return the fold that a pool needs held out, or None if leave-one-out will do."""
+    def fold_for(self, n_weights: int, n_scales: int) -> int | None:
+        """Return the fold that a pool needs held out, or None if leave-one-out will do.
+
+        That flatters a fit that has few rows for the hidden weights, or the priors, that it tunes.
+        """
+        n_needed = max(_ROWS_PER_WEIGHT * n_weights, _ROWS_PER_SCALE * (n_scales - _FREE_SCALES))
+        is_flexible = len(self.deal.copies) < n_needed
         if self.asked and (self.deal.is_given or (is_flexible and self.deal.can_spare_a_fold)):
             return self.asked.number % len(self.deal.held)
         return None
@@ -185,7 +192,9 @@ class Validation:
         if self.asked is None:
             return None
         targets, rows, log_density = self.targets, unseen.rows, unseen.log_density()
-        reading = None
+        errors, reading = unseen.errors(), None
+        if targets.numbers and targets.numbers.is_censored.mean() > _MOST_CENSORED:
+            errors = errors[:, :0]  # the values that were seen are no fair sample of the means
         if unseen.numbers is not None and self.asked.is_read:
             with np.errstate(over="ignore", invalid="ignore"):
                 reading = Reading.of(targets.support, list(unseen.laws()), log_density)
@@ -195,7 +204,7 @@ class Validation:
             self.deal.is_new[rows],
             targets.strata[rows],
             log_density,
-            unseen.errors(),
+            errors,
             unseen,
             targets.calibration_kind,
             fold or 0,
