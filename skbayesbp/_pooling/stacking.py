@@ -20,6 +20,7 @@ from skbayesbp.distributions._mixtures import blend, blend_logs
 _ROWS_OF_ITS_OWN = 0.5
 # The evidence deals out more of them, so many for each that is lacking from enough held-out rows.
 _ROWS_BY_EVIDENCE = 0.04
+_ROUNDING = 1e-12  # of a mean squared error, which members can cancel on very few rows
 _LARGEST_ERROR, _LOGIT_RANGE = 1e100, 200.0  # which keep the sums within float64
 
 
@@ -168,7 +169,7 @@ def stacked_weights(
 
     def cost_and_gradient(logits: Floats) -> tuple[float, Floats]:
         weights = special.softmax(logits)
-        mixed, squares = weights @ densities, products @ weights @ weights + 1 / _LARGEST_ERROR
+        mixed, squares = weights @ densities, products @ weights @ weights + _ROUNDING
         gain = counts @ np.log(mixed) - counts.sum() * np.log(squares).sum() / 2
         slopes = densities @ (counts / mixed) - counts.sum() * (1 / squares) @ (products @ weights)
         gain += prior_counts @ np.log(weights)
