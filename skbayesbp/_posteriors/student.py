@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
 from skbayesbp._terms.networks.wide import WideNetworks
 
 _N_UNITS = 256  # that give draws of whole functions their fine detail
+_DECAY = 3.0  # of the log correlation of that detail, at `reach`, however rough the layer is
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,10 @@ class StudentPosterior:
         shared = (self.last_layer(inputs) @ self.roots).swapaxes(0, 1)
         sizes = np.vecdot(shared, shared)
         near = self.kernel.features(inputs) / self.reach
-        units: Any = sum(self.kernel.units(near, k, _N_UNITS) for k in self.kernel.used_layers)
+        scales = _DECAY ** (0.5 / self.kernel.powers)
+        # The product of the layers' units has the product of their correlations.
+        layers = [self.kernel.units(near * scales[k], k, _N_UNITS) for k in self.kernel.used_layers]
+        units = np.prod(layers, axis=0)
         rest = np.sqrt((variances - sizes).clip(0) / np.vecdot(units, units)[:, None])
         shared *= np.sqrt(np.minimum(variances / sizes, 1))[..., None]
         return np.concatenate([shared, rest[..., None] * units[:, None]], axis=2)

@@ -141,5 +141,9 @@ def test_a_default_search_holds_no_rows_and_predicts_as_its_kernel_would():
     with pytest.warns(ExtrapolationWarning):
         near, far = kernel.predict_std([[0.0, 0.5], [6.0, 6.0]], "epistemic")
     assert far > 4 * near
+    averages = (
+        each.sample_y(X[300:500], 300, noise=False).mean(axis=0) for each in (default, exact)
+    )
+    assert 0.5 < np.divide(*map(np.std, averages)) < 2
     draws = kernel.sample_y(X[:5], 4000, noise=False)
     assert_allclose(draws.std(axis=1), kernel.predict_std(X[:5], "epistemic"), rtol=0.06)
