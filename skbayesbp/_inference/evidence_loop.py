@@ -5,6 +5,7 @@ they lean towards overfitting, and can walk far downhill in evidence. Runs of th
 alternate with runs that tighten the prior, each starting from the best round so far.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
@@ -14,7 +15,6 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
-from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import Prior
 from skbayesbp._inference.minimum import Minimum, is_mild
 from skbayesbp._inference.monitor import Monitor
@@ -64,6 +64,13 @@ class Round:
     score: float
 
 
+def score_of(minimum: Minimum) -> float:
+    """Return the evidence, with leave-one-out as a second opinion, in nats per row."""
+    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.total_count
+    loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
+    return loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
+
+
 @dataclass(frozen=True)
 class Schedule:
     max_rounds: int
@@ -71,6 +78,7 @@ class Schedule:
     # Whether a round works on a few of each row's completions. Its cost is that of all.
     redraw: bool = False
     monitor: Monitor = field(default_factory=Monitor)
+    score: Callable[[Minimum], float] = score_of  # that rounds are chosen by
     movable: Floats | None = None  # 1 for each weight that may move, and 0 for the rest
     tightens: bool = True  # False if an earlier stage has already tried tighter priors
     is_near: bool = False  # whether it has already found a good start, for other rows
@@ -121,8 +129,6 @@ def train(
         if not search.rounds:
             raise
         outcome = Outcome.LOST_PRECISION
-    if objective.validation:  # their score is that of the round's own weights
-        return Training(search.best, search.rounds, search.chosen, outcome)
     minimum, final_outcome = finish(search.best, schedule)
     if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
         outcome = final_outcome
@@ -172,7 +178,7 @@ class _Search:
         """Train one round; return its minimum, and its score's lead over the best before it."""
         self.schedule.monitor.begin_round()
         minimum, _ = _improve(start, objective, self.schedule, self._least_step_gain(objective))
-        record = _record(minimum)
+        record = _record(minimum, self.schedule.score(minimum))
         gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
         if gain > -_TIE:
             self.best, self.chosen = minimum, len(self.rounds)
@@ -257,42 +263,16 @@ def _improve(
     return minimum, gain
 
 
-def on_all_rows(training: Training, data: Dataset, schedule: Schedule) -> Training:
-    """Go on from a fit that held some rows out."""
-    last = training.minimum
-    objective = replace(last.objective, data=data, validation=None)
-    if last.objective.validation:  # nothing is left to judge further rounds by
-        return replace(
-            training,
-            minimum=_improve(
-                Minimum(objective, last.weights, last.curvature), objective, schedule, 1e-5
-            )[0],
-        )
-    return train(
-        objective, last.weights, replace(schedule, tightens=False, is_near=True), last.curvature
-    )
-
-
-def score_of(minimum: Minimum) -> float:
-    """Return what rounds are chosen by, in nats per row."""
-    evidence = (minimum.log_evidence + minimum.log_hyperprior) / minimum.objective.total_count
-    # On fixed features, the evidence needs no second opinion.
-    loo_share = _LOO_SHARE if minimum.objective.network.learns_features else 0.0
-    loo_share = 1.0 if minimum.objective.validation else loo_share
-    score = loo_share * minimum.mean_held_out_log_density + (1 - loo_share) * evidence
+def _record(minimum: Minimum, score: float) -> Round:
     if not np.isfinite(score):
         raise FloatingPointError("the evidence is not finite")
-    return score
-
-
-def _record(minimum: Minimum) -> Round:
     return Round(
         minimum.mean_noise_variance(),
         list(minimum.objective.prior.group_precisions(minimum.weights).values()),
         minimum.log_evidence,
         minimum.mean_held_out_log_density,
         minimum.effective_n_params,
-        score_of(minimum),
+        score,
     )
 
 

@@ -5,15 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.curvature import Curvature
+from skbayesbp._core.data import Dataset
 from skbayesbp._core.interfaces import CollapseError, Prior
-from skbayesbp._inference.evidence_loop import (
-    Outcome,
-    Schedule,
-    Training,
-    finish,
-    on_all_rows,
-    train,
-)
+from skbayesbp._inference.evidence_loop import Outcome, Schedule, Training, finish, train
 from skbayesbp._inference.exact import exact_curvature
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
@@ -28,17 +22,31 @@ from skbayesbp._terms.networks import MLP
 @dataclass(frozen=True)
 class Result:
     training: Training  # the last stage's
-    curvature: Curvature  # of the posterior
     checkpoint: Checkpoint  # before any pruning or outputs for the noise
     collapsed_groups: list[str] = field(default_factory=list)
+    curvature: Curvature | None = None  # of the posterior, if it is not that of training
     n_indefinite: int = 0  # directions of an exact Hessian
     terms_at_peak: dict[str, float] | None = None  # of the evidence, if the prior has left it
 
+    @property
+    def minimum(self) -> Minimum:
+        return self.training.minimum
+
+    def at(self, minimum: Minimum) -> "Result":
+        return replace(self, training=replace(self.training, minimum=minimum))
+
+    def off_peak(self, minimum: Minimum) -> "Result":
+        """Move to a prior that held-out rows prefer. The evidence stays that of its own choice."""
+        terms = self.terms_at_peak or self.minimum.evidence_terms()
+        return replace(self.at(minimum), terms_at_peak=terms)
+
     def evidence_terms(self) -> dict[str, float]:
-        minimum = self.training.minimum
-        terms = dict(self.terms_at_peak or minimum.evidence_terms())
+        terms, own = (
+            dict(self.terms_at_peak or self.minimum.evidence_terms()),
+            self.minimum.curvature,
+        )
         terms["posterior_volume"] += (
-            minimum.curvature.log_determinant - self.curvature.log_determinant
+            own.log_determinant - (self.curvature or own).log_determinant
         ) / 2
         return terms
 
@@ -50,26 +58,9 @@ class LaplaceInference:
     pruning: Pruning | None = None
     form: str = "gauss_newton"  # of the posterior's curvature, which training may not use
 
-    def fit(
-        self,
-        objective: Objective,
-        start: Floats,
-        monitor: Monitor,
-        trained: Floats | None = None,
-        judge: Callable[[Minimum], object] = id,
-        tightening: Callable[[Minimum], float] = lambda minimum: 1.0,
-    ) -> Result:
-        """Train `objective`, whose network has no outputs for the noise yet.
-
-        Given the `trained` share of each row, a fit goes through its stages on those, is shown to
-        the `judge`, and goes on with them all. The last precisions get the factor of `tightening`.
-        """
-        all_rows = objective.data
-        objective = replace(objective, check_deadline=monitor.check_deadline)
-        if trained is not None:
-            validation = all_rows.thinned(1 - trained) if needs_validation(objective) else None
-            objective = replace(objective, data=all_rows.thinned(trained), validation=validation)
-        schedule, warm_up = replace(self.schedule, monitor=monitor), objective.likelihood.warm_up()
+    def fit(self, objective: Objective, start: Floats) -> Result:
+        """Train `objective`, whose network has no outputs for the noise yet."""
+        schedule, warm_up = self.schedule, objective.likelihood.warm_up()
         first = replace(objective, likelihood=warm_up or objective.likelihood)
         training = train(first, start, replace(schedule, ends_rough=warm_up is not None))
         checkpoint = Checkpoint.of(training)
@@ -86,49 +77,41 @@ class LaplaceInference:
                 collapsed = error.args[0]
         del minimum
         if self.pruning is not None:
-            training = self.pruning.apply(_exact(training, monitor), schedule)
-        if trained is not None:
-            judge(_exact(loosened(training, schedule), monitor).minimum)
-            training = on_all_rows(training, all_rows, schedule)
-        training = _exact(training, monitor)
-        if monitor.is_stopped and training.outcome is not Outcome.OUT_OF_TIME:
-            training = replace(training, outcome=Outcome.STOPPED)
-        minimum, factor = training.minimum, tightening(training.minimum)
-        terms = minimum.evidence_terms() if minimum.objective.is_separable or factor > 1 else None
-        if factor > 1:
-            training = replace(
-                training, minimum=retrained(minimum.objective, minimum.weights, schedule, factor)
-            )
-        training = _exact(loosened(training, schedule), monitor)
+            training = self.pruning.apply(_exact(training, schedule.monitor), schedule)
+        return Result(_exact(training, schedule.monitor), checkpoint, collapsed)
+
+    def on_all_rows(self, result: Result, data: Dataset) -> Result:
+        """Go on from a fit that held some rows out."""
+        last, schedule = result.minimum, replace(self.schedule, tightens=False, is_near=True)
+        training = train(replace(last.objective, data=data), last.weights, schedule, last.curvature)
+        return replace(result, training=_exact(training, schedule.monitor))
+
+    def retrained(self, objective: Objective, start: Floats, factor: float = 1.0) -> Minimum:
+        """Train with no search, under precisions that are so much higher beside the noise's."""
+        prior = objective.prior.sharpened(factor) or objective.prior
+        first = Minimum(replace(objective, prior=prior, is_rough=True), start)
+        return finish(first, self.schedule)[0].exact()
+
+    def loosened(self, result: Result) -> Result:
+        if not result.minimum.objective.is_separable:
+            return result
+        training = _exact(loosened(result.training, self.schedule), self.schedule.monitor)
+        return result.off_peak(training.minimum)
+
+    def with_posterior(self, result: Result) -> Result:
+        """Take the curvature that was asked for."""
+        schedule, minimum = self.schedule, result.minimum
+        if schedule.monitor.is_stopped and result.training.outcome is not Outcome.OUT_OF_TIME:
+            result = replace(result, training=replace(result.training, outcome=Outcome.STOPPED))
+        if self.form == minimum.objective.form:
+            return result
         if self.form != "exact":
-            minimum = training.minimum
-            curvature = minimum.curvature
-            if minimum.objective.form != self.form:
-                curvature = replace(minimum.objective, form=self.form).curvature(minimum.weights)
-            return Result(training, curvature, checkpoint, collapsed, 0, terms)
-
+            objective = replace(minimum.objective, form=self.form)
+            return replace(result, curvature=objective.curvature(minimum.weights))
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
-        minimum = finish(training.minimum, replace(schedule, tol=schedule.tol / 1000))[0].exact()
+        minimum = finish(minimum, replace(schedule, tol=schedule.tol / 1000))[0].exact()
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
-        training = replace(training, minimum=minimum)
-        return Result(training, curvature, checkpoint, collapsed, n_indefinite, terms)
-
-
-def retrained(objective: Objective, start: Floats, schedule: Schedule, factor: float) -> Minimum:
-    """Train with no search, under prior precisions that are so much higher beside the noise's."""
-    objective = replace(
-        objective, prior=objective.prior.sharpened(factor) or objective.prior, is_rough=True
-    )
-    return finish(Minimum(objective, start), schedule)[0].exact()
-
-
-def needs_validation(objective: Objective) -> bool:
-    """Whether no curvature can tell what a row has taught, so that the rounds would fit the noise.
-
-    Hyperparameters that the user has fixed ask for the minimum itself, and get it.
-    """
-    is_blind = objective.misjudges_rows and not objective.needs_kernel
-    return is_blind and objective.network.learns_features and objective.prior.has_free_scale
+        return replace(result.at(minimum), curvature=curvature, n_indefinite=n_indefinite)
 
 
 def _exact(training: Training, monitor: Monitor) -> Training:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from skbayesbp._core.backend import Floats, Integers, to_numpy
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
@@ -225,7 +225,7 @@ class Minimum:
         share = min(1.0, _MOST_CALIBRATED_VALUES / (len(data) * self.objective.network.n_outputs))
         few = [fit[: ceil(share * len(fit.outputs))] for fit in self.fits]
         blocks = [fit.redrawn(REDRAWS_PER_ROW).without(self._held_out_share) for fit in few]
-        counts = self._judging_counts(data.head(share))
+        counts = data.head(share).counts
         factor = len(self.objective.data) / len(data) / share
 
         def score(trial: Likelihood) -> float:
@@ -254,13 +254,7 @@ class Minimum:
 
     @property
     def mean_held_out_log_density(self) -> float:
-        return float(
-            np.average(self._examined_log_density, weights=self._judging_counts(self._examined))
-        )
-
-    def _judging_counts(self, head: Dataset) -> Floats:
-        pairs = zip((self.objective.validation or head).blocks, head.blocks, strict=True)
-        return np.concatenate([to_numpy(a.targets.counts)[: len(b), 0] for a, b in pairs])
+        return float(np.average(self._examined_log_density, weights=self._examined.counts))
 
     @cached_property
     def _examined_log_density(self) -> Floats:

@@ -78,8 +78,6 @@ class Objective:
     # until the last round. Costs and gradients always use them all.
     is_rough: bool = False
     is_mild: bool = False  # whether a rough curvature is so near the prior's that float32 will do
-    # The same rows with the counts that are held out of `data`, if those judge the rounds.
-    validation: Dataset | None = None
     check_deadline: Callable[[], None] = _no_deadline
 
     @property

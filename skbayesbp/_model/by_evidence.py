@@ -10,7 +10,7 @@ from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._core.validation import random_state_of
 from skbayesbp._families.calibration import UNCALIBRATED
 from skbayesbp._families.targets import EncodedTargets
-from skbayesbp._inference.laplace import LaplaceInference, needs_validation
+from skbayesbp._inference.laplace import LaplaceInference
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.objective import Objective
@@ -18,16 +18,14 @@ from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
-from skbayesbp._model.cross_check import FEWEST_ROWS, CrossCheck
+from skbayesbp._model.cross_check import CrossCheck
 from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
-from skbayesbp._model.validation import Unseen, Validation
+from skbayesbp._model.validation import Validation
 from skbayesbp._solvers import LAYERWISE
-
-_N_CHECKED_FOLDS = 2
 
 
 def fit_by_evidence(
@@ -52,59 +50,29 @@ def fit_by_evidence(
     start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
     monitor = setting.in_users_units(monitor)
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
-    inference = LaplaceInference(
-        specification.schedule, setting.prior_for, specification.pruning, form
-    )
-
-    # Chains have no leave-one-out at all.
-    n_tuned = len(data) if sampler else network.learns_features * network.n_weights
-    fold = validation.fold_for(n_tuned, len(objective.prior.group_precisions(start)))
-    is_blind = needs_validation(objective) and sampler is None and len(data) >= FEWEST_ROWS
-    fold, unseen = 0 if fold is None and is_blind else fold, list[Unseen]()
+    schedule = replace(specification.schedule, monitor=monitor)
+    inference = LaplaceInference(schedule, setting.prior_for, specification.pruning, form)
+    objective = replace(objective, check_deadline=monitor.check_deadline)
 
     def sampled(minimum: Minimum) -> Sampled:
         assert sampler is not None
         seed = random_state_of(specification.random_state).randint(2**31)
         return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
-    def judged(fold: int | None, minimum: Minimum) -> Unseen:
-        shares = validation.shares(fold)[order]
-        rows = np.flatnonzero(shares * minimum.is_scored)
-        if sampler is not None and fold is not None:
-            chains = sampled(minimum)
-            return Unseen.of(
-                targets, order[rows], chains.likelihood, chains.held_out(rows), shares[rows]
-            )
-        blocks = minimum.held_out(rows, validation.deal.left_out[order][rows] * (fold is None))
-        own = Unseen.of(targets, order[rows], minimum.predictive_likelihood, blocks, shares[rows])
-        return replace(own, calibration=setting.calibration(minimum))
-
-    folds = validation.deal.trained[:, order]
-    check = CrossCheck(folds[:_N_CHECKED_FOLDS], start, specification.schedule, judged)
-    is_alone = fold is None and sampler is None and not validation.asked
     with blas_threads_for(network.n_weights):
         with report.explaining_failures():
-            result = inference.fit(
-                objective,
-                start,
-                monitor,
-                None if fold is None else folds[fold],
-                lambda minimum: unseen.append(judged(fold, minimum)),
-                lambda minimum: (
-                    check.tightening(minimum) if is_alone and not monitor.is_stopped else 1.0
-                ),
-            )
-            minimum = result.training.minimum
-            unseen += [judged(None, minimum)] if fold is None and validation.asked else check.unseen
+            check = CrossCheck(setting, validation, inference, sampled if sampler else None)
+            result, unseen = check.fit(objective, start)
+            result = inference.with_posterior(result)
         # A pool calibrates its members together.
-        checked = (
-            UNCALIBRATED if validation.asked or not unseen else validation.calibration(*unseen)
-        )
+        is_alone = unseen and not validation.asked
+        checked = validation.calibration(*unseen.values()) if is_alone else UNCALIBRATED
         fit = setting.reported(result, form, monitor, checked)
-        fit = replace(fit, held_out=validation.record(unseen[0], fold) if unseen else None)
+        for fold, rows in unseen.items():
+            fit = replace(fit, held_out=validation.record(rows, fold))
         if sampler is None or monitor.is_stopped:
             return fit
-        return sampled(minimum).fit(fit, cast(FittedModel, fit.model))
+        return sampled(result.minimum).fit(fit, cast(FittedModel, fit.model))
 
 
 def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:

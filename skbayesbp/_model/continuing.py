@@ -116,7 +116,7 @@ def continue_fit(
             last = training.minimum
             objective = replace(last.objective, others=exactly or others, is_rough=False)
             training = replace(training, minimum=Minimum(objective, last.weights))
-        result = Result(training, training.minimum.curvature, _without_noise(training))
+        result = Result(training, _without_noise(training))
         return setting.reported(result, "gauss_newton", monitor)
 
 

@@ -1,75 +1,152 @@
-"""Check on held-out rows a network that may have fitted the noise, and tighten its prior.
+"""Fit a network with some rows held out, to score it for a pool or to check its prior.
 
-The evidence can be right to prefer such a fit, which explains a few odd rows and is unsure near
-them. Its mean may still be far worse than a smoother one's.
+A row is held out by a weight of zero. The evidence can be right to prefer a fit that explains a few
+odd rows and is unsure near them, and its mean may still be far worse than a smoother one's. A
+layerwise curvature of many weights cannot even tell what a row has taught. Both need the check.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._inference.evidence_loop import Schedule
-from skbayesbp._inference.laplace import retrained
+from skbayesbp._inference.laplace import LaplaceInference, Result
 from skbayesbp._inference.minimum import Minimum
-from skbayesbp._model.validation import Unseen
+from skbayesbp._inference.objective import Objective
+from skbayesbp._model.sampling import Sampled
+from skbayesbp._model.setting import Setting
+from skbayesbp._model.validation import Lead, Unseen, Validation
 
-_MOST_DETERMINED, FEWEST_ROWS = 0.25, 200  # the first is in weights for each target value
+_MOST_DETERMINED, _FEWEST_ROWS = 0.25, 200  # the first is in weights for each target value
+_MOST_FOLDS = 2
 _FACTORS = [4.0**n for n in range(6)]
 
+Judged = dict[int | None, Unseen]  # by fold; None stands for leave-one-out
 
-@dataclass
+
+class _Choice(NamedTuple):
+    factor: float  # on the prior's precisions
+    fits: dict[int, Minimum]
+    unseen: Judged
+
+
+@dataclass(frozen=True)
 class CrossCheck:
-    trained: Floats  # (n_folds, n) shares of the rows
-    start: Floats  # weights that no row has touched
-    schedule: Schedule
-    judge: Callable[[int, Minimum], Unseen]
-    unseen: list[Unseen] = field(default_factory=list)  # under the factor that was chosen
+    setting: Setting
+    validation: Validation
+    inference: LaplaceInference
+    sampled: Callable[[Minimum], Sampled] | None  # if chains predict
 
-    def tightening(self, minimum: Minimum) -> float:
-        """Return the highest factor on the precisions that the folds hardly tell from the best."""
-        if not _may_have_fitted_noise(minimum):
-            return 1.0
-        whole, chosen, best = minimum.objective, 1.0, None
-        objectives = [replace(whole, data=whole.data.thinned(shares)) for shares in self.trained]
-        weights = [self.start] * len(objectives)
+    def fit(self, objective: Objective, start: Floats) -> tuple[Result, Judged]:
+        """Return the fit of all the rows, and the predictions of any that were held out."""
+        inference, network = self.inference, objective.network
+        # Chains have no leave-one-out at all.
+        n_tuned = (
+            len(objective.data) if self.sampled else network.learns_features * network.n_weights
+        )
+        fold = self.validation.fold_for(n_tuned, len(objective.prior.group_precisions(start)))
+        is_blind = objective.misjudges_rows and not objective.needs_kernel
+        if is_blind and self._can_tighten(objective):
+            return self._fit_blind(objective, start, fold or 0)
+        if fold is not None:
+            result = inference.fit(self._without(fold, objective), start)
+            unseen = self._judged(fold, inference.loosened(result).minimum)
+            return inference.loosened(inference.on_all_rows(result, objective.data)), {fold: unseen}
+        result, checked = inference.fit(objective, start), Judged()
+        if not self.validation.asked and self._may_have_fitted_noise(result.minimum):
+            result, checked = self._checked(result, start)
+        result = inference.loosened(result)
+        return result, {
+            None: self._judged(None, result.minimum)
+        } if self.validation.asked else checked
+
+    def _fit_blind(self, objective: Objective, start: Floats, fold: int) -> tuple[Result, Judged]:
+        """Let the fold choose the round, and then the prior at which training may run to its end.
+
+        A round that stops early can predict well under a prior that is far too weak. Its scores say
+        nothing of a fit that goes on from there, with all the rows.
+        """
+
+        def score(minimum: Minimum) -> float:
+            unseen = self._judged(fold, minimum)
+            return float(np.average(unseen.log_density(), weights=unseen.counts))
+
+        inference = replace(self.inference, schedule=replace(self.inference.schedule, score=score))
+        result = inference.fit(self._without(fold, objective), start)
+        choice = self._tightened({fold: result.minimum})
+        last = choice.fits[fold]
+        whole = self.inference.retrained(replace(last.objective, data=objective.data), last.weights)
+        return result.at(whole), choice.unseen
+
+    def _checked(self, result: Result, start: Floats) -> tuple[Result, Judged]:
+        """The folds' fits begin at weights that no row has touched."""
+        whole, retrained = result.minimum, self.inference.retrained
+        folds = range(min(self.validation.deal.n_needed, _MOST_FOLDS))
+        factor, _, unseen = self._tightened(
+            {fold: retrained(self._without(fold, whole.objective), start) for fold in folds}
+        )
+        if factor > 1:
+            result = result.off_peak(retrained(whole.objective, whole.weights, factor))
+        return result, unseen
+
+    def _tightened(self, fits: dict[int, Minimum]) -> _Choice:
+        """Return the tightest prior that the folds hardly tell from the best."""
+        objectives = {fold: fit.objective for fold, fit in fits.items()}
         for factor in _FACTORS:
-            pairs = zip(objectives, weights, strict=True)
-            fits = [retrained(*pair, self.schedule, factor) for pair in pairs]
-            unseen = [self.judge(fold, fit) for fold, fit in enumerate(fits)]
-            scores, weights = _scores(unseen), [fit.weights for fit in fits]
-            best = scores if best is None or _lead(scores, best, unseen)[0] > 0 else best
-            lead, error = _lead(scores, best, unseen)
-            if lead < -2 * error:
+            if factor > 1:
+                fits = {
+                    fold: self.inference.retrained(objectives[fold], fit.weights, factor)
+                    for fold, fit in fits.items()
+                }
+            unseen: Judged = {fold: self._judged(fold, fit) for fold, fit in fits.items()}
+            scores = _scores([*unseen.values()])
+            counts = np.concatenate([each.counts for each in unseen.values()])
+            if factor == 1:
+                best, choice = scores, _Choice(factor, fits, unseen)
+            elif (lead := Lead.of(scores - best, counts)).size < -2 * lead.standard_error:
                 break
-            if lead >= -error / 2:
-                chosen, self.unseen = factor, unseen
-        return chosen
+            elif lead.size >= -lead.standard_error / 2:
+                best, choice = scores if lead.size > 0 else best, _Choice(factor, fits, unseen)
+            if self.inference.schedule.monitor.is_stopped:
+                break
+        return choice
 
+    def _without(self, fold: int, objective: Objective) -> Objective:
+        shares = self.validation.deal.trained[fold, self.setting.order]
+        return replace(objective, data=objective.data.thinned(shares))
 
-def _may_have_fitted_noise(minimum: Minimum) -> bool:
-    n_rows, network = len(minimum.objective.data), minimum.objective.network
-    is_many = minimum.n_determined_in_layers > _MOST_DETERMINED * n_rows * network.n_mean_outputs
-    is_plain = network.kept is None and not network.n_noise_outputs  # and so as it started
-    is_free = minimum.objective.prior.has_free_scale
-    return network.learns_features and is_many and is_free and is_plain and n_rows >= FEWEST_ROWS
+    def _judged(self, fold: int | None, minimum: Minimum) -> Unseen:
+        order, targets = self.setting.order, self.setting.targets
+        shares = self.validation.shares(fold)[order]
+        rows = np.flatnonzero(shares * minimum.is_scored)
+        if self.sampled and fold is not None:
+            chains = self.sampled(minimum)
+            blocks = chains.held_out(rows)
+            return Unseen.of(targets, order[rows], chains.likelihood, blocks, shares[rows])
+        blocks = minimum.held_out(rows, self.validation.deal.left_out[order][rows] * (fold is None))
+        own = Unseen.of(targets, order[rows], minimum.predictive_likelihood, blocks, shares[rows])
+        return replace(own, calibration=self.setting.calibration(minimum))
+
+    def _can_tighten(self, objective: Objective) -> bool:
+        """Precisions that the user has fixed ask for their own minimum, and get it."""
+        is_free = objective.network.learns_features and objective.prior.has_free_scale
+        return is_free and not self.sampled and len(objective.data) >= _FEWEST_ROWS
+
+    def _may_have_fitted_noise(self, minimum: Minimum) -> bool:
+        objective, network = minimum.objective, minimum.objective.network
+        n_values = len(objective.data) * network.n_mean_outputs
+        is_many = minimum.n_determined_in_layers > _MOST_DETERMINED * n_values
+        is_plain = network.kept is None and not network.n_noise_outputs  # and so as it started
+        is_stopped = self.inference.schedule.monitor.is_stopped
+        return is_many and is_plain and self._can_tighten(objective) and not is_stopped
 
 
 def _scores(folds: list[Unseen]) -> Floats:
     """Return each row's log probability of its class, or minus its squared errors."""
     if folds[0].numbers is None:
         return np.concatenate([each.log_density() for each in folds])
-    spreads = (
-        np.concatenate([each.numbers.y for each in folds if each.numbers]).std(axis=0) + 1e-300
-    )
-    return np.asarray(
-        -np.sum((np.concatenate([each.errors() for each in folds]) / spreads) ** 2, axis=1)
-    )
-
-
-def _lead(ours: Floats, theirs: Floats, folds: list[Unseen]) -> tuple[float, float]:
-    """Return the mean difference, and its standard error."""
-    counts = np.concatenate([each.counts for each in folds])
-    mean = float(np.average(ours - theirs, weights=counts))
-    return mean, float(np.average((ours - theirs - mean) ** 2, weights=counts) / len(counts)) ** 0.5
+    y = np.concatenate([each.numbers.y for each in folds if each.numbers])
+    errors = np.concatenate([each.errors() for each in folds]) / (y.std(axis=0) + 1e-300)
+    return np.asarray(-np.sum(errors**2, axis=1))

@@ -5,7 +5,7 @@ These records hold the training targets, so they do not stay in a fitted model.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,19 @@ _MOST_VALUES, _FEWEST_ROWS = 10_000, 500  # that are judged; the first is rows t
 _ROWS_PER_WEIGHT, _ROWS_PER_SCALE, _FREE_SCALES = 50, 10, 3
 _MOST_CENSORED = 0.05
 _CELL = np.array([-0.5, 0.5])  # that a whole number stands for
+
+
+class Lead(NamedTuple):
+    """Of one fit's scores over another's, as a mean over held-out rows."""
+
+    size: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, leads: Floats, counts: Floats) -> "Lead":
+        size = float(np.average(leads, weights=counts))
+        variance = np.average((leads - size) ** 2, weights=counts)
+        return cls(size, float(np.sqrt(variance / min(len(leads), counts.sum()))))
 
 
 @dataclass(frozen=True)

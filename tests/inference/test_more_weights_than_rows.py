@@ -9,8 +9,8 @@ from support import with_gaps
 N_ROWS = 2100  # too many for the rows' kernel
 
 
-def wide_plane(n_inputs=150):
-    random = np.random.RandomState(0)
+def wide_plane(n_inputs=150, seed=0):
+    random = np.random.RandomState(seed)
     X = random.randn(N_ROWS + 1000, n_inputs)
     y = X @ random.randn(n_inputs) / n_inputs**0.5 + random.randn(len(X)) / 2
     return X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:]
@@ -28,6 +28,16 @@ def test_more_weights_than_rows_do_not_fit_the_noise(curvature, n_rows):
     low, high = model.predict_interval(X_new).T
     assert 0.84 < np.mean((low < y_new) & (y_new < high)) < 0.95
     assert np.std(model.predict(X_new) - y_new) < 0.62
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_that_is_no_luck_of_one_fit(seed):
+    X, y, X_new, y_new = wide_plane(seed=seed)
+    model = network(curvature="kronecker", random_state=seed).fit(X, y)
+    low, high = model.predict_interval(X_new).T
+    assert 0.84 < np.mean((low < y_new) & (y_new < high)) < 0.96
+    assert np.std(model.predict(X_new) - y_new) < 0.57
 
 
 @pytest.mark.parametrize("precision", [None, 1000.0])
