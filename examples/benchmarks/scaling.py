@@ -8,17 +8,14 @@ import tracemalloc
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import blas
-from sklearn.datasets import load_digits
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
+from skbayesbp import BayesianMLPRegressor
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inference.objective import Objective
@@ -60,12 +57,6 @@ def wide() -> str:
     return timed_fit(model, *friedman(20_000, 100), *friedman(5000, 100, seed=1))
 
 
-def digits() -> str:
-    X, y = load_digits(return_X_y=True)
-    test = np.arange(len(y)) % 5 == 0
-    return timed_fit(BayesianMLPClassifier(random_state=0), X[~test], y[~test], X[test], y[test])
-
-
 def curvature() -> str:
     """Jacobians, their Gram matrix and its inverse factor, against a bare syrk of that size."""
     X, y = friedman(10_000, 35)
@@ -100,34 +91,6 @@ def predict() -> str:
     )
 
 
-def one_row() -> str:
-    from catboost import CatBoostRegressor
-
-    X, y = friedman(1000, 8)
-    numbers = pd.DataFrame(X).rename(columns=str)
-    levels = {name: np.where(numbers[name] < 0.5, "low", "high") for name in "567"}
-    lines = []
-    for name, table in (("numbers", numbers), ("3 text columns", numbers.assign(**levels))):
-        text, row = list(table.select_dtypes(exclude="number")), table[:1]
-        ours = BayesianMLPRegressor(random_state=0).fit(table, y)
-        theirs = CatBoostRegressor(verbose=False, allow_writing_files=False, cat_features=text).fit(
-            table, y
-        )
-        times = best_times(
-            *(
-                partial(_repeated, each, row)
-                for each in (ours.predict, partial(theirs.predict, thread_count=1))
-            )
-        )
-        lines.append(f"{name}: {10 * times[0]:.2f} ms against CatBoost's {10 * times[1]:.2f}")
-    return "; ".join(lines)
-
-
-def _repeated(predict: Callable, row: pd.DataFrame) -> None:
-    for _ in range(100):
-        predict(row)
-
-
 def protein(folder: Path, device: str) -> str:
     model = BayesianMLPRegressor((64, 64), curvature="gauss_newton", device=device, random_state=0)
     X, y, X_test, y_test = find_datasets(folder)["protein"].split(0)
@@ -140,15 +103,13 @@ if __name__ == "__main__":
     parser.add_argument(
         "cases",
         nargs="+",
-        choices=["curvature", "predict", "one_row", "digits", "rows", "wide", "gpu"],
+        choices=["curvature", "predict", "rows", "wide", "gpu"],
     )
     parser.add_argument("--data", type=Path, help="the scoreboard's folder, for the gpu case")
     arguments = parser.parse_args()
     jobs = {
         "curvature": [(curvature,)],
         "predict": [(predict,)],
-        "one_row": [(one_row,)],
-        "digits": [(digits,)],
         "rows": [(rows, 100_000), (rows, 1_000_000)],
         "wide": [(wide,)],
         "gpu": [(protein, arguments.data, device) for device in ("cuda", "cpu")],
