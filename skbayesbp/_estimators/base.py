@@ -20,6 +20,7 @@ from skbayesbp._estimators.callbacks import CallbackTask
 from skbayesbp._estimators.saved import SavedEstimator
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inputs.folds import HoldOut
+from skbayesbp._inputs.shared import SharedTable
 from skbayesbp._model.teaching import taught
 from skbayesbp._model.validation import HeldOutRows
 from skbayesbp._posteriors.kernel import KernelPosterior
@@ -46,7 +47,7 @@ class BasePredictor(CallbackSupportMixin, SavedEstimator, ABC):  # type: ignore[
     _model: Any
 
     @abstractmethod
-    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any: ...
+    def _predictions(self, X: Any, calibration: Calibration, call: OneCall) -> Any: ...
 
     @abstractmethod
     def _fit_under(
@@ -68,7 +69,8 @@ class BasePredictor(CallbackSupportMixin, SavedEstimator, ABC):  # type: ignore[
 
 def fitted_model(estimator: BasePredictor) -> Any:
     """Return a network's `FittedModel`, or a pool's `FittedPool`."""
-    check_is_fitted(estimator)
+    if not hasattr(estimator, "_model"):  # the check costs as much as a prediction
+        check_is_fitted(estimator)
     return estimator._model
 
 
@@ -84,12 +86,12 @@ def has_relative_weights(network: BasePredictor) -> bool:
 
 def predictions(
     estimator: BasePredictor,
-    X: ArrayLike,
+    X: ArrayLike | SharedTable,
     calibration: Calibration = UNCALIBRATED,
     call: OneCall | None = None,
 ) -> Any:
     """Return the `NumericPredictions` or the `ClassPredictions` at `X`."""
-    check_is_fitted(estimator)
+    fitted_model(estimator)
     return estimator._predictions(X, calibration, call or OneCall())
 
 

@@ -30,6 +30,7 @@ from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.targets import Observations, Task
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.groups import Groups
+from skbayesbp._inputs.shared import SharedTable
 from skbayesbp._inputs.tables import Table, as_table
 from skbayesbp._inputs.tables.columns import is_partitioned, names_of
 from skbayesbp._inputs.weights import weight_of_one
@@ -244,12 +245,17 @@ class BaseNetwork(BasePredictor):
         if not supervision.is_member:
             warn_of_poor_fit(self, self, supervision.warn)
 
-    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
-        table = as_table(X, names=getattr(self, "feature_names_in_", ()))
-        fitted_to = self.n_features_in_, *getattr(self, "feature_names_in_", ())
-        names = tuple(names_of(table))
-        if names != fitted_to[1:] and call.is_first((fitted_to, names)):
-            validate_data(self, table, reset=False, skip_check_array=True)
+    def _predictions(self, X: Any, calibration: Calibration, call: OneCall) -> Any:
+        given, fitted_to = SharedTable.of(X), tuple(getattr(self, "feature_names_in_", ()))
+
+        def checked() -> SharedTable:
+            table = as_table(given.X, names=fitted_to)
+            names = tuple(names_of(table))
+            if names != fitted_to and call.is_first((self.n_features_in_, fitted_to, names)):
+                validate_data(self, table, reset=False, skip_check_array=True)
+            return SharedTable(table)
+
+        table = given.once((self.n_features_in_, fitted_to), checked)
         return predictions_of(self._model, table, reference_on(self.device), calibration, call.warn)
 
 

@@ -14,6 +14,7 @@ from skbayesbp._inputs.cycles import Cycles
 from skbayesbp._inputs.knots import ColumnSample, Ramps, Ranks, n_pieces_for
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.scaling import Scaling, Squash
+from skbayesbp._inputs.shared import Fingerprinted
 from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.cells import Cells, ColumnStatistics
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
@@ -27,7 +28,7 @@ _REACH = 0.05  # of the range, which is about how far beyond it a number that le
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoding(Fingerprinted):
     """The columns in their order, each as a number or as dummies; indicators; ramps; waves.
 
     The dictionaries go by column. An ordered category is its level's position, with ramps.

@@ -1,14 +1,16 @@
 """The way from a user's table to the rows that a network sees: read, complete, encode."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import itemgetter
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._core.data import Dataset, LazyInputs, Rows, Targets
+from skbayesbp._core.data import Dataset, LazyInputs, Rows, Targets, row_slices
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._core.user_warnings import Warn
@@ -37,6 +39,14 @@ class TrainingTable:
     groups: Groups | None = None
 
 
+class Completed(NamedTuple):
+    """The completions of some rows, one row after another."""
+
+    cells: Floats
+    gaps: NDArray[np.bool_] | None  # which of them were filled in, if any
+    segments: Segments
+
+
 @dataclass(frozen=True)
 class InputPipeline:
     """Works on cells that the encoding's schema has read, a chunk of rows at a time."""
@@ -47,6 +57,8 @@ class InputPipeline:
     groups: Groups | None = None
     # While it works on some rows: the positions of each one's groups, or -1. None is -1 for all.
     group_codes: Integers | None = None
+
+    fills: ClassVar[bool] = False  # whether a row has one completion, its expected one
 
     @classmethod
     def of(cls, encoding: Encoding, table: TrainingTable, merged: MergedRows) -> "InputPipeline":
@@ -71,17 +83,43 @@ class InputPipeline:
         """Return the cells with their expected values in their gaps."""
         return cells if self.model is None or is_finite(cells) else self.model.expected(cells)
 
+    def completed(
+        self, values: Cells, rows: Integers | None, *, fills: bool
+    ) -> Iterator[Completed]:
+        """Yield chunks whose sizes do not depend on the encoding, so that a pool can share them."""
+        model = None if is_finite(values) else self.model
+        n_each = 1 if model is None or fills else self.usual_completions
+        for cells, _ in chunks_of(values, rows, n_each * values.shape[1]):
+            if model is None:
+                yield Completed(cells, None, Segments.single(len(cells)))
+            elif fills:
+                yield Completed(model.expected(cells), np.isnan(cells), Segments.single(len(cells)))
+            else:
+                completed, segments = model.complete(cells, unseen=list(self.encoding.directions))
+                yield Completed(completed, segments.repeat(np.isnan(cells)), segments)
+
+    @property
+    def usual_completions(self) -> int:
+        """Of a row in a table that has gaps."""
+        return 1 if self.model is None or self.fills else max(len(self.model.uniforms) // 4, 1)
+
+    def encoded(self, completed: Iterable[Completed]) -> Iterator[tuple[Floats, Completed]]:
+        """Yield chunks of inputs, with no groups yet, and what they encode."""
+        for whole in completed:
+            parts = row_slices(len(whole.cells), self.encoding.n_inputs)
+            for part in _cut(whole, parts) if len(parts) > 1 else [whole]:
+                yield self.encoding.apply(part.cells, part.gaps), part
+
     def chunks(
         self, values: Cells, rows: Integers | None = None
     ) -> Iterator[tuple[Floats, Segments]]:
         """Yield the inputs at every completion of `rows`, by default all."""
         places = np.arange(len(values)) if rows is None else rows
-        for completed, gaps, segments in self._completed(values, rows):
+        for inputs, (_, _, segments) in self.encoded(
+            self.completed(values, rows, fills=self.fills)
+        ):
             own, places = np.split(places, [len(segments.sizes)])
-            yield (
-                self._with_groups(self.encoding.apply(completed, gaps), segments.repeat(own)),
-                segments,
-            )
+            yield self.with_groups(inputs, segments.repeat(own)), segments
 
     @property
     def n_levels(self) -> tuple[int, ...]:
@@ -99,47 +137,12 @@ class InputPipeline:
         terms = {f"{layout.column_names[j]} levels": 1 for j in self.encoding.lookups}
         return terms | (self.groups.terms(layout.names) if self.groups else {})
 
-    def _with_groups(self, inputs: Floats, rows: Integers) -> Floats:
+    def with_groups(self, inputs: Floats, rows: Integers) -> Floats:
         if self.groups is None:
             return inputs
         new = np.full((len(rows), len(self.groups.groupings)), -1)
         codes = new if self.group_codes is None else self.group_codes[rows]
         return self.groups.appended(inputs, codes)
-
-    def slopes(self, values: Cells, in_inputs: Callable[[Floats], Floats]) -> Floats:
-        """Return each row's mean slopes in the columns, given a function for those `in_inputs`."""
-        parts = []
-        for completed, gaps, segments in self._completed(values, None):
-            inputs = self.encoding.apply(completed, gaps)
-            of_new_groups = self._with_groups(inputs, np.zeros(len(inputs), np.intp))
-            slopes = self.encoding.column_slopes(in_inputs(of_new_groups), inputs, completed)
-            parts.append(segments.mean(slopes))
-        return np.concatenate(parts)
-
-    def _completed(
-        self, values: Cells, rows: Integers | None
-    ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None, Segments]]:
-        model, width = self.model, self.encoding.n_inputs
-        if model is not None and not is_finite(values):
-            width *= max(len(model.uniforms) // 4, 1)
-        else:
-            model = None
-        for cells, _ in chunks_of(values, rows, width):
-            if model is None:
-                yield cells, None, Segments.single(len(cells))
-            else:
-                completed, segments = model.complete(cells, unseen=list(self.encoding.directions))
-                yield completed, segments.repeat(np.isnan(cells)), segments
-
-    def evaluate(
-        self, values: Cells, function: Callable[[Floats], tuple[Floats, ...]]
-    ) -> tuple[list[Floats], Segments]:
-        """Return the arrays that `function` gives for the inputs at every completion."""
-        results, segments = zip(
-            *((function(inputs), part) for inputs, part in self.chunks(values)), strict=True
-        )
-        arrays = [np.concatenate(parts) for parts in zip(*results, strict=True)]
-        return arrays, Segments.concatenate(segments)
 
     def average(self, values: Cells, function: Callable[[Floats], Floats]) -> Floats:
         """Return the mean of `function` over each row's completions."""
@@ -172,7 +175,7 @@ class InputPipeline:
     def _complete_inputs(self, values: Cells, rows: Integers) -> Floats | LazyInputs:
         """Encode the rows once if a copy is affordable, and otherwise on every pass."""
         lazy = LazyInputs(
-            lambda part: self._with_groups(self.encoding.apply(values[rows[part]]), rows[part])
+            lambda part: self.with_groups(self.encoding.apply(values[rows[part]]), rows[part])
         )
         room = working_memory() / 2
         room = room if is_held_densely(values) else min(room, _SMALL_COPY)
@@ -200,8 +203,14 @@ class InputPipeline:
 class FilledPipeline(InputPipeline):
     """Gives each row one completion, its expected one, for models that pay dearly for each."""
 
-    def _completed(
-        self, values: Cells, rows: Integers | None
-    ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None, Segments]]:
-        for cells, _ in chunks_of(values, rows, self.encoding.n_inputs):
-            yield self.filled(cells), np.isnan(cells), Segments.single(len(cells))
+    fills = True
+
+
+def _cut(whole: Completed, parts: list[slice]) -> Iterator[Completed]:
+    """Cut at about the ends of `parts`, but between rows."""
+    cells, gaps, segments = whole
+    ends = np.searchsorted(segments.starts, [0, *(part.stop for part in parts)])
+    for first, last in pairwise(np.unique(ends)):
+        own, places = segments.select(np.arange(first, last))
+        part = slice(places[0], places[-1] + 1)
+        yield Completed(cells[part], None if gaps is None else gaps[part], own)

@@ -8,6 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.completion.embedding import Embedding
+from skbayesbp._inputs.shared import Fingerprinted
 from skbayesbp._inputs.tables.cells import ColumnStatistics
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 
@@ -19,7 +20,7 @@ _FURTHEST = 1e15  # standard deviations; squares stay finite
 
 
 @dataclass(frozen=True)
-class Region:
+class Region(Fingerprinted):
     """Distance is Mahalanobis's, to the nearest of a few centres.
 
     A row is thus far if it is extreme, if it breaks a correlation, or if it lies between clusters.

@@ -36,6 +36,7 @@ from skbayesbp._estimators.scores import was_censored
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._inputs.folds import Folds
 from skbayesbp._inputs.groups import group_columns
+from skbayesbp._inputs.shared import SharedTable
 from skbayesbp._meta_estimators.candidates import Candidate, held_out_table
 from skbayesbp._meta_estimators.fitting import Attempt, Fitter, distinct_fits
 from skbayesbp._meta_estimators.wrappers import (
@@ -237,12 +238,15 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             warn_of_poor_fit(self, network_of(self.estimator), supervision.warn)
         return by_fit
 
-    def _predictions(self, X: ArrayLike, calibration: Calibration, call: OneCall) -> Any:
+    def _predictions(self, X: Any, calibration: Calibration, call: OneCall) -> Any:
         """A pool keeps its own calibration: one that holds it never adds another."""
+        table = SharedTable.of(X)
 
         def members() -> Iterator[Any]:
             for member in self.estimators_:
-                yield predictions(*through_pipelines(member, X), self._model.calibration, call)
+                is_bare = isinstance(member, BasePredictor)
+                final, rows = (member, table) if is_bare else through_pipelines(member, table.X)
+                yield predictions(final, rows, self._model.calibration, call)
 
         pooled = PooledClasses if hasattr(self, "classes_") else PooledNumbers
         return pooled(self.weights_, members)

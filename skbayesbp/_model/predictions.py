@@ -1,7 +1,8 @@
 """A network's predictions at some rows, in the user's units. A pool has the same methods."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,9 +20,10 @@ from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.noise import NumericLikelihood
-from skbayesbp._inputs.pipeline import InputPipeline
+from skbayesbp._inputs.pipeline import Completed, InputPipeline
+from skbayesbp._inputs.shared import SharedTable
 from skbayesbp._inputs.tables import Table
-from skbayesbp._inputs.tables.cells import Cells, chunks_of
+from skbayesbp._inputs.tables.cells import Cells, is_finite
 from skbayesbp._inputs.tables.columns import row_name
 from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
@@ -104,6 +106,7 @@ class _AtRows:
     cells: Cells
     posterior: Posterior
     warn: Warn = field(kw_only=True)
+    shared: SharedTable = field(kw_only=True)  # by those who read the same cells
     checks_series: bool = field(default=True, kw_only=True)
     group_codes: Integers | None = field(default=None, kw_only=True)  # of new groups too
 
@@ -145,8 +148,50 @@ class _AtRows:
         )
 
     def _of_filled_rows(self, function: Callable[[Floats], Floats]) -> Floats:
-        chunks = chunks_of(self.cells, None, self.pipeline.encoding.n_inputs)
-        return np.concatenate([function(self.pipeline.filled(cells)) for cells, _ in chunks])
+        return np.concatenate([function(each.cells) for each in self._completed(fills=True)])
+
+    def _completer(self, *, fills: bool) -> Hashable:
+        """Return all that the completions depend on; None if there are no gaps."""
+        model = self.pipeline.model
+        if model is None or self.shared.once("complete", lambda: is_finite(self.cells)):
+            return None
+        return model.fingerprint, None if fills else tuple(self.pipeline.encoding.directions)
+
+    def _completed(self, *, fills: bool) -> Iterable[Completed]:
+        key, chunks = (
+            self._completer(fills=fills),
+            self.pipeline.completed(self.cells, None, fills=fills),
+        )
+        n_each = self.pipeline.usual_completions if key and not fills else 1
+        return self.shared.chunks(("completed", key), chunks, n_each * prod(self.cells.shape))
+
+    def _encoded(self) -> Iterator[tuple[Floats, Completed, slice]]:
+        """Yield chunks of inputs, the completions that they encode, and the rows of those."""
+        pipeline, start = self.pipeline, 0
+        completer = self._completer(fills=pipeline.fills)
+        n_completions = len(self.cells) * (pipeline.usual_completions if completer else 1)
+        for inputs, part in self.shared.chunks(
+            ("encoded", completer, pipeline.encoding.fingerprint),
+            pipeline.encoded(self._completed(fills=pipeline.fills)),
+            n_completions * pipeline.encoding.n_inputs,
+        ):
+            rows = slice(start, start := start + len(part.segments.sizes))
+            places = part.segments.repeat(np.arange(rows.start, rows.stop))
+            yield pipeline.with_groups(inputs, places), part, rows
+
+    def _average(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Return the mean of `function` over each row's completions."""
+        return np.concatenate([part.segments.mean(function(x)) for x, part, _ in self._encoded()])
+
+    def _evaluate(
+        self, function: Callable[[Floats], tuple[Floats, ...]]
+    ) -> tuple[list[Floats], Segments]:
+        """Return the arrays that `function` gives for the inputs at every completion."""
+        results, segments = zip(
+            *((function(inputs), part.segments) for inputs, part, _ in self._encoded()), strict=True
+        )
+        arrays = [np.concatenate(parts) for parts in zip(*results, strict=True)]
+        return arrays, Segments.concatenate(segments)
 
 
 @dataclass(frozen=True)
@@ -171,12 +216,10 @@ class NetworkNumbers(_AtRows):
         return replace(self, exposure=check_exposure(exposure, len(self.cells)))
 
     def mean(self) -> Floats:
-        return self.pipeline.average(self.cells, self._mean_at) * self._factors
+        return self._average(self._mean_at) * self._factors
 
     def law(self, order: int = 1) -> Law:
-        moments, segments = self.pipeline.evaluate(
-            self.cells, lambda inputs: self._moments(inputs, order)
-        )
+        moments, segments = self._evaluate(lambda inputs: self._moments(inputs, order))
         return over_completions(self._given(moments, segments), segments)
 
     def covariance(self) -> Floats:
@@ -186,8 +229,8 @@ class NetworkNumbers(_AtRows):
             f"The covariance of {n_rows:,} rows",
             "Ask for fewer rows, for return_std, or for sample_y.",
         )
-        (*moments, factors), segments = self.pipeline.evaluate(
-            self.cells, lambda inputs: (*posterior.moments(inputs), posterior.factors(inputs))
+        (*moments, factors), segments = self._evaluate(
+            lambda inputs: (*posterior.moments(inputs), posterior.factors(inputs))
         )
         each, factors = self._given(moments, segments), self.calibration.function_scale * factors
         factors = np.concatenate(
@@ -201,9 +244,8 @@ class NetworkNumbers(_AtRows):
         self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         size = self.posterior.n_dimensions
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
-        samples, of_new_levels, start = [], self._new_levels.shifts(n_samples, random), 0
-        for inputs, segments in self.pipeline.chunks(self.cells):
-            own, start = slice(start, start + len(segments.sizes)), start + len(segments.sizes)
+        samples, of_new_levels = [], self._new_levels.shifts(n_samples, random)
+        for inputs, (_, _, segments), own in self._encoded():
             each = self._given(self.posterior.moments(inputs), segments, own)
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
             if of_new_levels is not None:
@@ -218,7 +260,11 @@ class NetworkNumbers(_AtRows):
             gradient = self.posterior.mean_gradient(inputs)[:, self._own]
             return gradient * self.target.scaling.scale[:, None]
 
-        return self.pipeline.slopes(self.cells, slopes) * self._factors[..., None]
+        parts = [
+            segments.mean(self.pipeline.encoding.column_slopes(slopes(inputs), inputs, completed))
+            for inputs, (completed, _, segments), _ in self._encoded()
+        ]
+        return np.concatenate(parts) * self._factors[..., None]
 
     def refuse_overflow(self) -> None:
         """An exponential can outgrow float64 at a cell that would be harmless in a sum."""
@@ -229,7 +275,7 @@ class NetworkNumbers(_AtRows):
             return
         rows = np.unique(np.concatenate([*far.values()]))
         with np.errstate(over="ignore", invalid="ignore"):
-            law = replace(self, cells=self.cells[rows]).law()
+            law = replace(self, cells=self.cells[rows], shared=SharedTable()).law()
             overflowing = rows[~np.isfinite(law.mean + sum(law.variances)).all(axis=1)].tolist()
         if overflowing:
             cell = furthest_cell(schema, self.table, self.cells, overflowing[0])
@@ -316,17 +362,19 @@ class NetworkClasses(_AtRows):
     def log_proba(self) -> Floats:
         logs = [
             segments.log_mean(self._log_proba_at(inputs))
-            for inputs, segments in self.pipeline.chunks(self.cells)
+            for inputs, (_, _, segments), _ in self._encoded()
         ]
         log_proba, (far, share, rates) = np.concatenate(logs), self._ignorance()
-        with np.errstate(divide="ignore"):  # a share may round to 1, and a class have no weight
-            log_proba[far] = np.logaddexp(log_proba[far] + np.log1p(-share), np.log(share * rates))
+        if len(far):
+            with np.errstate(divide="ignore"):  # a share may round to 1, and a rate be 0
+                kept = log_proba[far] + np.log1p(-share)
+                log_proba[far] = np.logaddexp(kept, np.log(share * rates))
         return np.minimum(log_proba, 0.0)
 
     def spread(self) -> ClassSpread:
         # A row's completions are taken to move together with the weights. Whatever else
         # they differ in is aleatoric.
-        arrays, segments = self.pipeline.evaluate(self.cells, self._spread_at)
+        arrays, segments = self._evaluate(self._spread_at)
         proba, std, information = map(segments.mean, arrays)
         aleatoric = entr(proba).sum(axis=1) - information
         variance, (far, share, rates) = std**2, self._ignorance()
@@ -346,9 +394,8 @@ class NetworkClasses(_AtRows):
         return self._drawn(self._sampler(n_samples, random), new.shifts(n_samples, random))
 
     def _drawn(self, sampler: Sampler, shifts: Floats | None) -> Floats:
-        parts, start = [], 0
-        for inputs, segments in self.pipeline.chunks(self.cells):
-            own = slice(start, start := start + len(segments.sizes))
+        parts = []
+        for inputs, (_, _, segments), own in self._encoded():
             parts.append(
                 segments.mean(
                     sampler(inputs, None if shifts is None else segments.repeat(shifts[own]))
@@ -377,15 +424,16 @@ class NetworkClasses(_AtRows):
             at_nodes = likelihood.proba_at_nodes(*self._moments(inputs, order=2))
             return np.concatenate([proba @ likelihood.node_weights for proba in at_nodes])
 
-        proba, (far, share, rates) = self.pipeline.average(self.cells, expanded), self._ignorance()
+        proba, (far, share, rates) = self._average(expanded), self._ignorance()
         proba[far] += share * (rates - proba[far])
         return proba
 
     def _ignorance(self) -> tuple[Integers, Floats, Floats | float]:
         """Return the far rows, the (n, 1) shares that ignorance has in them, and the base rates."""
-        if self.pipeline.region is None or self.base_rates is None:
+        if (region := self.pipeline.region) is None or self.base_rates is None:
             return np.zeros(0, dtype=np.intp), np.zeros((0, 1)), 0.0
-        shares = self._of_filled_rows(self.pipeline.region.strangeness)
+        key = region.fingerprint, self._completer(fills=True)
+        shares = self.shared.once(key, lambda: self._of_filled_rows(region.strangeness))
         far = np.flatnonzero(shares)
         return far, shares[far, None], self.base_rates
 

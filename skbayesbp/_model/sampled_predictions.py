@@ -42,7 +42,7 @@ class SampledNumbers(NetworkNumbers):
             f"The distribution of {n_rows:,} rows under {n_draws:,} draws",
             "Ask for fewer rows at a time.",
         )
-        arrays, segments = self.pipeline.evaluate(self.cells, self._draws_at)
+        arrays, segments = self._evaluate(self._draws_at)
         return over_completions(self._over_draws(*arrays, segments=segments), segments)
 
     def covariance(self) -> Floats:
@@ -53,10 +53,9 @@ class SampledNumbers(NetworkNumbers):
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
         self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         chosen = random.randint(len(self.constants), size=n_samples)
-        of_new_levels, start = self._new_levels.shifts(n_samples, random), 0
+        of_new_levels = self._new_levels.shifts(n_samples, random)
         samples = np.empty((len(self.cells), self.target.n_targets, n_samples))
-        for inputs, segments in self.pipeline.chunks(self.cells):
-            own, start = slice(start, start + len(segments.sizes)), start + len(segments.sizes)
+        for inputs, (_, _, segments), own in self._encoded():
             outputs, known = self._outputs(inputs), self.posterior.of_means(np.zeros(len(inputs)))
             for draw in np.unique(chosen):
                 columns = np.flatnonzero(chosen == draw)

@@ -21,7 +21,7 @@ Member = TypeVar("Member", bound=Predictions)
 @dataclass(frozen=True)
 class _Pooled(Generic[Member]):
     weights: Floats
-    # Members are read one after another, since each may hold its own copy of the rows.
+    # One after another, since each one that is a Pipeline makes its own copy of the rows.
     members: Callable[[], Iterator[Member]]
 
     def grouped(self, groups: Any) -> Any:

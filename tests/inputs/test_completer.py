@@ -115,7 +115,7 @@ def test_draws_of_levels_agree_with_their_enumeration():
     model = completer("mixture", n_completions=4096).fit(frame)
     exact = model.complete(row)
     (group,) = model._model._groups(model._read(row))
-    cells, _, _ = group.drawn(model._model.uniforms)
+    cells, _ = group._drawn(model._model.uniforms)
     shares = np.bincount((cells[0] @ [4, 2, 1]).astype(int), minlength=12) / 4096
     assert_allclose(shares, exact.weights, atol=0.005)
 

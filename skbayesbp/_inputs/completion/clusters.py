@@ -1,10 +1,10 @@
 """A mixture model of embedded rows, and its fit to rows with gaps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import logsumexp
 from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances_argmin
 
@@ -31,28 +31,48 @@ class Clusters:
     shares: Floats  # (K,)
     gaussians: Gaussians
 
-    def level_probabilities(self, block: slice) -> Floats:
-        """Return the (K, n_levels) probabilities of one categorical column."""
-        means = self.gaussians.means[:, block]
-        levels = np.column_stack([1 - means.sum(axis=1), means]).clip(1e-6)
-        return np.asarray(levels / levels.sum(axis=1, keepdims=True))
-
     def log_weights(self, points: Floats) -> Floats:
         """Return the (K, n) logs that turn Gaussian densities of `points` into joint ones.
 
         A Gaussian is no density for dummies, so its part for them is divided out, and the
         probabilities of the observed levels take its place.
         """
-        logs = np.tile(np.log(self.shares)[:, None], len(points))
+        logs = np.log(self.shares)[:, None] + np.zeros(len(points))
         if n_dummies := self.embedding.n_dummies:
             dummies = points[:, :n_dummies]
-            condition = self.gaussians.marginal(slice(n_dummies)).inverted()
             for group in gap_groups(dummies):
-                logs[:, group.rows] -= condition(dummies, group).log_density
-        for block in self.embedding.blocks:
-            one_hot = np.column_stack([1 - points[:, block].sum(axis=1), points[:, block]])
-            logs += np.log(self.level_probabilities(block)) @ np.nan_to_num(one_hot).T
+                logs[:, group.rows] -= self._of_dummies.given(dummies, group).log_density
+            firsts, others = self._log_levels
+            is_seen = ~np.isnan(dummies[:, [block.start for block in self.embedding.blocks]])
+            logs += firsts @ is_seen.T + others @ (dummies == 1).T
         return logs
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        """What each dummy's level gains on its column's first, besides its conditional density.
+
+        By Bayes' rule, that is its probability over the Gaussian's marginal density there.
+        """
+        odds = self._log_levels[1].copy()
+        for block in self.embedding.blocks:
+            own = self.gaussians.marginal(block)
+            odds[:, block] += np.linalg.diagonal(own.precisions) / 2
+            odds[:, block] -= np.vecdot(own.precisions, own.means[:, None])
+        return odds
+
+    @cached_property
+    def _of_dummies(self) -> Gaussians:
+        return self.gaussians.marginal(slice(self.embedding.n_dummies))
+
+    @cached_property
+    def _log_levels(self) -> tuple[Floats, Floats]:
+        """The log probability of each column's first level, and each dummy's odds against it."""
+        means, starts = self._of_dummies.means, [block.start for block in self.embedding.blocks]
+        firsts, others = (1 - np.add.reduceat(means, starts, axis=1)).clip(1e-6), means.clip(1e-6)
+        totals = firsts + np.add.reduceat(others, starts, axis=1)
+        return np.log(firsts / totals), np.log(
+            others / firsts.repeat(self.embedding.n_levels - 1, 1)
+        )
 
 
 class _Sample:
@@ -99,23 +119,25 @@ class _Sample:
         return float(np.average(np.maximum(log_density, floor), weights=self.counts))
 
     def _expect(self, clusters: Clusters) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
-        condition = clusters.gaussians.inverted()
         n_clusters, size = clusters.gaussians.means.shape
         logs = clusters.log_weights(self.points)
         filled = np.tile(self.points, (n_clusters, 1, 1))
-        conditionals = [condition(self.points, group) for group in self.groups]
+        conditionals = [clusters.gaussians.given(self.points, group) for group in self.groups]
         for group, conditional in zip(self.groups, conditionals, strict=True):
             logs[:, group.rows] += conditional.log_density
             filled[:, group.rows[:, None], group.missing] = conditional.means
-        log_density = logsumexp(logs, axis=0)
-        weights = np.exp(logs - log_density) * self.counts
+        weights = np.exp(logs - (peaks := logs.max(axis=0)))
+        log_density = peaks + np.log(totals := weights.sum(axis=0))
+        weights *= self.counts / totals
 
-        unexplained = np.zeros((n_clusters, size * size))
+        unexplained, each = np.zeros(n_clusters * size**2), np.arange(n_clusters)[:, None]
         for group, conditional in zip(self.groups, conditionals, strict=True):
-            cells = (size * group.patterns[:, :, None] + group.patterns[:, None, :]).ravel()
-            for k, covariances in enumerate(conditional.covariances):
-                totals = np.bincount(group.pattern_of_row, weights[k, group.rows])
-                unexplained[k] += np.bincount(cells, (covariances.T * totals).T.ravel(), size**2)
+            places = each * len(group.patterns) + group.pattern_of_row
+            totals = np.bincount(places.ravel(), weights[:, group.rows].ravel())
+            cells = size * group.patterns[:, :, None] + group.patterns[:, None, :]
+            values = conditional.covariances * totals.reshape(n_clusters, -1, 1, 1)
+            places = each * size**2 + cells.ravel()
+            unexplained += np.bincount(places.ravel(), values.ravel(), len(unexplained))
         return log_density, (weights, filled, unexplained.reshape(-1, size, size))
 
     def _maximise(self, weights: Floats, filled: Floats, unexplained: Floats) -> Clusters:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, pairwise
+from math import prod
 
 import numpy as np
 from scipy import special, stats
@@ -11,6 +12,8 @@ from scipy import special, stats
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._inputs.completion.clusters import Clusters
 from skbayesbp._inputs.completion.gaussians import Conditional, GapGroup
+
+_LEAST_MEMBERSHIP = 1e-12  # of a cluster that is worth asking about a row
 
 
 def fixed_uniforms(n_draws: int, n_dimensions: int, seed: int) -> Floats:
@@ -22,92 +25,135 @@ def fixed_uniforms(n_draws: int, n_dimensions: int, seed: int) -> Floats:
 
 @dataclass(frozen=True)
 class GroupCompleter:
-    """Completes n rows that lack the same categorical columns, and equally many numbers.
+    """Completes n rows that lack categorical columns of the same sizes, and equally many numbers.
 
     Each missing level follows from what is known so far, by linear discriminant analysis
-    within a cluster. The numbers then follow from all the levels. Arrays run over
-    (clusters, rows, completions, missing dimensions).
+    within a cluster. The numbers then follow from all the levels.
     """
 
     clusters: Clusters
     group: GapGroup
     conditional: Conditional
     membership: Floats  # (K, n): the probability of each cluster
-    variables: Integers  # which of the embedding's categorical columns are missing
+    sizes: list[int]  # how many levels each of the missing categorical columns has
 
-    def enumerated(self) -> tuple[Floats, Integers, Floats]:
-        """Return like `drawn`, with every combination of levels; no number may be missing."""
-        n_levels = [len(self.clusters.embedding.frequencies[v]) for v in self.variables]
-        levels = np.array(list(product(*map(range, n_levels))))
-        scores = np.zeros((*self.membership.shape, len(levels), self.group.patterns.shape[1]))
-        weights = self.membership[..., None]
-        for step, chosen in enumerate(levels.T):
-            proba, whitened = self._level_step(step, scores)
-            weights = weights * proba[:, :, np.arange(len(levels)), chosen]
-            scores[..., self._span(step)] = whitened(chosen)
-        cells = np.broadcast_to(levels, (len(self.group.rows), *levels.shape))
-        return cells.astype(float), self._level_columns(), weights.sum(axis=0)
+    def completions(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        """Return (n, c, g) cells for the `columns`, and their (n, c) weights."""
+        lacks_numbers = self._numeric.start < self.group.patterns.shape[1]
+        if lacks_numbers or prod(self.sizes) > len(uniforms):
+            return self._drawn(uniforms)
+        return self._enumerated()
 
-    def drawn(self, uniforms: Floats) -> tuple[Floats, Integers, Floats]:
-        """Return (n, c, g) cells, the (n, g) columns that they fill, and (n, c) weights."""
-        n_rows, n_draws, n_steps = len(self.group.rows), len(uniforms), len(self.variables)
-        cluster = _inverse_cdf(self.membership.T[:, None, :], uniforms[:, 0])
-        own = (cluster, np.arange(n_rows)[:, None], np.arange(n_draws))
-        scores = np.zeros((*self.membership.shape, n_draws, self.group.patterns.shape[1]))
-        levels = np.empty((n_rows, n_draws, n_steps))
-        for step in range(n_steps):
-            proba, whitened = self._level_step(step, scores)
-            levels[..., step] = chosen = _inverse_cdf(proba[own], uniforms[:, 1 + step])
-            scores[..., self._span(step)] = whitened(chosen)
+    def expected(self, uniforms: Floats) -> Floats:
+        """Return the (n, g) most probable levels and mean numbers."""
+        means = (self.membership[..., None] * self.conditional.means[..., self._numeric]).sum(0)
+        modes = []
+        if self.sizes:
+            cells, weights = self.completions(uniforms)
+            for step, size in enumerate(self.sizes):
+                places = cells[..., step].astype(np.intp) + size * np.arange(len(cells))[:, None]
+                proba = np.bincount(places.ravel(), weights.ravel(), size * len(cells))
+                modes.append(proba.reshape(-1, size).argmax(axis=1))
+        return np.column_stack([*modes, self._numbers(means[:, None])[:, 0]])
 
-        numeric = slice(self._span(n_steps - 1).stop if n_steps else 0, None)
-        normal = special.ndtri(uniforms[:, 1 + n_steps :][:, : scores[..., numeric].shape[-1]])
-        if n_draws > 1:
+    @property
+    def columns(self) -> Integers:
+        """The (n, g) columns that the rows lack."""
+        firsts = [span.start for span in self._spans]
+        firsts += range(self._numeric.start, self.group.patterns.shape[1])
+        return self.clusters.embedding.columns[self.group.missing[:, firsts]]
+
+    def _enumerated(self) -> tuple[Floats, Floats]:
+        levels = np.indices(self.sizes).reshape(len(self.sizes), -1)
+        rows, clusters = np.nonzero(self.membership.T > _LEAST_MEMBERSHIP)
+        weights = self.membership[clusters, rows, None] * np.ones(levels.shape[1])
+
+        def choose(step: int, proba: Floats) -> Integers:
+            weights[:] *= np.take_along_axis(proba, levels[None, None, step], axis=0)[0]
+            return np.asarray(levels[step])
+
+        self._walk(clusters[:, None], rows[:, None], choose)
+        totals = np.add.reduceat(weights, np.flatnonzero(np.diff(rows, prepend=-1)))
+        return np.broadcast_to(levels.T.astype(float), (len(totals), *levels.T.shape)), totals
+
+    def _drawn(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        clusters, n_steps = (
+            _inverse_cdf(self.membership[..., None], uniforms[:, 0]),
+            len(self.sizes),
+        )
+        levels = np.empty((*clusters.shape, n_steps))
+
+        def choose(step: int, proba: Floats) -> Integers:
+            levels[..., step] = chosen = _inverse_cdf(proba, uniforms[:, 1 + step])
+            return chosen
+
+        means = self._walk(clusters, np.arange(len(clusters))[:, None], choose)
+        normal = special.ndtri(uniforms[:, 1 + n_steps :][:, : len(means)])
+        if len(uniforms) > 1:
             normal /= normal.std(axis=0)  # the centres of the strata fall short of the tails
-        scores[..., numeric] = normal
-        numbers, columns = self.clusters.embedding.numbers(
-            self._mean_given(scores, numeric)[own], self.group.missing[:, None, numeric]
-        )
-        return (
-            np.concatenate([levels, numbers], axis=-1),
-            np.hstack([self._level_columns(), columns[:, 0]]),
-            np.full((n_rows, n_draws), 1 / n_draws),
-        )
+        noise = normal @ self._readers[..., self._numeric, self._numeric].mT
+        own = noise[clusters, self.group.pattern_of_row[:, None], np.arange(len(uniforms))]
+        cells = np.concatenate([levels, self._numbers(np.moveaxis(means, 0, -1) + own)], axis=-1)
+        return cells, np.full(clusters.shape, 1 / len(uniforms))
 
-    def _level_columns(self) -> Integers:
-        columns = self.clusters.embedding.categorical[self.variables]
-        return np.tile(columns, (len(self.group.rows), 1))
+    def _walk(
+        self, clusters: Integers, rows: Integers, choose: Callable[[int, Floats], Integers]
+    ) -> Floats:
+        """Let `choose` pick each level by its probabilities; return the numbers' means after that.
 
-    def _span(self, step: int) -> slice:
-        """Return where the dummies of one missing column lie among the missing dimensions."""
-        sizes = [len(self.clusters.embedding.frequencies[v]) - 1 for v in self.variables]
-        return slice(sum(sizes[:step]), sum(sizes[: step + 1]))
+        A column's logits and the numbers' means are linear in the dummies before them, so each
+        choice adds a row of one table. Dimensions come first, since NumPy is slow along a short
+        last axis, and are followed by those of `clusters` and `rows`.
+        """
+        group, readers, dummies = self.group, self._readers, slice(self._numeric.start)
+        if not self.sizes:
+            return np.moveaxis(self.conditional.means, -1, 0)[:, clusters, rows]
+        table = self.conditional.roots @ readers.mT
+        own = self.clusters.log_odds[:, group.patterns[:, dummies]]
+        own -= np.vecdot(readers, readers)[..., dummies] / 2
+        start = group.times(self.conditional.means, table)
+        start[..., dummies] += own[:, group.pattern_of_row]
+        state = np.moveaxis(start, -1, 0)[:, clusters, rows]
+        places = clusters * len(group.patterns) + group.pattern_of_row[rows]
+        for step, (span, size) in enumerate(zip(self._spans, self.sizes, strict=True)):
+            logits = np.concatenate([np.zeros_like(state[:1]), state[: size - 1]])
+            proba = np.exp(logits - logits.max(axis=0))
+            chosen = choose(step, proba / proba.sum(axis=0))
+            effects = np.zeros((len(state) - size + 1, *table.shape[:2], size))
+            effects[..., 1:] = np.moveaxis(table[..., span, span.stop :], -1, 0)
+            effects = effects.reshape(len(effects), table[..., 0, 0].size * size)
+            state = state[size - 1 :] - effects.take(places * size + chosen, axis=1)
+        return state
 
     @cached_property
-    def _roots(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self.conditional.covariances))
+    def _readers(self) -> Floats:
+        """The diagonal blocks that turn whitened offsets into logits, or into numbers."""
+        roots, numeric = self.conditional.roots, self._numeric
+        readers = np.zeros(roots.shape)
+        for span in self._spans:
+            readers[..., span, span] = roots[..., span, span]
+        # This is the Cholesky factor of the numbers' covariance, given the levels.
+        readers[..., numeric, numeric] = (
+            self.conditional.covariances[..., numeric, :] @ roots[..., numeric]
+        )
+        return readers
 
-    def _mean_given(self, scores: Floats, span: slice) -> Floats:
-        """Return the entries in `span` that standard normal `scores` stand for."""
-        roots = self._roots[:, self.group.pattern_of_row, span]
-        return np.asarray(self.conditional.means[:, :, None, span] + scores @ roots.mT)
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """Where the dummies of each missing column lie among the missing dimensions."""
+        ends = accumulate((size - 1 for size in self.sizes), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
 
-    def _level_step(self, step: int, scores: Floats) -> tuple[Floats, Callable[[Integers], Floats]]:
-        """Return the next column's level probabilities, and a map from levels to scores."""
-        span, block = self._span(step), self.clusters.embedding.blocks[self.variables[step]]
-        vertices = np.eye(span.stop - span.start + 1)[:, 1:]
-        whitener = np.linalg.inv(self._roots[..., span, span])[:, self.group.pattern_of_row].mT
-        mean = self._mean_given(scores, span)
-        corners = vertices @ whitener
-        # By Bayes' rule, the Gaussian's likelihood of a level is its conditional density
-        # there over its marginal density.
-        marginal = self.clusters.gaussians.marginal(block)
-        offsets = vertices - marginal.means[:, None, :]
-        surprise = np.vecdot(offsets, np.linalg.solve(marginal.covariances, offsets.mT).mT) / 2
-        logs = (mean @ whitener) @ corners.mT - np.vecdot(corners, corners)[:, :, None] / 2
-        logs += (surprise + np.log(self.clusters.level_probabilities(block)))[:, None, None]
-        return special.softmax(logs, axis=-1), lambda chosen: (vertices[chosen] - mean) @ whitener
+    @property
+    def _numeric(self) -> slice:
+        return slice(sum(self.sizes) - len(self.sizes), None)
+
+    def _numbers(self, coordinates: Floats) -> Floats:
+        return self.clusters.embedding.numbers(
+            coordinates, self.group.missing[:, None, self._numeric]
+        )
 
 
 def _inverse_cdf(proba: Floats, uniforms: Floats) -> Integers:
-    return np.asarray((proba.cumsum(axis=-1)[..., :-1] < uniforms[:, None]).sum(axis=-1))
+    """The probabilities run along the first axis."""
+    return np.asarray((proba[:-1].cumsum(axis=0) < uniforms).sum(axis=0))

@@ -1,6 +1,7 @@
 """Place the rows of a table in a space where Gaussians can describe them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -35,35 +36,43 @@ class Embedding:
         numeric = np.flatnonzero((n_levels == 0) & (spread > 0))
         return cls(typical, categorical, frequencies, numeric, spread[numeric])
 
-    @property
+    @cached_property
+    def n_levels(self) -> Integers:
+        """Of each of the categorical columns."""
+        return np.array([*map(len, self.frequencies)], dtype=np.intp)
+
+    @cached_property
     def blocks(self) -> list[slice]:
         """The dimensions of each categorical column."""
-        ends = np.cumsum([0, *(len(each) - 1 for each in self.frequencies)]).tolist()
-        return [slice(*pair) for pair in pairwise(ends)]
+        return [slice(*pair) for pair in pairwise([0, *np.cumsum(self.n_levels - 1).tolist()])]
 
-    @property
-    def n_dummies(self) -> int:
-        return sum(len(each) - 1 for each in self.frequencies)
+    @cached_property
+    def columns(self) -> Integers:
+        """The column of each dimension."""
+        return np.append(self.categorical.repeat(self.n_levels - 1), self.numeric)
 
     @property
     def size(self) -> int:
-        return self.n_dummies + len(self.numeric)
+        return len(self.columns)
+
+    @property
+    def n_dummies(self) -> int:
+        return self.size - len(self.numeric)
+
+    @cached_property
+    def _levels(self) -> Integers:
+        """The level of each dummy."""
+        return np.array([level for size in self.n_levels for level in range(1, size)])
 
     def points(self, values: Floats) -> Floats:
-        parts = [
-            np.where(np.isnan(codes), np.nan, codes == np.arange(1, len(frequencies)))
-            for codes, frequencies in zip(
-                values.T[self.categorical, :, None], self.frequencies, strict=True
-            )
-        ]
-        parts.append((values[:, self.numeric] - self.typical[self.numeric]) / self.spread)
-        return np.hstack(parts)
+        codes = values[:, self.columns[: self.n_dummies]]
+        numbers = (values[:, self.numeric] - self.typical[self.numeric]) / self.spread
+        return np.hstack([np.where(np.isnan(codes), np.nan, codes == self._levels), numbers])
 
-    def numbers(self, coordinates: Floats, dimensions: Integers) -> tuple[Floats, Integers]:
-        """Return the values and the columns that coordinates in numeric dimensions stand for."""
-        index = dimensions - self.n_dummies
-        columns = self.numeric[index]
-        return coordinates * self.spread[index] + self.typical[columns], columns
+    def numbers(self, coordinates: Floats, dimensions: Integers) -> Floats:
+        """Return the values that coordinates in numeric dimensions stand for."""
+        spread = self.spread[dimensions - self.n_dummies]
+        return coordinates * spread + self.typical[self.columns[dimensions]]
 
 
 def _all_possible(shares: Floats) -> Floats:

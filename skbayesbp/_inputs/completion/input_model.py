@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
 
 import numpy as np
-from scipy.special import softmax
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
@@ -16,6 +14,7 @@ from skbayesbp._inputs.completion.draws import GroupCompleter, fixed_uniforms
 from skbayesbp._inputs.completion.embedding import Embedding
 from skbayesbp._inputs.completion.gaussians import GapGroup, rows_by_key
 from skbayesbp._inputs.merging import merge_rows
+from skbayesbp._inputs.shared import Fingerprinted
 from skbayesbp._inputs.tables import Schema
 from skbayesbp._inputs.tables.cells import Cells, ColumnStatistics
 
@@ -24,10 +23,11 @@ _MOST_ROWS, _MOST_CELLS = 10_000, 2**20  # that the clusters are fitted to
 _MOST_DIMENSIONS = 1000  # for "auto" to model their correlations
 _USUAL_COMPLETIONS, _FEWEST_COMPLETIONS = 64, 4
 _MOST_COMPLETED_ROWS = 2**21
+_MOST_VALUES = 2**21  # that are worked on at a time
 
 
 @dataclass(frozen=True)
-class InputModel:
+class InputModel(Fingerprinted):
     """Without clusters, each gap has one completion: its column's mean or mode."""
 
     embedding: Embedding
@@ -86,13 +86,16 @@ class InputModel:
             completed, segments = self.complete(hidden)
             given = segments.repeat(values)
             return np.where(np.isnan(given), completed, given), segments
-        parts = list(self._completions(values))
+        parts = [
+            (each.group.rows, each.columns, *each.completions(self.uniforms))
+            for each in self._groups(values)
+        ]
         sizes = np.ones(len(values), dtype=np.intp)
         for rows, _, _, weights in parts:
             sizes[rows] = weights.shape[1]
         segments = Segments(sizes, np.ones(sizes.sum()))
         completed = segments.repeat(np.where(np.isnan(values), self.embedding.typical, values))
-        for rows, cells, columns, weights in parts:
+        for rows, columns, cells, weights in parts:
             places = segments.starts[rows, None] + np.arange(weights.shape[1])
             completed[places[..., None], columns[:, None, :]] = cells
             segments.weights[places] = weights
@@ -101,30 +104,9 @@ class InputModel:
     def expected(self, values: Floats) -> Floats:
         """Fill each gap with its conditional mean, or with its most probable level."""
         filled = np.where(np.isnan(values), self.embedding.typical, values)
-        for completer in self._groups(values):
-            rows, missing = completer.group.rows[:, None], completer.group.missing
-            numeric = missing[0] >= self.embedding.n_dummies
-            means = (completer.membership[..., None] * completer.conditional.means).sum(axis=0)
-            numbers, columns = self.embedding.numbers(means[:, numeric], missing[:, numeric])
-            filled[rows, columns] = numbers
-            if len(completer.variables):
-                cells, columns, weights = self._complete_group(completer)
-                for step, variable in enumerate(completer.variables):
-                    levels = np.arange(len(self.embedding.frequencies[variable]))
-                    proba = weights[:, None, :] @ (cells[..., step, None] == levels)
-                    filled[rows, columns[0, step]] = proba.argmax(axis=-1)
+        for each in self._groups(values):
+            filled[each.group.rows[:, None], each.columns] = each.expected(self.uniforms)
         return filled
-
-    def _completions(self, values: Floats) -> Iterator[tuple[Integers, Floats, Integers, Floats]]:
-        for completer in self._groups(values):
-            yield completer.group.rows, *self._complete_group(completer)
-
-    def _complete_group(self, completer: GroupCompleter) -> tuple[Floats, Integers, Floats]:
-        n_combinations = prod(len(self.embedding.frequencies[v]) for v in completer.variables)
-        only_levels = completer.group.patterns.max() < self.embedding.n_dummies
-        if only_levels and n_combinations <= len(self.uniforms):
-            return completer.enumerated()
-        return completer.drawn(self.uniforms)
 
     def _groups(self, values: Floats) -> Iterator[GroupCompleter]:
         embedding, clusters = self.embedding, self.clusters
@@ -133,22 +115,24 @@ class InputModel:
         incomplete = np.flatnonzero(lacks_level.any(axis=1) | (n_numbers > 0))
         if clusters is None or not len(incomplete):
             return
-        known = values[incomplete]
+        known, lacks_level = values[incomplete], lacks_level[incomplete]
         points = embedding.points(known if self.bounds is None else known.clip(*self.bounds))
         gaps, log_weights = np.isnan(points), clusters.log_weights(points)
-        condition = clusters.gaussians.inverted()
-        for alike in rows_by_key(np.column_stack([lacks_level, n_numbers])[incomplete]):
-            n_gaps = gaps[alike[0]].sum()
-            per_row = len(clusters.shares) * (
-                (len(self.uniforms) + n_gaps) * n_gaps + gaps.shape[1]
-            )
-            for part in row_slices(len(alike), per_row):
+        sizes = np.take_along_axis(
+            lacks_level * embedding.n_levels, np.argsort(~lacks_level, kind="stable"), axis=1
+        )
+        for alike in rows_by_key(np.column_stack([sizes, n_numbers[incomplete]])):
+            n_gaps, own_sizes = gaps[alike[0]].sum(), [n for n in sizes[alike[0]].tolist() if n]
+            per_row = 3 * clusters.gaussians.means.size + 4 * len(self.uniforms) * n_gaps
+            per_pattern = len(clusters.shares) * (len(self.uniforms) + 6 * n_gaps) * n_gaps
+            if per_pattern * len(GapGroup.of(alike, gaps).patterns) > _MOST_VALUES:
+                per_row += per_pattern
+            for part in row_slices(len(alike), per_row, _MOST_VALUES):
                 group = GapGroup.of(alike[part], gaps)
-                conditional = condition(points, group)
+                conditional = clusters.gaussians.given(points, group)
+                logs = log_weights[:, group.rows] + conditional.log_density
+                odds = np.exp(logs - logs.max(axis=0))
+                group = replace(group, rows=incomplete[group.rows])
                 yield GroupCompleter(
-                    clusters,
-                    replace(group, rows=incomplete[group.rows]),
-                    conditional,
-                    softmax(log_weights[:, group.rows] + conditional.log_density, axis=0),
-                    np.flatnonzero(lacks_level[incomplete[alike[0]]]),
+                    clusters, group, conditional, odds / odds.sum(axis=0), own_sizes
                 )

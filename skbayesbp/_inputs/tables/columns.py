@@ -27,7 +27,7 @@ _WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128)
 
 
 def is_frame(table: Table) -> bool:
-    return bool(is_into_dataframe(table))
+    return is_pandas_dataframe(table) or is_into_dataframe(table)  # the first is quicker
 
 
 def is_partitioned(values: Any) -> bool:
@@ -197,11 +197,16 @@ def cells_of(values: Any) -> NDArray[Any]:
     )
 
 
-def columns_to_read(table: Table, *, has_times: bool) -> list[Column]:
+def columns_to_read(table: Table) -> list[Column]:
     """Like `columns_of`, which costs more than a network does on a short pandas frame."""
-    if has_times or not is_pandas_dataframe(table) or len(table) > _FEW_ROWS:
+    if not is_pandas_dataframe(table) or len(table) > _FEW_ROWS:
         return columns_of(table)
-    return list(map(Column, names_of(table), table.to_numpy(object).T))
+    cells = list(table.to_numpy(object).T)
+    for j, dtype in enumerate(table.dtypes.tolist()):
+        if hasattr(dtype, "categories") and dtype.categories.dtype.kind in "iu":
+            # With a gap among them, they have just been rounded to floats.
+            cells[j] = np.fromiter(table.iloc[:, j].tolist(), object)
+    return list(map(Column, names_of(table), cells))
 
 
 def row_name(table: Table, position: int) -> str:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import enum
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -19,6 +20,7 @@ from skbayesbp._inputs.tables.times import as_time
 
 Label = bool | int | float | str
 
+_INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
 RESPELLED = "They are kept apart. To merge them, apply .str.strip().str.lower()."
 
 
@@ -90,6 +92,8 @@ def _meaning(label: Label, day_first: bool | None = None) -> Hashable:
     text = str(np.float32(label) if is_single else label).strip()
     with suppress(InvalidOperation):
         return number if (number := Decimal(text)).is_finite() else text
+    if interval := _INTERVAL.fullmatch(text):  # pandas writes 20.0 for 20 in a column with a gap
+        return tuple(map(_meaning, interval.groups()))
     if text[:1].isdigit():
         with suppress(ValueError, OverflowError):
             return "time", _text_of_time(parsed_times([text], day_first)[0][0])

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._inputs.shared import Fingerprinted
 from skbayesbp._inputs.tables.cells import Cells, LazyCells, columns_with, is_finite
 from skbayesbp._inputs.tables.columns import (
     Column,
@@ -25,7 +27,7 @@ from skbayesbp._inputs.tables.times import Clock
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Fingerprinted):
     """Reads a table as one float per cell: a number, a level's position, days, or NaN."""
 
     names: tuple[Label, ...]
@@ -35,7 +37,7 @@ class Schema:
     clocks: dict[int, Clock]  # of each column of times
     ranges: Ranges | None  # None in a model from format 1
 
-    @property
+    @cached_property
     def n_levels(self) -> Integers:
         """Of each column; zero for a numeric one."""
         return np.array([len(self.levels.get(j, ())) for j in range(len(self.names))])
@@ -63,7 +65,7 @@ class Schema:
             values = table if is_ready else LazyCells(table, self.empty)
         else:
             values = np.zeros(table.shape)
-            for j, column in enumerate(columns_to_read(table, has_times=bool(self.clocks))):
+            for j, column in enumerate(columns_to_read(table)):
                 try:
                     if j in self.levels:
                         values[:, j] = self._codes(j, column, findings, used, j in open_columns)
@@ -104,6 +106,10 @@ class Schema:
         if bad := [self.names[j] for j in np.flatnonzero(columns_with(is_bad, values))]:
             findings.refuse(f"Input X contains {what}, in the columns {bad[:50]}.", fix)
 
+    @cached_property
+    def _positions(self) -> dict[int, dict[Label, int]]:
+        return {j: {level: i for i, level in enumerate(own)} for j, own in self.levels.items()}
+
     def _codes(
         self,
         j: int,
@@ -113,10 +119,10 @@ class Schema:
         is_open: bool,
     ) -> Floats:
         (values, codes), levels = column.distinct, self.levels[j]
+        if None not in (known := [self._positions[j].get(plain_label(each)) for each in values]):
+            return np.array([*known, np.nan])[codes]
         positions = np.append(positions_among(levels, values), np.nan)
         new = np.flatnonzero(positions < 0)
-        if not len(new):
-            return np.asarray(positions[codes])
         unseen = [values[i] for i in np.intersect1d(new, codes if used is None else codes[used])]
         fate = "count as missing"
         positions[new] = len(levels) + np.arange(len(new)) if is_open else np.nan
