@@ -9,6 +9,7 @@ from skbayesbp._core.backend import to_numpy
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._core.validation import check_skips
+from skbayesbp._families.base import Start
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.minimum import Minimum
@@ -129,3 +130,9 @@ def mostly_zeros(n_rows, seed=0):
     random = np.random.RandomState(seed)
     X = random.rand(n_rows, 2)
     return X, random.gamma(2, 100 + 200 * X[:, 1]) * (random.rand(n_rows) < X[:, 0] / 2)
+
+
+def started(noise, variance):
+    """Return the likelihood of a noise that adds to y, at these variances."""
+    plenty = Targets(np.zeros((1, len(variance))), np.full((1, 1), 1e9))
+    return noise._likelihood(Start(plenty, np.array(variance), np.ones(len(variance))))

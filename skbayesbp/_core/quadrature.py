@@ -10,6 +10,7 @@ from scipy.integrate import trapezoid
 from skbayesbp._core.backend import Floats
 
 
+@cache
 def hermite_rule(n_nodes: int) -> tuple[Floats, Floats]:
     nodes, weights = special.roots_hermitenorm(n_nodes)
     return nodes, weights / weights.sum()

@@ -1,9 +1,10 @@
 """What an estimator asks of its `noise`, and of the kind of number that this explains."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,15 +12,18 @@ from numpy.typing import ArrayLike, NDArray
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
-from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.validation import check_magnitudes
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
+from skbayesbp._families.dispersed import NumericLikelihood
 from skbayesbp._families.targets import EncodedTargets, Observations, Target
+from skbayesbp._families.variation import Variation
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.scaling import Scaling
 from skbayesbp.distributions import _transforms
 from skbayesbp.distributions._law import OutputLaw
 
 NOISE_RANGE = np.array([1e-6, 10.0])  # relative to the targets' standard deviation
+_Noise = TypeVar("_Noise")
 
 
 class Violation(NamedTuple):
@@ -51,23 +55,38 @@ class NoiseFamily:
         """Return the values that have a probability of their own, heaped or not."""
         return []
 
-    def _likelihood(self, start: "NoiseStart") -> Likelihood:
-        """For noise that adds to a real target."""
+    def _likelihood(self, start: "Start") -> NumericLikelihood:
         raise NotImplementedError
 
 
-class NoiseStart(NamedTuple):
-    """Where such noise starts, on the scale of the `targets`."""
+class Start(NamedTuple):
+    """Where a likelihood starts, on the scale of the `targets`."""
 
-    variance: Floats
-    limits: Floats | None  # (n_targets, 2) of the variance; None holds it fixed
     targets: Targets
-    natural: Scaling  # their mean and standard deviation
+    dispersion: Floats
+    spread: Floats  # about the root of the dispersion that a constant prediction would leave
+    base: Floats | float = 0.0  # the locations at outputs of zero
+    is_fixed: bool = False
+    variation: Variation = Variation()  # for a dispersion that varies
 
-    @property
-    def levels(self) -> tuple[Floats, Floats | None]:
-        """The first two, as logs of standard deviations."""
-        return np.log(self.variance) / 2, None if self.limits is None else np.log(self.limits) / 2
+    def within(self, limits: Floats) -> tuple[Floats, Floats | None]:
+        """Return the dispersion, and its (m, 2) range unless it is fixed."""
+        return (
+            (self.dispersion, None) if self.is_fixed else (self.dispersion.clip(*limits.T), limits)
+        )
+
+    def of_noise(self, likelihood: Callable[..., _Noise], **fields: Any) -> _Noise:
+        """Start a likelihood of noise that adds to y."""
+        fields.setdefault("is_coupled", self.targets.censoring is not None)
+        return likelihood(*self.within(np.outer(self.spread, NOISE_RANGE) ** 2), **fields)
+
+    def n_rows_above(self, fewest: int) -> float:
+        if (n_rows := float(self.targets.counts.sum())) <= fewest:
+            raise ValueError(
+                f"integrate_scale=True needs more than {fewest} samples, or the noise has no mean; "
+                f"got {n_rows:g} samples."
+            )
+        return n_rows
 
 
 @dataclass(frozen=True)
@@ -125,26 +144,63 @@ class NumericTarget(Target, ABC):
         law = likelihood.predictive(moments[0], covariance, calibration)
         law = law.transformed(self._in_users_units)
         if exposure is not None:
-            law = law.transformed(partial(_transforms.RowScaled, factors=exposure))
+            law = law.transformed(partial(_transforms.Affine, offset=0.0, scale=exposure))
         return cast(OutputLaw, law)
 
     def _in_users_units(self, law: OutputLaw) -> OutputLaw:
-        return law
+        return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
 
 
 class PlainTarget(NumericTarget):
     """A target with no point masses."""
 
+    variation = Variation()
+
     @classmethod
-    @abstractmethod
     def encode(
-        cls,
-        settings: NumericSettings,
-        merged: MergedRows,
-        rows: Observations,
-        last: "Last",
+        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: "Last"
     ) -> EncodedTargets:
         """`rows` are the merged ones, and `last` is of this kind and width."""
+        scaling, base, spread = cls._summary(settings, rows)
+        target = cls(scaling, rows.exposure is not None)
+        (values, log_jacobians), link = target.encoded(rows), target.link(base)
+        dispersion, change = (settings.noise_init * spread) ** 2, None
+        if last is not None:
+            core = last[1].core
+            change = cast(PlainTarget, last[0]).link(core.base).map_to(link)
+            dispersion = core.dispersion * np.diag(change[0]) ** 2
+        if is_fixed := settings.noise_std is not None:
+            dispersion = _fixed_variance(settings.noise_std, scaling.scale, values)
+        # By the rule of succession, that is how often a new row is unlike all that were seen.
+        variation = replace(cls.variation, surprise=1 / (float(rows.weights.sum()) + 2))
+        start = Start(values, dispersion, spread, base, is_fixed, variation)
+        likelihood = settings.noise._likelihood(start)
+        return EncodedTargets(target, merged, values, likelihood, log_jacobians, change)
+
+    @classmethod
+    @abstractmethod
+    def _summary(
+        cls, settings: NumericSettings, rows: Observations
+    ) -> tuple[Scaling, Floats | float, Floats]:
+        """Return the `scaling`, and the `base` and the `spread` of a `Start`."""
+
+    def link(self, base: Floats | float) -> Scaling:
+        """Return what takes the outputs to the link of y, in the user's units."""
+        return Scaling(base + np.zeros(self.n_targets), np.ones(self.n_targets))
+
+
+def _fixed_variance(noise_std: Any, unit: Floats, targets: Targets) -> Floats:
+    std = check_magnitudes(noise_std, "noise_std", allow_zero=True)
+    if std.shape not in ((), unit.shape):
+        raise ValueError(
+            f"noise_std must be one number, or one for each of the {len(unit)} outputs; "
+            f"got shape {std.shape}."
+        )
+    variance = (std / unit) ** 2
+    known = 0.0 if targets.known_variance is None else targets.known_variance
+    if not (variance + known).all():
+        raise ValueError("noise_std must be positive, unless y_std is positive in every row.")
+    return variance
 
 
 def per_exposure(rows: Observations) -> tuple[Floats, Floats]:
@@ -169,4 +225,4 @@ def natural_scaling(y: Floats, weights: Floats) -> Scaling:
     return natural
 
 
-Last = tuple[NumericTarget, Likelihood] | None  # of a warm start
+Last = tuple[NumericTarget, NumericLikelihood] | None  # of a warm start

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -10,10 +10,9 @@ from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
-from skbayesbp._families.base import Last, NumericSettings, PlainTarget, Violation
-from skbayesbp._families.linked import LinkedFamily, Rescaled, dispersed_likelihood
-from skbayesbp._families.targets import EncodedTargets, Observations
-from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._families.base import NumericSettings, PlainTarget, Violation
+from skbayesbp._families.linked import LinkedFamily, Rescaled
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.scaling import Scaling
 from skbayesbp.distributions._densities import (
     LARGEST_LOG,
@@ -28,10 +27,7 @@ class BetaDensity(LinkedDensity):
     """f is the logit of the mean, and exp(-2 d) the sum of the two shapes."""
 
     upper = 1.0
-    dispersion_range = (np.log(1e-4), np.log(10))
-
-    def link(self, mean: Floats) -> Floats:
-        return np.asarray(special.logit(mean))
+    dispersion_range = (1e-8, 100.0)
 
     def mean(self, f: Floats) -> Floats:
         return np.asarray(special.expit(f))
@@ -66,8 +62,8 @@ class BetaDensity(LinkedDensity):
     def variance(self, f: Floats, d: Floats) -> Floats:
         return np.asarray(special.expit(f) * special.expit(-f) * special.expit(2 * d))
 
-    def precision(self, y: Floats, d: Floats) -> Floats:
-        return y * (1 - y) * np.exp(-2 * d)
+    def precision(self, y: Floats, d: Floats) -> tuple[Floats, Floats]:
+        return (precision := y * (1 - y) * np.exp(-2 * d)), -2 * precision
 
     def absorbing(self, f: Floats, d: Floats, variance: Floats) -> tuple[Floats, Floats]:
         mean, rest, spread = _logistic_moments(f, variance)
@@ -107,25 +103,14 @@ class Shares(Rescaled):
     largest = np.nextafter(1, 0)
 
     @classmethod
-    def encode(
-        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
-    ) -> EncodedTargets:
+    def _summary(
+        cls, settings: NumericSettings, rows: Observations
+    ) -> tuple[Scaling, Floats, Floats]:
         family, ones = cast(Beta, settings.noise), np.ones(rows.y.shape[1])
         scaling = Scaling(family.low * ones, (family.high - family.low) * ones)
-        target, density = cls(scaling, has_exposure=False), family._density
-        values, log_jacobians = target.encoded(rows)
-        natural = Scaling.of_targets(values.values, rows.weights)
-        base = density.link(natural.offset) * settings.standardize
+        natural = Scaling.of_targets(cls(scaling, False).encoded(rows)[0].values, rows.weights)
         spread = natural.scale / np.sqrt(natural.offset * (1 - natural.offset))
-        shift = None if last is None else cast(Any, last[1]).base - base
-        return EncodedTargets(
-            target,
-            merged,
-            values,
-            dispersed_likelihood(settings, base, spread, last),
-            log_jacobians,
-            None if shift is None else (np.diag(ones), shift),
-        )
+        return scaling, special.logit(natural.offset) * settings.standardize, spread
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,9 @@
 """The likelihood of any `Density`. Its dispersion is set by the evidence, and may vary by row."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from scipy import optimize
@@ -9,236 +11,266 @@ from scipy import optimize
 from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums, to_numpy
 from skbayesbp._core.data import Targets
 from skbayesbp._core.differences import hessian_of
-from skbayesbp._core.interfaces import OutputMoments
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import hermite_rule, log_width
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
-from skbayesbp._families.cell_fits import CellFits
-from skbayesbp._families.noise import LARGEST_STEP, NumericLikelihood
-from skbayesbp._families.shaped_density import ShapedDensity
+from skbayesbp._families.censoring import Censored
+from skbayesbp._families.variation import Variation
 from skbayesbp.distributions._densities import Density, LinkedDensity
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._linked import Linked
-from skbayesbp.distributions._noise_mixture import NoiseMixture
-from skbayesbp.distributions._noisy_function import NoisyFunction
 
-_NODES, _WEIGHTS = hermite_rule(3)
-_NARROW = 0.1  # a posterior standard deviation of a level, below which it is Gaussian enough
+# One round may not cut a dispersion further: the linearisation would not hold.
+LARGEST_STEP = 10.0
+_NARROW = 0.2  # a posterior deviation of a log dispersion, below which it is Gaussian enough
+
+
+class NumericLikelihood(Likelihood):
+    """Explains columns of numbers."""
+
+    @property
+    @abstractmethod
+    def core(self) -> "DispersedLikelihood":
+        """What is left without any masses or modes."""
+
+    @abstractmethod
+    def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
+        """Return the law of the scaled targets; the moments are already under `calibration`."""
+
+
+class _Cells(NamedTuple):
+    """The arguments of a density at each cell of y."""
+
+    targets: Targets
+    f: Array  # (n, m)
+    d: Array  # (m,), or like f if it varies
+    d_slope: Array  # in its output
 
 
 @dataclass(frozen=True)
 class DispersedLikelihood(NumericLikelihood):
-    """The first q outputs add to `base` to give locations. If it varies, the last q move `levels`.
+    """The first m outputs add to `base` to give locations. With a `variation`, m more follow."""
 
-    It computes in NumPy, since the array API has no special functions.
-    """
-
+    dispersion: Floats  # (m,), which is exp(2 d)
+    dispersion_range: Floats | None = None  # (m, 2) of a log-uniform prior; None is fixed
+    _: KW_ONLY
     density: Density
-    base: Floats  # (q,)
-    levels: Floats  # the log dispersion of each target
-    level_range: Floats | None  # (n_targets, 2) of a uniform prior; None is fixed
-    is_varying: bool
-    most_fall: float = 4.0  # of a log dispersion that varies, from its level
-    most_rise: float = 2.0
+    base: Floats | float = 0.0
+    variation: Variation | None = None
+
+    @property
+    def core(self) -> Self:
+        return self
 
     @property
     def n_outputs(self) -> int:
-        return len(self.base) + self.n_noise_outputs
+        return len(self.dispersion) + self.n_noise_outputs
 
     @property
     def n_noise_outputs(self) -> int:
-        return len(self.base) * self.is_varying
+        return len(self.dispersion) if self.variation else 0
+
+    @property
+    def drawn_constants(self) -> Floats:
+        return np.log(self.dispersion) if self._is_free else np.zeros(0)
 
     @property
     def constants(self) -> Floats:
-        return self.levels[: self._n_free_levels]
+        return self.drawn_constants
 
-    def with_constants(self, constants: Floats) -> "DispersedLikelihood":
-        return replace(self, levels=constants)
+    def with_constants(self, constants: Floats) -> Self:
+        return replace(self, dispersion=np.exp(constants))
 
     def log_prior_of_drawn(self) -> float:
-        assert self.level_range is not None
-        low, high = self.level_range.T
-        return 0.0 if (abs(self.levels - self.levels.clip(low, high)) < 1e-9).all() else -np.inf
-
-    def warm_up(self) -> "DispersedLikelihood | None":
-        return replace(self, is_varying=False) if self.is_varying else None
-
-    def after(self, warm_up: "DispersedLikelihood") -> tuple["DispersedLikelihood", Floats]:
-        return replace(self, levels=warm_up.levels), np.zeros(self.n_noise_outputs)
-
-    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
-        raw = to_numpy(outputs)
-        cells = self._cells(raw, targets)
-        logs, shares, parts = self._mixed(raw, cells)
-        parts = [-shares * cells.location_slope(), *parts]
-        if self.is_varying:
-            parts.append(-shares * cells.dispersion_slope() * self._dispersions(raw)[1])
-        return moved_to(outputs, -logs), moved_to(outputs, np.hstack(parts))
-
-    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
-        raw, own = to_numpy(outputs), np.arange(len(self.base))
-        cells = self._cells(raw, targets)
-        factor, roots = self._factor_of_mixing(raw, cells)
-        factor[:, own, own] = roots * cells.location_root()
-        if self.is_varying:
-            last, roots = own + self.n_mean_outputs, roots * self._dispersions(raw)[1]
-            factor[:, own, last], factor[:, last, last] = roots * cells.dispersion_roots()
-        return moved_to(outputs, factor)
-
-    def entropy_and_gradient(self, outputs: Array) -> tuple[Array, Array]:
-        """That of Gaussian noise, which alone may have an entropic prior."""
-        if not self.is_varying:
-            return super().entropy_and_gradient(outputs)
-        d, slopes = (moved_to(outputs, each) for each in self._dispersions(to_numpy(outputs)))
-        xp = namespace(outputs)
-        gradient = xp.concat([xp.zeros_like(outputs[:, : self.n_mean_outputs]), slopes], axis=1)
-        return row_sums(d + float(np.log(2 * np.pi) + 1) / 2), gradient
-
-    def updated(self, fit: OutputMoments) -> "DispersedLikelihood":
-        levels = self.levels.copy()
-        for j in range(self._n_free_levels):
-            assert self.level_range is not None
-            (low, high), evidence = self.level_range[j], _LevelEvidence.of(self, fit, j)
-            bounds = max(low, levels[j] - np.log(LARGEST_STEP) / 2), high
-            best = optimize.minimize_scalar(evidence.cost, bounds=bounds, options={"xatol": 1e-5})
-            levels[j] = best.x
-        return replace(self, levels=levels)
+        inside = self.dispersion.clip(*self._limits.T)
+        return 0.0 if (abs(self.dispersion / inside - 1) < 1e-9).all() else -np.inf
 
     def log_hyperprior(self) -> float:
-        if self.level_range is None:
-            return 0.0
-        return -float(np.log(np.diff(self.level_range[: self._n_free_levels])).sum())
+        return -float(np.log(np.diff(np.log(self._limits))).sum()) if self._is_free else 0.0
+
+    def warm_up(self) -> "DispersedLikelihood | None":
+        return replace(self, variation=None) if self.variation else None
+
+    def after(self, warm_up: "DispersedLikelihood") -> tuple[Self, Floats]:
+        return replace(self, dispersion=warm_up.dispersion), np.zeros(self.n_noise_outputs)
+
+    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
+        targets, f, d, d_slope = self._cells(outputs, targets)
+        density, y = self._density_at(targets), targets.values
+        logs, slopes = density.log_density_and_slope(y, f, d)
+        if self.variation:
+            in_d = density.dispersion_slope(y, f, d)
+            if targets.output_variance is not None:
+                # What the posterior's volume asks of the dispersion. Without it, the noise would
+                # collapse wherever the mean can pass through a point.
+                half, precision = targets.output_variance[:, : f.shape[1]] / 2, density.precision
+                logs, in_d = (
+                    a - half * b for a, b in zip((logs, in_d), precision(y, d), strict=True)
+                )
+            slopes = namespace(f).concat([slopes, in_d * d_slope], axis=1)
+        return moved_to(outputs, -row_sums(logs)), moved_to(outputs, -slopes)
+
+    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
+        targets, f, d, d_slope = self._cells(outputs, targets)
+        density, xp, size = self._density_at(targets), namespace(f), self.n_outputs
+        root = xp.ones_like(f) * density.location_information(f, d) ** 0.5
+        factor = root[:, :, None] * moved_to(f, np.eye(f.shape[1], size))
+        if self.variation:  # each target's part is the upper Cholesky factor of a 2 by 2 matrix
+            across, own = density.dispersion_information(f, d)
+            across, places = across / (root + 1e-30), moved_to(f, np.eye(size)[f.shape[1] :])
+            rest = d_slope * xp.clip(own - across**2, min=0.0) ** 0.5
+            upper = factor + (d_slope * across)[:, :, None] * places
+            factor = xp.concat([upper, rest[:, :, None] * places], axis=1)
+        return moved_to(outputs, factor)
+
+    def updated(self, fit: OutputMoments) -> Self:
+        if not self._is_free:
+            return self
+        bounds = np.log(self._limits)
+        if not self.is_integrated:
+            bounds[:, 0] = np.maximum(bounds[:, 0], np.log(self.dispersion / LARGEST_STEP))
+        best = [
+            optimize.minimize_scalar(evidence.cost, bounds=own, options={"xatol": 1e-7}).x
+            for evidence, own in zip(self._evidences(fit), bounds, strict=True)
+        ]
+        return self.with_constants(np.array(best))
 
     def log_hyperparameter_volume(self, fit: OutputMoments) -> float:
-        return sum(_LevelEvidence.of(self, fit, j).log_width() for j in range(self._n_free_levels))
+        return sum(each.log_width() for each in self._evidences(fit)) if self._is_free else 0.0
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
-        cells = self._cells(fit.mean, fit.targets)
-        return self._mean_by_target(self.density.variance(cells.f, cells.own_d), fit, cells)
+        _, f, d, _ = self._cells(fit.mean, fit.targets)
+        return _mean_over_rows(self.density.variance(f, d), fit)
 
     def mean_dispersion(self, fit: OutputMoments) -> Floats | None:
         if not isinstance(self.density, LinkedDensity):
             return None
-        cells = self._cells(fit.mean, fit.targets)
-        return np.exp(2 * self._mean_by_target(cells.own_d, fit, cells))
+        return np.exp(2 * _mean_over_rows(self._cells(fit.mean, fit.targets).d, fit))
 
     def gain_over_constant(self, fit: OutputMoments) -> float:
-        if not self.is_varying:
+        if not self.variation:
             return 0.0
-        outputs = fit.mean[:, : self.n_mean_outputs]
-        constant = replace(self, is_varying=False)
-        constant = constant.updated(OutputMoments(outputs, 0 * fit.covariance, fit.targets))
-        gains = constant.energy_and_gradient(outputs, fit.targets)[0]
+        own, constant = slice(self.n_mean_outputs), replace(self, variation=None)
+        means = OutputMoments(fit.mean[:, own], fit.covariance[:, own, own], fit.targets)
+        constant = replace(constant, dispersion=constant.updated(means).dispersion)
+        gains = constant.energy_and_gradient(means.mean, fit.targets)[0]
         gains -= self.energy_and_gradient(fit.mean, fit.targets)[0]
         return float(np.vdot(fit.targets.counts, gains))
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         mean, covariance, targets = fit
         if targets.log_exposure is not None:
-            mean = mean + targets.log_exposure * (np.arange(self.n_outputs) < len(self.base))
+            mean = mean + targets.log_exposure * (np.arange(self.n_outputs) < self.n_mean_outputs)
         stds = np.zeros(1) if targets.known_variance is None else np.sqrt(targets.known_variance)
         law = self.predictive(mean, covariance, UNCALIBRATED)
         return law.log_likelihood(targets.values, stds, targets.censoring)
 
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
-        return self._law(mean, covariance, slice(len(self.base)), calibration)
-
-    def _law(
-        self, mean: Floats, covariance: Floats, own: slice, calibration: Calibration
-    ) -> OutputLaw:
-        """Return the law that some of the locations give, with their dispersions."""
-        location = mean[:, own] + self.base[own]
-        variances = np.diagonal(covariance, axis1=1, axis2=2).clip(0)
-        nodes, weights = (_NODES, _WEIGHTS) if self.is_varying else (np.zeros(1), np.ones(1))
-        at_nodes = [self._dispersions(mean + node * np.sqrt(variances))[0] for node in nodes]
-        at_nodes = [d + np.log(scale) for d in at_nodes for scale in calibration.noise_scales]
-        weights = np.outer(weights, calibration.noise_weights).ravel()
-        d = np.broadcast_to(np.stack(at_nodes, axis=-1)[:, own], (*location.shape, len(weights)))
-        if isinstance(self.density, LinkedDensity):
-            return Linked(self.density, location, variances[:, own], d.copy(), weights)
-        assert isinstance(self.density, ShapedDensity)
-        shape, scale = self.density.shape, self.density.scale(d)[..., None]
-        flat = partial(np.reshape, shape=(*location.shape, -1))
-        noise = NoiseMixture(
-            np.add.outer(np.log(weights), shape.log_weights).ravel(),
-            flat(scale * shape.shifts),
-            flat(scale**2 * shape.variances),
+        own, (d, weights) = slice(self.n_mean_outputs), self._d_at_nodes(mean, covariance)
+        location, variances = mean[:, own] + self.base, np.linalg.diagonal(covariance).clip(0)
+        d = np.add.outer(d, np.log(calibration.noise_scales)).reshape(*d.shape[:2], -1)
+        return Linked(
+            cast(LinkedDensity, self.density),
+            location,
+            variances[:, own],
+            d + np.zeros_like(location)[..., None],
+            np.outer(weights, calibration.noise_weights).ravel(),
         )
-        return NoisyFunction(location, covariance[:, own, own], noise)
-
-    def _mixed(self, raw: Floats, cells: CellFits) -> tuple[Floats, Floats, list[Floats]]:
-        """Return the rows' log likelihoods, each cell's part in them, and any logits' gradient."""
-        return cells.log_likelihood.sum(axis=1, keepdims=True), np.ones(1), []
-
-    def _factor_of_mixing(self, raw: Floats, cells: CellFits) -> tuple[Floats, Floats]:
-        """Return a Fisher factor that is empty but for any logits, and the roots of those parts."""
-        return np.zeros((len(raw), self.n_outputs, self.n_outputs)), np.ones(1)
-
-    def _mean_by_target(self, values: Floats, fit: OutputMoments, cells: CellFits) -> Floats:
-        parts = np.broadcast_to(values, cells.f.shape) * self._mixed(fit.mean, cells)[1]
-        means = np.average(parts, axis=0, weights=fit.targets.counts[:, 0])
-        return np.asarray(means.reshape(-1, len(self.levels)).sum(axis=0))
 
     @property
-    def _n_free_levels(self) -> int:
-        return 0 if self.level_range is None or self.is_varying else len(self.levels)
+    def _is_free(self) -> bool:
+        return self.dispersion_range is not None and not self.variation
 
-    def _cells(self, raw: Floats, targets: Targets) -> CellFits:
-        size, targets = len(self.base), targets.map(to_numpy)
-        f = raw[:, :size] + self.base
+    @property
+    def _limits(self) -> Floats:
+        assert self.dispersion_range is not None
+        return self.dispersion_range
+
+    @cached_property
+    def _level(self) -> Floats:
+        # A dispersion is zero where known errors are all the noise that there is.
+        return np.log(np.maximum(self.dispersion, 1e-300)) / 2
+
+    def _cells(self, outputs: Array, targets: Targets) -> _Cells:
+        if not self.density.takes_any_array or targets.censoring is not None:
+            # The array API has no special functions.
+            outputs, targets = to_numpy(outputs), targets.map(to_numpy)
+        f = outputs[:, : self.n_mean_outputs] + moved_to(outputs, np.asarray(self.base))
         f = f if targets.log_exposure is None else f + targets.log_exposure
-        variance = targets.output_variance
-        own = replace(targets, output_variance=None)
-        if size > len(self.levels):
-            own = own.map(partial(np.tile, reps=size // len(self.levels)))
-        if self.is_varying and variance is not None:
-            own = replace(own, output_variance=variance[:, :size])
-        return CellFits(self.density, own, f, self._dispersions(raw)[0])
+        return _Cells(targets, f, *self._d(outputs[:, f.shape[1] :] if self.variation else outputs))
 
-    def _dispersions(self, raw: Floats) -> tuple[Floats, Floats]:
-        """Return the log dispersions, which level off at both ends, and their slopes."""
-        levels = np.resize(self.levels, (1, len(self.base)))
-        if not self.is_varying:
-            return levels, np.zeros(1)
-        outputs = raw[:, self.n_mean_outputs :]
-        reach = np.where(outputs < 0, self.most_fall, self.most_rise)
-        share = np.tanh(outputs / reach)
-        return levels + reach * share, 1 - share**2
+    def _density_at(self, targets: Targets) -> Density:
+        if targets.censoring is None:
+            return self.density.measured(targets.known_variance)
+        return Censored(self.density, targets)
+
+    def _d(self, outputs: Array) -> tuple[Array, Array]:
+        """Return half the log dispersions, given the outputs that move them, and their slopes."""
+        level = moved_to(outputs, self._level)
+        if not self.variation:
+            return level, 0.0
+        change, slope = self.variation(outputs)
+        return level + change, slope
+
+    def _d_at_nodes(self, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """Return (n or 1, m, r) values of d that stand for its posterior, and their r weights."""
+        if not (variation := self.variation):
+            return self._level[None, :, None], np.ones(1)
+        own, (nodes, weights) = slice(self.n_mean_outputs, None), hermite_rule(variation.n_nodes)
+        stds = np.sqrt(np.linalg.diagonal(covariance)[:, None, own].clip(0))
+        outputs = mean[:, None, own] + stds * nodes[:, None]
+        if variation.surprise:
+            outputs = np.hstack([outputs, mean[:, None, own].clip(0)])
+            weights = np.append((1 - variation.surprise) * weights, variation.surprise)
+        return self._d(outputs)[0].mT, weights
+
+    def _leverages(self, fit: OutputMoments) -> Floats:
+        """Return what makes N into N - gamma; nothing, if the weights are taken as given."""
+        if self.is_integrated:
+            return np.zeros_like(fit.mean)
+        targets, f, d, _ = self._cells(fit.mean, fit.targets)
+        information = self._density_at(targets).location_information(f, d)
+        # Counts below 1 can make gamma exceed N.
+        return np.asarray(np.minimum(information * np.linalg.diagonal(fit.covariance), 1 - 1e-6))
+
+    def _evidences(self, fit: OutputMoments) -> "list[_Evidence]":
+        (targets, f, _, _), leverages = self._cells(fit.mean, fit.targets), self._leverages(fit)
+
+        def of_target(j: int) -> _Evidence:
+            own = targets.map(lambda array: array[:, [j if array.shape[1] == f.shape[1] else 0]])
+            densities = self._density_at(own), self.density.measured(own.known_variance)
+            start = np.log(self.dispersion[j]), tuple(np.log(self._limits[j]))
+            return _Evidence(*densities, own, f[:, [j]], leverages[:, [j]], *start)
+
+        return [*map(of_target, range(f.shape[1]))]
 
 
-@dataclass(frozen=True)
-class _LevelEvidence:
-    """The part of the evidence that moves with one target's constant dispersion (Cox and Reid)."""
+class _Evidence(NamedTuple):
+    """The part of the evidence that moves with one target's log dispersion (Cox and Reid, 1987)."""
 
-    likelihood: DispersedLikelihood
-    fit: OutputMoments
-    target: int
+    density: Density
+    uncensored: Density
+    targets: Targets
+    f: Floats
     leverages: Floats
+    present: float
+    bounds: tuple[float, float]
 
-    @classmethod
-    def of(cls, likelihood: DispersedLikelihood, fit: OutputMoments, j: int) -> "_LevelEvidence":
-        factor = likelihood.fisher_factor(fit.mean, fit.targets)
-        both = (
-            np.linalg.diagonal(factor) ** 2
-            * np.linalg.diagonal(fit.covariance)[:, : len(factor[0])]
-        )
-        return cls(likelihood, fit, j, np.minimum(both[:, : len(likelihood.base)], 1 - 1e-6))
-
-    def cost(self, level: float) -> float:
-        levels = self.likelihood.levels.copy()
-        levels[self.target] = level
-        trial, (mean, _, targets) = self.likelihood.with_constants(levels), self.fit
-        cells = trial._cells(mean, targets)
-        information = trial.density.location_information(cells.f, cells.d)
-        volume = (self.leverages * np.log(information + 1e-300)).sum(axis=1) / 2
-        return float(targets.counts[:, 0] @ (volume - trial._mixed(mean, cells)[0][:, 0]))
+    def cost(self, log_dispersion: float) -> float:
+        f, d = self.f, np.array([log_dispersion / 2])
+        volume = self.leverages * np.log(self.uncensored.location_information(f, d) + 1e-300) / 2
+        logs = self.density.log_density(self.targets.values, f, d)
+        return float(np.vdot(self.targets.counts, volume - logs))
 
     def log_width(self) -> float:
-        assert self.likelihood.level_range is not None
-        level = self.likelihood.levels[self.target]
-        bounds = self.likelihood.level_range[self.target]
-        precision = hessian_of(lambda point: self.cost(point[0]), np.array([level])).item()
-        if precision > _NARROW**-2 and bounds[0] + 3 * _NARROW < level:
+        precision = hessian_of(lambda point: self.cost(point[0]), np.array([self.present])).item()
+        if precision > _NARROW**-2 and self.bounds[0] + 3 * _NARROW < self.present:
             return float(np.log(2 * np.pi / precision) / 2)
         log_density = np.vectorize(lambda trial: -self.cost(trial))
-        return log_width(log_density, level, 2 * precision, tuple(bounds))
+        return log_width(log_density, self.present, 2 * precision, self.bounds)
+
+
+def _mean_over_rows(values: Floats, fit: OutputMoments) -> Floats:
+    if values.ndim == 1:
+        return values
+    return np.asarray(np.average(values, axis=0, weights=fit.targets.counts[:, 0]))

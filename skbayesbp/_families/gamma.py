@@ -1,22 +1,19 @@
 """Positive amounts whose spread is in proportion to their mean."""
 
 from dataclasses import dataclass
-from typing import Any, cast
 
 import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._families.base import (
-    Last,
     NumericSettings,
     PlainTarget,
     natural_scaling,
     per_exposure,
 )
-from skbayesbp._families.linked import LinkedFamily, Rescaled, dispersed_likelihood
-from skbayesbp._families.targets import EncodedTargets, Observations
-from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._families.linked import LinkedFamily, Rescaled
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.scaling import Scaling
 from skbayesbp.distributions._densities import (
     LinkedDensity,
@@ -30,7 +27,7 @@ from skbayesbp.distributions._densities import (
 class GammaDensity(LinkedDensity):
     """exp(d) is the coefficient of variation."""
 
-    dispersion_range = (np.log(1e-4), np.log(10))
+    dispersion_range = (1e-8, 100.0)
 
     def log_density(self, y: Floats, f: Floats, d: Floats) -> Floats:
         shape, log_y = np.exp(-2 * d), safe_log(y)
@@ -57,6 +54,9 @@ class GammaDensity(LinkedDensity):
     def variance(self, f: Floats, d: Floats) -> Floats:
         return np.exp(2 * (f + d))
 
+    def precision(self, y: Floats, d: Floats) -> tuple[Floats, Floats]:
+        return (precision := np.exp(-2 * d)), -2 * precision
+
     def brackets(self, scores: Floats, f: Floats, d: Floats) -> tuple[Floats, Floats]:
         quantiles = special.gammaincinv(np.exp(-2 * d), special.ndtr(scores)) * safe_exp(f + 2 * d)
         return quantiles * (1 - 1e-3), quantiles * (1 + 1e-3)  # for rounding in the upper tail
@@ -69,20 +69,19 @@ class Amounts(Rescaled):
     """Positive targets with gamma noise, in units of their mean."""
 
     @classmethod
-    def encode(
-        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
-    ) -> EncodedTargets:
+    def _summary(
+        cls, settings: NumericSettings, rows: Observations
+    ) -> tuple[Scaling, Floats, Floats]:
         natural = natural_scaling(per_exposure(rows)[0], rows.weights)
         unit = natural.offset
-        base = np.log(unit) * (settings.standardize - 1)
-        change = None
-        if last is not None:
-            old = cast(Any, last[1]).base + np.log(last[0].scaling.scale)
-            change = np.eye(len(unit)), old - base - np.log(unit)
-        target = cls(Scaling(0 * unit, unit), rows.exposure is not None)
-        values, log_jacobians = target.encoded(rows)
-        likelihood = dispersed_likelihood(settings, base, natural.scale / unit, last)
-        return EncodedTargets(target, merged, values, likelihood, log_jacobians, change)
+        return (
+            Scaling(0 * unit, unit),
+            np.log(unit) * (settings.standardize - 1),
+            natural.scale / unit,
+        )
+
+    def link(self, base: Floats | float) -> Scaling:
+        return super().link(base + np.log(self.scaling.scale))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """A target that has point masses at some values, and is of another kind elsewhere."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -11,12 +10,12 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets
 from skbayesbp._families.base import Last, NumericSettings, NumericTarget, PlainTarget
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
-from skbayesbp._families.masses import MassesLikelihood
+from skbayesbp._families.switching import SwitchedLikelihood
 from skbayesbp._families.targets import EncodedTargets, Observations
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._switched import PointMass, Switched
-from skbayesbp.distributions._transforms import RowScaled
+from skbayesbp.distributions._transforms import Affine
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Heaped(NumericTarget):
         plain = cast(NumericTarget, inner.target)
         target = cls(plain.scaling, plain.has_exposure, plain, values, origin or 0.0, sign)
         encoded, log_jacobians = target.encoded(rows)
-        likelihood = MassesLikelihood(cast(Any, inner.likelihood), base)
+        likelihood = SwitchedLikelihood(cast(Any, inner.likelihood), base)
         return EncodedTargets(
             target, merged, encoded, likelihood, log_jacobians, inner.output_change
         )
@@ -79,7 +78,7 @@ class Heaped(NumericTarget):
 
     def law(
         self,
-        likelihood: MassesLikelihood,
+        likelihood: SwitchedLikelihood,
         moments: tuple[Floats, Floats],
         calibration: Calibration = UNCALIBRATED,
         exposure: Floats | None = None,
@@ -88,8 +87,7 @@ class Heaped(NumericTarget):
         logits = logits[0], calibration.function_scale**2 * logits[1]
         law, n_rows = self.inner.law(likelihood.inner, own, calibration, exposure), len(own[0])
         if (self.origin, self.sign) != (0.0, 1):
-            moved = partial(RowScaled, origin=self.origin, sign=self.sign)
-            law = moved(law, np.ones((n_rows, 1)))
+            law = Affine(law, self.origin, 1.0, self.sign)
         return Switched([law, *(PointMass(value, n_rows) for value in self.values)], *logits)
 
 

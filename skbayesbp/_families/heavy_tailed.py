@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from skbayesbp._core.backend import Array, Floats, namespace
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._families.additive import AdditiveLikelihood, AdditiveNoise
-from skbayesbp._families.noise import enough_rows
+from skbayesbp._families.base import Start
 from skbayesbp._families.shapes import Shape
 
 _STEP = 0.6  # in the log variance; the trapezoid rule is then good to about 1e-6
@@ -47,11 +47,9 @@ class Laplace(AdditiveNoise):
         integrated = {Trait.NO_NOISE_LEVEL} if self.integrate_scale else set()
         return super()._traits | {Trait.LAPLACE_NOISE} | integrated
 
-    def _start(
-        self, variance: Floats, variance_range: Floats | None, n_rows: float
-    ) -> AdditiveLikelihood:
-        inflation = (enough_rows(n_rows, 1) / (n_rows - 1)) ** 2 if self.integrate_scale else None
-        return replace(super()._start(variance, variance_range, n_rows), mean_over_mode=inflation)
+    def _likelihood(self, start: Start) -> AdditiveLikelihood:
+        inflation = (1 + 1 / (start.n_rows_above(1) - 1)) ** 2 if self.integrate_scale else None
+        return replace(super()._likelihood(start), mean_over_mode=inflation)
 
     def _shape(self) -> Shape:
         logs = np.arange(-16, 7, _STEP)

@@ -8,9 +8,9 @@ from sklearn.utils import check_scalar
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
-from skbayesbp._core.interfaces import Likelihood
 from skbayesbp._core.validation import check_option
-from skbayesbp._families.base import NoiseStart, PlainTarget, Violation
+from skbayesbp._families.base import PlainTarget, Start, Violation
+from skbayesbp._families.dispersed import NumericLikelihood
 from skbayesbp._families.gamma import Amounts, GammaDensity
 from skbayesbp._families.gaussian import Gaussian
 from skbayesbp._families.heteroscedastic import Heteroscedastic
@@ -70,5 +70,7 @@ class Hurdle(LinkedFamily):
     def _masses(self, y: Floats) -> list[float]:
         return [self.at]
 
-    def _likelihood(self, start: NoiseStart) -> Likelihood:
+    def _likelihood(self, start: Start) -> NumericLikelihood:
+        if self.amounts == "gamma":
+            return super()._likelihood(start)
         return (Heteroscedastic() if self.varying else Gaussian())._likelihood(start)

@@ -1,7 +1,7 @@
 """What the families of counts, amounts and shares have in common."""
 
 from dataclasses import dataclass
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,18 +10,15 @@ from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.validation import check_flag
 from skbayesbp._families.base import (
-    Last,
     NoiseFamily,
-    NumericSettings,
     PlainTarget,
+    Start,
     log_jacobians_of,
     per_exposure,
 )
-from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.dispersed import DispersedLikelihood, NumericLikelihood
 from skbayesbp._families.targets import Observations
-from skbayesbp.distributions import _transforms
 from skbayesbp.distributions._densities import LinkedDensity
-from skbayesbp.distributions._law import OutputLaw
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +35,15 @@ class LinkedFamily(NoiseFamily):
     def _traits(self) -> set[Trait]:
         return {Trait.BOUNDED_TARGET} | ({Trait.NO_NOISE_LEVEL} if self.varying else set())
 
+    def _likelihood(self, start: Start) -> NumericLikelihood:
+        limits = np.tile(self._density.dispersion_range, (len(start.dispersion), 1))
+        return DispersedLikelihood(
+            *start.within(limits),
+            density=self._density,
+            base=start.base,
+            variation=start.variation if self.varying else None,
+        )
+
 
 class Rescaled(PlainTarget):
     """The likelihood explains y after `scaling`."""
@@ -49,22 +55,3 @@ class Rescaled(PlainTarget):
         values = ((y - self.scaling.offset) / self.scaling.scale).clip(0, self.largest)
         targets = Targets(values, rows.weights[:, None], censoring=rows.censoring)
         return targets, log_jacobians_of(slopes / self.scaling.scale, rows)
-
-    def _in_users_units(self, law: OutputLaw) -> OutputLaw:
-        return _transforms.Affine(law, self.scaling.offset, self.scaling.scale)
-
-
-def dispersed_likelihood(
-    settings: NumericSettings,
-    base: Floats,
-    spread: Floats,
-    last: Last,
-) -> DispersedLikelihood:
-    """`spread` is about the dispersion that a constant prediction would leave."""
-    family = cast(LinkedFamily, settings.noise)
-    density = family._density
-    limits = np.tile(density.dispersion_range, (len(base), 1))
-    levels = np.clip(np.log(settings.noise_init * spread), *limits.T)
-    if last is not None and isinstance(last[1], DispersedLikelihood):
-        levels = last[1].levels
-    return DispersedLikelihood(density, base, levels, limits, family.varying)

@@ -29,7 +29,7 @@ class NegativeBinomialDensity(LinkedDensity):
     """Poisson counts whose rate is a gamma variable, of coefficient of variation exp(d)."""
 
     is_discrete = True
-    dispersion_range = (np.log(1e-3), np.log(10))
+    dispersion_range = (1e-6, 100.0)
 
     def log_density(self, y: Floats, f: Floats, d: Floats) -> Floats:
         shape, odds = np.exp(-2 * d), f + 2 * d
@@ -71,8 +71,8 @@ class NegativeBinomialDensity(LinkedDensity):
     def variance(self, f: Floats, d: Floats) -> Floats:
         return np.exp(f) + np.exp(2 * (f + d))
 
-    def precision(self, y: Floats, d: Floats) -> Floats:
-        return y / (1 + y * np.exp(2 * d))
+    def precision(self, y: Floats, d: Floats) -> tuple[Floats, Floats]:
+        return (precision := y / (1 + y * np.exp(2 * d))), -2 * np.exp(2 * d) * precision**2
 
     def brackets(self, scores: Floats, f: Floats, d: Floats) -> tuple[Floats, Floats]:
         f = np.minimum(f, LARGEST_LOG)

@@ -1,21 +1,20 @@
-"""What the likelihoods of numeric targets share, and what an estimator asks of its `noise`."""
+"""Noise that adds to real targets: it may be correlated, and its law is a mixture of Gaussians."""
 
-from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._families.base import NOISE_RANGE
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.correlation import noise_correlation
-from skbayesbp.distributions._law import OutputLaw
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.dispersed import NumericLikelihood as NumericLikelihood
+from skbayesbp._families.shapes import Normal, ShapedDensity
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 from skbayesbp.distributions._noisy_function import NoisyFunction
-
-# One round may not cut the noise variance further: the linearisation would not hold.
-LARGEST_STEP = 10.0
 
 
 def log_prior_of_noise(log_ratios: Floats) -> Floats:
@@ -26,87 +25,17 @@ def log_prior_of_noise(log_ratios: Floats) -> Floats:
     return np.asarray(log_ratios - 2 * np.logaddexp(0, log_ratios))
 
 
-class NumericLikelihood(Likelihood):
-    """Explains columns of numbers."""
-
-    @abstractmethod
-    def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
-        """Return the law of the scaled targets; the moments are already under `calibration`."""
-
-
-class NoiseLikelihood(NumericLikelihood):
-    """Each target is one of the first outputs, plus noise."""
-
-    @abstractmethod
-    def noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
-        """Return the noise to predict with, given the moments of the raw outputs."""
-
-    @property
-    @abstractmethod
-    def correlation(self) -> Floats | None:
-        """Between the targets' noises; None if they are independent."""
-
-    @abstractmethod
-    def with_correlation(self, correlation: Floats | None) -> "NoiseLikelihood": ...
-
-    def correlated(self, held_out: OutputMoments) -> "NoiseLikelihood":
-        """Give noise that was trained as independent the correlation that its errors show."""
-        if self.n_mean_outputs == 1 or self.correlation is not None or not self.has_free_level:
-            return self
-        variances = self.noise(held_out.mean, held_out.covariance).variance
-        return self.with_correlation(noise_correlation(held_out, variances, is_held_out=True))
-
-    @property
-    def has_free_level(self) -> bool:
-        return True
-
-    def joint_noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
-        return replace(self.noise(mean, covariance), correlation=self.correlation)
-
-    def coarsened(self) -> "NoiseLikelihood":
-        """Return the same noise in fewer components, to be blurred by a mixture of scales."""
-        return self
-
-    def predictive(
-        self, mean: Floats, covariance: Floats, calibration: Calibration
-    ) -> NoisyFunction:
-        own = slice(self.n_mean_outputs)
-        # The components of the noise and of the calibration multiply.
-        likelihood = self.coarsened() if len(calibration.noise_scales) > 1 else self
-        return NoisyFunction(
-            mean[:, own],
-            covariance[:, own, own],
-            calibration.of_noise(likelihood.joint_noise(mean, covariance)),
-        )
-
-    def log_predictive_density(self, fit: OutputMoments) -> Floats:
-        mean, covariance, targets = fit
-        own = slice(self.n_mean_outputs)
-        return self.joint_noise(mean, covariance).log_density(
-            targets.values - mean[:, own], covariance[:, own, own], targets.known_variance
-        )
-
-
 @dataclass(frozen=True)
-class ConstantNoise(NoiseLikelihood):
-    """One noise level per target, added in variance to any known measurement error."""
+class NoiseLikelihood(DispersedLikelihood):
+    """The dispersion is the noise's variance, to which that of any known error adds."""
 
-    variance: Floats  # (n_targets,)
-    variance_range: Floats | None = None  # (n_targets, 2) of a log-uniform prior; None is fixed
-    # If the level is integrated out, `variance` is its mode, and this gives its mean.
+    _: KW_ONLY
+    density: Normal | ShapedDensity
+    # If the level is integrated out, the dispersion is its mode, and this gives its mean.
     mean_over_mode: float | None = None
-    correlation: Floats | None = field(default=None, kw_only=True)
-
-    def with_correlation(self, correlation: Floats | None) -> "ConstantNoise":
-        return replace(self, correlation=correlation)
-
-    @property
-    def has_free_level(self) -> bool:
-        return self.variance_range is not None
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.variance)
+    # Whether the weights depend on the level, as they do under censoring or with several modes.
+    is_coupled: bool = False
+    correlation: Floats | None = None  # between the targets' noises
 
     @property
     def is_integrated(self) -> bool:
@@ -114,47 +43,44 @@ class ConstantNoise(NoiseLikelihood):
 
     @property
     def constants(self) -> Floats:
-        return np.log(self.variance) if self.is_integrated else np.zeros(0)
+        return self.drawn_constants if self.is_integrated or self.is_coupled else np.zeros(0)
 
-    def with_constants(self, constants: Floats) -> "ConstantNoise":
-        return replace(self, variance=np.exp(constants))
-
-    @property
-    def drawn_constants(self) -> Floats:
-        return np.zeros(0) if self.variance_range is None else np.log(self.variance)
-
-    def given(self, drawn: Floats) -> "ConstantNoise":
-        return replace(self, variance=np.exp(drawn), mean_over_mode=None) if len(drawn) else self
+    def given(self, drawn: Floats) -> Self:
+        return replace(self, dispersion=np.exp(drawn), mean_over_mode=None) if len(drawn) else self
 
     def log_prior_of_drawn(self) -> float:
-        assert self.variance_range is not None
-        low, high = self.variance_range.T
-        if not ((low * (1 - 1e-9) <= self.variance) & (self.variance <= high * (1 + 1e-9))).all():
-            return -np.inf
-        return float(log_prior_of_noise(np.log(self.variance / high * NOISE_RANGE[1] ** 2)).sum())
-
-    def log_hyperprior(self) -> float:
-        if self.variance_range is None:
-            return 0.0
-        return -float(np.log(np.diff(np.log(self.variance_range))).sum())
+        ratios = self.dispersion / self._limits[:, 1] * NOISE_RANGE[1] ** 2
+        return super().log_prior_of_drawn() + float(log_prior_of_noise(np.log(ratios)).sum())
 
     def mean_noise_variance(self, fit: OutputMoments) -> Floats:
-        return self._predictive_variance
+        mode = super().mean_noise_variance(fit) if self.variation else self.dispersion
+        return mode * (self.mean_over_mode or 1.0)
 
-    @property
-    def _predictive_variance(self) -> Floats:
-        return self.variance * (self.mean_over_mode or 1.0)
+    def correlated(self, held_out: OutputMoments) -> Self:
+        """Give noise that was trained as independent the correlation that its errors show."""
+        is_open = self.correlation is None and self.dispersion_range is not None
+        if self.n_mean_outputs == 1 or not is_open or held_out.targets.censoring is not None:
+            return self
+        variances = self._noise(held_out.mean, held_out.covariance).variance
+        return replace(self, correlation=noise_correlation(held_out, variances, is_held_out=True))
 
-    def _function_variance(self, fit: OutputMoments) -> Floats:
-        """Return what makes N into N - gamma; nothing, if the weights are taken as given."""
-        variance = np.diagonal(fit.covariance, axis1=1, axis2=2)
-        return np.zeros_like(variance) if self.is_integrated else variance
+    def coarsened(self) -> Self:
+        return self
 
+    def predictive(
+        self, mean: Floats, covariance: Floats, calibration: Calibration
+    ) -> NoisyFunction:
+        own, noise = slice(self.n_mean_outputs), self._noise(mean, covariance)
+        return NoisyFunction(mean[:, own], covariance[:, own, own], calibration.of_noise(noise))
 
-def enough_rows(n_rows: float, fewest: int) -> float:
-    if n_rows <= fewest:
-        raise ValueError(
-            f"integrate_scale=True needs more than {fewest} samples, or the noise has no mean; "
-            f"got {n_rows:g} samples."
+    def _noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
+        (d, weights), shape = self._d_at_nodes(mean, covariance), self.density.shape
+        scale = np.exp(d)[..., None] * np.sqrt((self.mean_over_mode or 1.0) / shape.variance)
+        log_weights = np.add.outer(np.log(weights), shape.log_weights).ravel()
+        shifts, variances = (
+            np.broadcast_to(
+                each.reshape(*d.shape[:2], -1), (len(mean), d.shape[1], each[0, 0].size)
+            )
+            for each in (scale * shape.shifts, scale**2 * shape.variances)
         )
-    return n_rows
+        return NoiseMixture(log_weights, shifts, variances, self.correlation)

@@ -12,10 +12,11 @@ from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.quadrature import normal_rule
 from skbayesbp._families.categorical import Categorical
+from skbayesbp._families.variation import Variation
 
 # The prior on the log of each gap between thresholds is centred on an even share of this span.
 _TYPICAL_SPAN, _LOG_GAP_STD = 4.0, 2.0
-_MOST_LOG_SCALE = 2.0  # of the noise, either way
+_VARIATION = Variation(most_fall=2.0)
 _LARGEST_SCORE = 300.0  # whose exponential can be squared
 
 
@@ -198,5 +199,5 @@ def _sharpness(outputs: Floats) -> tuple[Floats, Floats]:
     """Return one over the noise's scale, which levels off, and the slope of the scale's log."""
     if not outputs.shape[1]:
         return np.ones(1), np.zeros(1)
-    share = np.tanh(outputs / _MOST_LOG_SCALE)
-    return np.exp(-_MOST_LOG_SCALE * share), 1 - share**2
+    change, slope = _VARIATION(outputs)
+    return np.exp(-change), slope

@@ -6,58 +6,54 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums, to_numpy
+from skbayesbp._core.backend import Floats
 from skbayesbp._core.compatibility import Trait
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
-from skbayesbp._families.base import Last, NoiseFamily, NumericSettings, PlainTarget, Violation
+from skbayesbp._families.base import (
+    NoiseFamily,
+    NumericSettings,
+    PlainTarget,
+    Start,
+    Violation,
+)
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
-from skbayesbp._families.linked import LinkedFamily, dispersed_likelihood
-from skbayesbp._families.noise import NumericLikelihood
-from skbayesbp._families.targets import EncodedTargets, Observations
-from skbayesbp._inputs.merging import MergedRows
+from skbayesbp._families.dispersed import DispersedLikelihood
+from skbayesbp._families.targets import Observations
 from skbayesbp._inputs.scaling import Scaling
+from skbayesbp.distributions._densities import Density
 from skbayesbp.distributions._law import OutputLaw
 from skbayesbp.distributions._poisson import PoissonLogNormal
 
 
 @dataclass(frozen=True)
-class PoissonLikelihood(NumericLikelihood):
-    log_base_rate: Floats  # (m,), to which the outputs add
+class PoissonDensity(Density):
+    """f is the log of the mean, and d has no effect."""
 
-    @property
-    def n_outputs(self) -> int:
-        return len(self.log_base_rate)
+    def log_density(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        return np.asarray(y * f - np.exp(f) - special.gammaln(y + 1))
 
-    def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
-        # As half the deviance plus its least value, large counts do not cancel float32's digits.
-        xp, counts, exact = namespace(outputs), targets.values, to_numpy(targets.values)
-        least = special.gammaln(exact + 1) + exact - special.xlogy(exact, exact)
-        log_rates = self.log_rates(outputs, targets)
-        gradient = xp.exp(log_rates) - counts
-        deviances = gradient - counts * (log_rates - xp.log(xp.clip(counts, min=1.0)))
-        return row_sums(deviances + moved_to(outputs, least)), gradient
+    def location_slope(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        return y - np.exp(f)
 
-    def fisher_factor(self, outputs: Array, targets: Targets) -> Array:
-        root = namespace(outputs).exp(self.log_rates(outputs, targets) / 2)
-        return root[:, :, None] * moved_to(outputs, np.eye(self.n_outputs))
+    def location_information(self, f: Floats, d: Floats) -> Floats:
+        return np.exp(f)
 
-    def log_predictive_density(self, fit: OutputMoments) -> Floats:
-        law = PoissonLogNormal(self.log_rates(fit.mean, fit.targets), fit.covariance)
-        return law.joint_log_density(fit.targets.values, np.zeros(1))
+    def variance(self, f: Floats, d: Floats) -> Floats:
+        return np.exp(f)
 
-    def mean_noise_variance(self, fit: OutputMoments) -> Floats:
-        rates = np.exp(self.log_rates(fit.mean, fit.targets))
-        return np.asarray(np.average(rates, axis=0, weights=fit.targets.counts[:, 0]))
+
+class PoissonLikelihood(DispersedLikelihood):
+    """With no dispersion to absorb an error bar, the law has a quadrature of its own."""
+
+    @classmethod
+    def about(cls, base: Floats) -> "PoissonLikelihood":
+        return cls(np.ones(len(base)), density=PoissonDensity(), base=base)
 
     def predictive(
         self, mean: Floats, covariance: Floats, calibration: Calibration
     ) -> PoissonLogNormal:
-        return PoissonLogNormal(mean + self.log_base_rate, covariance)
-
-    def log_rates(self, outputs: Array, targets: Targets) -> Array:
-        log_rates = outputs + moved_to(outputs, self.log_base_rate)
-        return log_rates if targets.log_exposure is None else log_rates + targets.log_exposure
+        return PoissonLogNormal(mean + self.base, covariance)
 
 
 # At this ratio of the errors' variance to the Poisson's, a 90% interval covers about 82%.
@@ -68,19 +64,14 @@ class Counts(PlainTarget):
     is_discrete = True
 
     @classmethod
-    def encode(
-        cls, settings: NumericSettings, merged: MergedRows, rows: Observations, last: Last
-    ) -> EncodedTargets:
+    def _summary(
+        cls, settings: NumericSettings, rows: Observations
+    ) -> tuple[Scaling, Floats, Floats]:
         exposure = np.ones((len(rows.y), 1)) if rows.exposure is None else rows.exposure
         # Outputs of zero mean the typical rate. With no events at all, half of one stands in.
         typical = np.maximum(rows.weights @ rows.y, 0.5) / (rows.weights @ exposure)
-        scaling = Scaling(np.log(typical) * settings.standardize, np.ones(len(typical)))
-        likelihood: Likelihood = PoissonLikelihood(scaling.offset)
-        if isinstance(settings.noise, LinkedFamily):
-            likelihood = dispersed_likelihood(settings, scaling.offset, np.ones(1), last)
-        target = cls(scaling, rows.exposure is not None)
-        change = None if last is None else last[0].scaling.map_to(scaling)
-        return EncodedTargets(target, merged, target.encoded(rows)[0], likelihood, 0.0, change)
+        base, ones = np.log(typical) * settings.standardize, np.ones(len(typical))
+        return Scaling(base, ones), base, ones
 
     def encoded(self, rows: Observations) -> tuple[Targets, Floats]:
         logs = None if rows.exposure is None else np.log(rows.exposure)
@@ -99,6 +90,9 @@ class Counts(PlainTarget):
             mean = mean + np.log(exposure) * (np.arange(mean.shape[1]) < self.n_targets)
         return super().law(likelihood, (mean, covariance), calibration)
 
+    def _in_users_units(self, law: OutputLaw) -> OutputLaw:
+        return law
+
     def caveats(
         self, likelihood: Likelihood, fit: OutputMoments, determined_per_row: float
     ) -> list[str]:
@@ -106,7 +100,7 @@ class Counts(PlainTarget):
         if not isinstance(likelihood, PoissonLikelihood):
             return []
         mean, _, targets = fit
-        rates = np.exp(likelihood.log_rates(mean, targets))
+        rates = likelihood.fisher_factor(mean, targets).sum(axis=1) ** 2
         pearson = float(np.sum(targets.counts * (targets.values - rates) ** 2 / rates))
         freedom = targets.counts.sum() * (mean.shape[1] - determined_per_row)
         if not 0 < _OVERDISPERSED * freedom < pearson:
@@ -145,3 +139,6 @@ class Poisson(NoiseFamily):
 
     def _violation(self, observed: Observations) -> Violation:
         return violation_of_counts(observed)
+
+    def _likelihood(self, start: Start) -> PoissonLikelihood:
+        return PoissonLikelihood.about(np.asarray(start.base))

@@ -10,15 +10,14 @@ from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.layouts import Affine
 from skbayesbp._core.limits import check_outputs
 from skbayesbp._families.base import Last, NumericSettings, NumericTarget, PlainTarget, Violation
-from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.gaussian import Gaussian
 from skbayesbp._families.heaped import Heaped
 from skbayesbp._families.heteroscedastic import Heteroscedastic
 from skbayesbp._families.hurdle import Hurdle
-from skbayesbp._families.masses import MassesLikelihood
 from skbayesbp._families.mixture import Mixture
 from skbayesbp._families.reals import Positives, Reals
 from skbayesbp._families.support import Support
+from skbayesbp._families.switching import SwitchedLikelihood
 from skbayesbp._families.targets import EncodedTargets, Observations
 from skbayesbp._inputs.merging import MergedRows, merge_rows
 from skbayesbp._inputs.tables.cells import Cells
@@ -77,15 +76,10 @@ class Regression:
     ) -> EncodedTargets:
         check_compatible(self.traits | observed.traits)
         merged, rows = _merged(cells, observed)
-        inner = getattr(likelihood, "inner", likelihood)
         if rows.y.shape[1] != target.n_targets:
             raise ValueError(f"y has {rows.y.shape[1]} columns, but had {target.n_targets} before.")
         if (rows.exposure is not None) != target.has_exposure:
             raise ValueError("Pass an exposure with all the rows, or with none of them.")
-        if rows.censoring is not None and not isinstance(inner, DispersedLikelihood):
-            raise ValueError(
-                "These rows are the first to be censored. Have some in the first batch."
-            )
         if bounds := {*(noise := self.settings.noise)._masses(rows.y)} - {*target.atoms}:
             raise ValueError(f"These rows are the first at {bounds}. Have some in the first batch.")
         if (
@@ -150,7 +144,7 @@ def _resumed(last: Last, kind: type[PlainTarget], n_targets: int) -> Last:
         return None
     target, likelihood = last
     if isinstance(target, Heaped):
-        target, likelihood = target.inner, cast(MassesLikelihood, likelihood).inner
+        target, likelihood = target.inner, cast(SwitchedLikelihood, likelihood).inner
     return (target, likelihood) if type(target) is kind and target.n_targets == n_targets else None
 
 
@@ -160,14 +154,15 @@ def _output_change(encoded: EncodedTargets, old: NumericTarget, before: Any) -> 
         return None
     own, shift = encoded.output_change
     after = cast(Any, encoded.likelihood)
-    plain = [each.inner if isinstance(each, MassesLikelihood) else each for each in (before, after)]
+    atoms = cast(NumericTarget, encoded.target).atoms
+    plain = before.inner if old.atoms else before, after.inner if atoms else after
     if plain[0].n_mean_outputs != plain[1].n_mean_outputs:
         return None
     n_modes = (plain[1].n_mean_outputs + 1) // (len(shift) + 1)
     matrix, size = np.eye(before.n_mean_outputs, after.n_mean_outputs), n_modes * len(shift)
     matrix[:size, :size] = np.kron(np.eye(n_modes), own)
     shifts: Floats = np.pad(np.tile(shift, n_modes), (0, after.n_mean_outputs - size))
-    if old.atoms != cast(NumericTarget, encoded.target).atoms:
+    if old.atoms != atoms:
         matrix[plain[1].n_mean_outputs :] = 0.0
     elif old.atoms:
         shifts[plain[1].n_mean_outputs :] = before.base - after.base

@@ -1,7 +1,11 @@
-"""The shape of a noise as a mixture of Gaussians, to which Gaussian errors add exactly."""
+"""Densities of noise that adds to y: f is the prediction, and exp(d) the standard deviation.
+
+Each has a shape as a mixture of Gaussians, to which Gaussian errors add exactly.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,6 +18,7 @@ from skbayesbp._core.backend import (
     namespace,
     to_numpy,
 )
+from skbayesbp.distributions._densities import Density
 
 _BLURS = np.logspace(-6, 3, 46)  # variances of measurement errors, at scale 1
 
@@ -39,7 +44,7 @@ class Shape:
         return float(weights @ (self.variances + (self.shifts - weights @ self.shifts) ** 2))
 
     def blurred(self, errors: Array, scale: Array, known: Array) -> tuple[Array, Array]:
-        """Return minus the log density and its slope in the prediction, with `known` variances."""
+        """Return the log density and its slope in the prediction, with `known` variances."""
         xp = namespace(errors)
         total = scale[:, None] ** 2 * moved_to(errors, self.variances) + known[..., None]
         offsets = errors[..., None] - scale[:, None] * moved_to(errors, self.shifts)
@@ -47,7 +52,7 @@ class Shape:
         logs = logs - (offsets**2 / total + xp.log(2 * np.pi * total)) / 2
         log_density, shares = log_sum_and_softmax(xp.reshape(logs, (-1, logs.shape[-1])))
         slopes = xp.vecdot(xp.reshape(shares, logs.shape), offsets / total)
-        return -xp.reshape(log_density, slopes.shape), -slopes
+        return xp.reshape(log_density, slopes.shape), slopes
 
     def blurred_inverse_information(self, scale: Array, known: Array) -> Array:
         """Return 1 / Fisher information with `known` variances: Stam's bound, times a factor."""
@@ -58,10 +63,106 @@ class Shape:
     @cached_property
     def _excess_over_bound(self) -> Floats:
         errors, widths = error_grid()
-        energies, slopes = self.blurred(errors[:, None], np.ones(1), _BLURS)
+        logs, slopes = self.blurred(errors[:, None], np.ones(1), _BLURS)
         return np.asarray(
-            1 / (widths @ (np.exp(-energies) * slopes**2)) / (1 / self.information + _BLURS)
+            1 / (widths @ (np.exp(logs) * slopes**2)) / (1 / self.information + _BLURS)
         )
+
+
+@dataclass(frozen=True)
+class Normal(Density):
+    known: Array = 0.0  # the variance of measurement errors
+
+    takes_any_array = True
+    shape = Shape(1.0, np.zeros(1), np.zeros(1), np.ones(1))
+
+    def measured(self, known: Array | None) -> "Normal":
+        return self if known is None else Normal(known)
+
+    def log_density(self, y: Array, f: Array, d: Array) -> Array:
+        return self.log_density_and_slope(y, f, d)[0]
+
+    def location_slope(self, y: Array, f: Array, d: Array) -> Array:
+        return (y - f) * self.location_information(f, d)
+
+    def log_density_and_slope(self, y: Array, f: Array, d: Array) -> tuple[Array, Array]:
+        errors, precision = y - f, self.location_information(f, d)
+        slope = errors * precision
+        return (namespace(d).log(precision / (2 * np.pi)) - errors * slope) / 2, slope
+
+    def dispersion_slope(self, y: Array, f: Array, d: Array) -> Array:
+        precision, share = self._precision_and_share(d)
+        return share * ((y - f) ** 2 * precision - 1)
+
+    def location_information(self, f: Array, d: Array) -> Array:
+        return 1 / (namespace(d).exp(2 * d) + self.known)
+
+    def dispersion_information(self, f: Array, d: Array) -> tuple[float, Array]:
+        return 0.0, 2 * self._precision_and_share(d)[1] ** 2
+
+    def precision(self, y: Array, d: Array) -> tuple[Array, Array]:
+        precision, share = self._precision_and_share(d)
+        return precision, -2 * share * precision
+
+    def log_tail(self, y: Floats, f: Floats, d: Floats, sides: Floats) -> Floats:
+        scores = (f - y) * self.location_information(f, d) ** 0.5
+        return np.asarray(special.log_ndtr(sides * scores))
+
+    def _precision_and_share(self, d: Array) -> tuple[Array, Array]:
+        """The second is the noise's own share of the variance."""
+        own = namespace(d).exp(2 * d)
+        return (precision := 1 / (own + self.known)), own * precision
+
+
+@dataclass(frozen=True)
+class ShapedDensity(Density):
+    """That of an `AdditiveNoise`."""
+
+    family: Any
+    shape: Shape
+
+    @property
+    def takes_any_array(self) -> bool:  # type: ignore[override]
+        return bool(self.family._takes_any_array)
+
+    def measured(self, known: Array | None) -> "ShapedDensity":
+        return self if known is None else _Measured(self.family, self.shape, known)
+
+    def log_density(self, y: Array, f: Array, d: Array) -> Array:
+        scale = self._scale(d)
+        return self.family.log_density((y - f) / scale) - namespace(d).log(scale)
+
+    def location_slope(self, y: Array, f: Array, d: Array) -> Array:
+        scale = self._scale(d)
+        return self.family.slope((y - f) / scale) / -scale
+
+    def location_information(self, f: Array, d: Array) -> Array:
+        return self.shape.information / self._scale(d) ** 2
+
+    def tail(self, y: Floats, f: Floats, d: Floats, side: int) -> Floats:
+        shape, scores = self.shape, ((y - f) / self._scale(d))[..., None]
+        each = special.ndtr(side * (shape.shifts - scores) / np.sqrt(shape.variances))
+        return np.asarray(each @ np.exp(shape.log_weights))
+
+    def _scale(self, d: Array) -> Array:
+        return namespace(d).exp(d) / self.shape.variance**0.5
+
+
+@dataclass(frozen=True)
+class _Measured(ShapedDensity):
+    known: Array
+
+    def log_density(self, y: Array, f: Array, d: Array) -> Array:
+        return self.log_density_and_slope(y, f, d)[0]
+
+    def location_slope(self, y: Array, f: Array, d: Array) -> Array:
+        return self.log_density_and_slope(y, f, d)[1]
+
+    def log_density_and_slope(self, y: Array, f: Array, d: Array) -> tuple[Array, Array]:
+        return self.shape.blurred(y - f, self._scale(d), self.known)
+
+    def location_information(self, f: Array, d: Array) -> Array:
+        return 1 / self.shape.blurred_inverse_information(self._scale(d), self.known)
 
 
 def fitted_shape(errors: Floats, masses: Floats, information: float) -> tuple[Shape, Floats]:

@@ -21,15 +21,13 @@ from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.gamma import Amounts
 from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._families.heaped import Heaped
-from skbayesbp._families.heteroscedastic import VaryingNoise
 from skbayesbp._families.linked import LinkedFamily
-from skbayesbp._families.masses import MassesLikelihood
-from skbayesbp._families.mixture import MixtureLikelihood
 from skbayesbp._families.ordinal import Ordinal
-from skbayesbp._families.poisson import Counts, PoissonLikelihood
+from skbayesbp._families.poisson import Counts, PoissonDensity, PoissonLikelihood
 from skbayesbp._families.reals import Positives, Reals
-from skbayesbp._families.shaped_density import ShapedDensity
-from skbayesbp._families.shapes import Shape
+from skbayesbp._families.shapes import Normal, Shape, ShapedDensity
+from skbayesbp._families.switching import SwitchedLikelihood
+from skbayesbp._families.variation import Variation
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._inputs.completion.clusters import Clusters
 from skbayesbp._inputs.completion.embedding import Embedding
@@ -60,6 +58,7 @@ from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._posteriors.student import StudentPosterior
 from skbayesbp._saving import packing
 from skbayesbp._saving.format_2_kernels import LocallyScaledPosterior, RegionalKernel, RoughKernel
+from skbayesbp._saving.format_2_noise import SigmoidNoise
 from skbayesbp._solvers.blocks import Diagonal, Kronecker, PerUnit
 from skbayesbp._solvers.dual import DualCurvature
 from skbayesbp._solvers.effects import EffectsCurvature
@@ -79,6 +78,8 @@ from skbayesbp.likelihoods import _NOISES
 TAG = "__skbayesbp__"
 ABSENT = {TAG: "absent"}  # in place of an attribute that an estimator does not have
 
+_DISPERSED = "dispersion dispersion_range density base variation"
+_NOISE = f"{_DISPERSED} mean_over_mode is_coupled correlation"
 # Each tag has a class, and its saved fields. If a field is renamed, write "saved_name=new_name".
 _PARTS: dict[str, tuple[type, str]] = {
     "fitted model": (
@@ -133,27 +134,17 @@ _PARTS: dict[str, tuple[type, str]] = {
     "shares": (Shares, "scaling has_exposure log_cells"),
     "heaped": (Heaped, "scaling has_exposure log_cells inner values origin sign"),
     "classes": (Classes, "labels base_rates"),
-    "gaussian likelihood": (
-        GaussianLikelihood,
-        "variance variance_range mean_over_mode correlation",
-    ),
-    "additive likelihood": (
-        AdditiveLikelihood,
-        "variance variance_range mean_over_mode correlation family shape",
-    ),
-    "noise shape": (Shape, "information log_weights shifts variances"),
-    "heteroscedastic likelihood": (VaryingNoise, "constant floor is_cautious is_coarse most_rise"),
-    "poisson likelihood": (PoissonLikelihood, "log_base_rate"),
-    "dispersed likelihood": (
-        DispersedLikelihood,
-        "density base levels level_range is_varying most_fall most_rise",
-    ),
-    "mixture likelihood": (
-        MixtureLikelihood,
-        "density base levels level_range is_varying most_fall most_rise",
-    ),
-    "masses likelihood": (MassesLikelihood, "inner base"),
+    "dispersed likelihood": (DispersedLikelihood, _DISPERSED),
+    "poisson likelihood": (PoissonLikelihood, _DISPERSED),
+    "gaussian likelihood": (GaussianLikelihood, _NOISE),
+    "additive likelihood": (AdditiveLikelihood, _NOISE),
+    "heteroscedastic likelihood": (SigmoidNoise, f"{_NOISE} is_cautious is_coarse"),
+    "switched likelihood": (SwitchedLikelihood, "inner base modes"),
+    "variation": (Variation, "most_fall most_rise n_nodes surprise"),
+    "normal density": (Normal, ""),
+    "poisson density": (PoissonDensity, ""),
     "shaped density": (ShapedDensity, "family shape"),
+    "noise shape": (Shape, "information log_weights shifts variances"),
     "ordinal likelihood": (
         Ordinal,
         "nodes node_weights covariance_scale calibrates is_normalized logit_scale is_pinned "

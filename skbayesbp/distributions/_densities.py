@@ -6,12 +6,15 @@ import numpy as np
 from scipy import special
 
 from skbayesbp._core.backend import Floats
+from skbayesbp.distributions._law import log_of_tail
 
 LARGEST_LOG = 200.0  # whose exponential can still be squared and multiplied
 
 
 class Density(ABC):
     """What training asks of a family. Targets have to lie inside its support."""
+
+    takes_any_array = False  # or only NumPy's, in float64
 
     @abstractmethod
     def log_density(self, y: Floats, f: Floats, d: Floats) -> Floats: ...
@@ -20,25 +23,44 @@ class Density(ABC):
     def location_slope(self, y: Floats, f: Floats, d: Floats) -> Floats: ...
 
     @abstractmethod
-    def dispersion_slope(self, y: Floats, f: Floats, d: Floats) -> Floats: ...
-
-    @abstractmethod
     def location_information(self, f: Floats, d: Floats) -> Floats: ...
 
-    @abstractmethod
+    def log_density_and_slope(self, y: Floats, f: Floats, d: Floats) -> tuple[Floats, Floats]:
+        return self.log_density(y, f, d), self.location_slope(y, f, d)
+
+    def variance(self, f: Floats, d: Floats) -> Floats:
+        return np.exp(2 * d)
+
+    def measured(self, known: Floats | None) -> "Density":
+        """Return the density of targets that also have errors of `known` variances."""
+        return self
+
+    # The dispersion can vary only if a family gives these three.
+
+    def dispersion_slope(self, y: Floats, f: Floats, d: Floats) -> Floats:
+        raise NotImplementedError
+
     def dispersion_information(self, f: Floats, d: Floats) -> tuple[Floats | float, Floats]:
         """Return Fisher's information across f and d, and that about d."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def precision(self, y: Floats, d: Floats) -> tuple[Floats, Floats]:
+        """Return about the `location_information` where the mean is `y`, and its slope in d."""
+        raise NotImplementedError
+
+    # Censoring needs one of these two.
+
     def tail(self, y: Floats, f: Floats, d: Floats, side: int) -> Floats:
         """Return the probability of at most `y` if `side` is -1, and of more if it is 1."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def variance(self, f: Floats, d: Floats) -> Floats: ...
-
-    def precision(self, y: Floats, d: Floats) -> Floats:
-        """Return about the `location_information` where the mean is `y`."""
-        return np.exp(-2 * d)
+    def log_tail(self, y: Floats, f: Floats, d: Floats, sides: Floats) -> Floats:
+        y, f, d, sides = np.broadcast_arrays(y, f, d, sides)
+        tails = np.empty(y.shape)
+        for side in (-1, 1):
+            if (own := sides == side).any():
+                tails[own] = self.tail(y[own], f[own], d[own], side)
+        return log_of_tail(tails, self.log_density(y, f, d))
 
 
 class LinkedDensity(Density):
@@ -46,10 +68,7 @@ class LinkedDensity(Density):
 
     is_discrete = False
     upper = np.inf  # of the support, which starts at zero
-    dispersion_range: tuple[float, float]
-
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean)
+    dispersion_range: tuple[float, float]  # of exp(2 d)
 
     def mean(self, f: Floats) -> Floats:
         return np.exp(f)

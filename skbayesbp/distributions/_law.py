@@ -56,30 +56,36 @@ class Law(ABC):
 
         By default the targets are independent.
         """
-        return np.asarray(self._each_log_density(y, y_std).sum(axis=1))
+        return np.asarray(self._each_log_density(y, y_std, np.arange(len(y))).sum(axis=1))
 
     def log_likelihood(self, y: Floats, y_std: Floats, censoring: Floats | None) -> Floats:
         """The same, where a censored cell counts by the probability of lying beyond its value."""
-        if censoring is None or not censoring.any():
-            return self.joint_log_density(y, y_std)
-        logs = self._each_log_density(y, y_std * (censoring == 0))
+        joint = self.joint_log_density(y, y_std)
+        if censoring is None or not len(rows := np.flatnonzero(censoring.any(axis=1))):
+            return joint
+        logs = self._each_log_density(y, y_std * (censoring == 0), rows)
         for side in (-1, 1):
-            cells = np.flatnonzero(censoring == side)
-            limits = y.take(cells) if side > 0 else np.nextafter(y.take(cells), -np.inf)
-            if len(cells):
-                logs.flat[cells] = log_of_tail(self.tail(limits, cells, side), logs.take(cells))
-        return np.where(censoring.any(axis=1), logs.sum(axis=1), self.joint_log_density(y, y_std))
+            if len(cells := np.flatnonzero(censoring == side)):
+                limits = y.take(cells) if side > 0 else np.nextafter(y.take(cells), -np.inf)
+                own = censoring[rows] == side
+                logs[own] = log_of_tail(self.tail(limits, cells, side), logs[own])
+        joint[rows] = logs.sum(axis=1)
+        return joint
 
-    def _each_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        logs, stds = self.log_density(y.ravel(), np.arange(y.size)), np.broadcast_to(y_std, y.shape)
-        blurred, middles = np.flatnonzero(stds), (_ERROR_SCORES[1:] + _ERROR_SCORES[:-1]) / 2
-        for part in row_slices(len(blurred), len(_ERROR_SCORES), budget=2**15):
-            cells = blurred[part]
-            edges = y.take(cells)[:, None] + stds.take(cells)[:, None] * _ERROR_SCORES
-            masses = self.masses_between(edges, cells)
+    def _each_log_density(self, y: Floats, y_std: Floats, rows: Integers) -> Floats:
+        cells = np.arange(y.size).reshape(y.shape)[rows].ravel()
+        values, stds = y.take(cells), np.broadcast_to(y_std, y.shape).flat[cells]
+        logs, middles = (
+            self.log_density(values, cells),
+            (_ERROR_SCORES[1:] + _ERROR_SCORES[:-1]) / 2,
+        )
+        for part in row_slices(len(blurred := np.flatnonzero(stds)), len(middles), budget=2**15):
+            own = blurred[part]
+            edges = values[own, None] + stds[own, None] * _ERROR_SCORES
+            masses = self.masses_between(edges, cells[own])
             sums = special.logsumexp(-(middles**2) / 2 + log_of_tail(masses, -np.inf), axis=1)
-            logs[cells] = sums - np.log(np.sqrt(2 * np.pi) * stds.take(cells))
-        return logs.reshape(y.shape)
+            logs[own] = sums - np.log(np.sqrt(2 * np.pi) * stds[own])
+        return logs.reshape(len(rows), -1)
 
     def masses_between(self, edges: Floats, cells: Integers) -> Floats:
         """Return the probabilities between each cell's row of rising `edges`."""

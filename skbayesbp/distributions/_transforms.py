@@ -1,4 +1,4 @@
-"""Laws in other units: shifted and scaled, exponentiated, or scaled row by row."""
+"""Laws in other units: shifted and scaled, or exponentiated."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -12,73 +12,69 @@ from skbayesbp.distributions._law import OutputLaw, Variances, inner_products
 from skbayesbp.distributions._noisy_function import NoisyFunction
 
 
-class Transformed(OutputLaw):
-    """A rising function of a continuous law. `targets` says which column each value is of."""
+@dataclass(frozen=True)
+class Affine(OutputLaw):
+    """``offset + sign * scale * inner``, for a continuous law. Both broadcast against (n, m)."""
 
     inner: OutputLaw
+    offset: Floats | float
+    scale: Floats | float  # positive
+    sign: int = 1
 
-    @abstractmethod
-    def _forward(self, values: Floats, targets: Integers) -> Floats: ...
+    @cached_property
+    def mean(self) -> Floats:
+        return self._forward(self.inner.mean, *self._all)
 
-    @abstractmethod
-    def _back(self, values: Floats, targets: Integers) -> tuple[Floats, Floats]:
-        """Return the inner values, and the log of this inverse map's slope."""
+    @property
+    def variances(self) -> Variances:
+        return Variances(*(part * self.scale**2 for part in self.inner.variances))
 
     def log_density(self, values: Floats, cells: Integers) -> Floats:
-        inner, log_slope = self._back(values, cells % len(self._columns))
+        inner, log_slope = self._back(values, *self._at(cells))
         return self.inner.log_density(inner, cells) + log_slope
 
     def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        inner, log_slope = self._back(y, self._columns)
+        inner, log_slope = self._back(y, *self._all)
         is_possible = np.isfinite(inner)
         inner, errors = np.where(is_possible, inner, 0.0), y_std * np.exp(log_slope)
         density = self.inner.joint_log_density(inner, errors) + log_slope.sum(axis=1)
         return np.where(is_possible.all(axis=1), density, -np.inf)
 
     def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
-        return self.inner.tail(self._back(values, cells % len(self._columns))[0], cells, side)
+        return self.inner.tail(self._back(values, *self._at(cells))[0], cells, self.sign * side)
 
     def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        (low, high), targets = self.inner.brackets(scores, cells), cells % len(self._columns)
-        return self._forward(low, targets), self._forward(high, targets)
+        ends = np.array(self.inner.brackets(self.sign * scores, cells))[:: self.sign]
+        low, high = self._forward(ends, *self._at(cells))
+        return low, high
 
     def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
-        return self._forward(self.inner.draw(rows, random), self._columns)
-
-    def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats:
-        return self._forward(self.inner.draw_given(shifts, random), self._columns[:, None])
-
-    @property
-    def _columns(self) -> Integers:
-        return np.arange(self.inner.mean.shape[1])
-
-
-@dataclass(frozen=True)
-class Affine(Transformed):
-    inner: OutputLaw
-    offset: Floats  # (m,), like the positive scale
-    scale: Floats
-
-    @cached_property
-    def mean(self) -> Floats:
-        return self._forward(self.inner.mean, self._columns)
-
-    @property
-    def variances(self) -> Variances:
-        return Variances(*(part * self.scale**2 for part in self.inner.variances))
+        return self._forward(self.inner.draw(rows, random), *(each[rows] for each in self._all))
 
     def mean_given(self, shifts: Floats) -> Floats:
-        return self._forward(self.inner.mean_given(shifts), self._columns[:, None])
+        return self._forward(self.inner.mean_given(shifts), *(a[..., None] for a in self._all))
+
+    def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats:
+        draws = self.inner.draw_given(shifts, random)
+        return self._forward(draws, *(each[..., None] for each in self._all))
 
     def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
-        return self.inner.covariance_between_rows(factors, segments) * self.scale**2
+        own = self._all[1][segments.starts]
+        return self.inner.covariance_between_rows(factors, segments) * own * own[:, None]
 
-    def _forward(self, values: Floats, targets: Integers) -> Floats:
-        return values * self.scale[targets] + self.offset[targets]
+    @cached_property
+    def _all(self) -> list[Floats]:
+        return [np.broadcast_to(each, self.inner.mean.shape) for each in (self.offset, self.scale)]
 
-    def _back(self, values: Floats, targets: Integers) -> tuple[Floats, Floats]:
-        scale = np.broadcast_to(self.scale[targets], values.shape)
-        return (values - self.offset[targets]) / scale, -np.log(scale)
+    def _at(self, cells: Integers) -> list[Floats]:
+        return [each.flat[cells] for each in self._all]
+
+    def _forward(self, values: Floats, offset: Floats, scale: Floats) -> Floats:
+        return offset + self.sign * scale * values
+
+    def _back(self, values: Floats, offset: Floats, scale: Floats) -> tuple[Floats, Floats]:
+        """Return the inner values, and the log of the size of this inverse map's slope."""
+        return self.sign * (values - offset) / scale, -np.log(scale)
 
 
 class LogLinked(OutputLaw):
@@ -109,7 +105,7 @@ class LogLinked(OutputLaw):
 
 
 @dataclass(frozen=True)
-class Exponentiated(LogLinked, Transformed):
+class Exponentiated(LogLinked, Affine):
     """Targets whose logarithm is ``offset + scale * inner``."""
 
     inner: NoisyFunction
@@ -135,67 +131,9 @@ class Exponentiated(LogLinked, Transformed):
     def _slope(self) -> Floats:
         return self.scale
 
-    def _forward(self, values: Floats, targets: Integers) -> Floats:
-        return np.exp(values * self.scale[targets] + self.offset[targets])
+    def _forward(self, values: Floats, offset: Floats, scale: Floats) -> Floats:
+        return np.exp(offset + scale * values)
 
-    def _back(self, values: Floats, targets: Integers) -> tuple[Floats, Floats]:
-        is_positive, scale = values > 0, self.scale[targets]
-        logs = np.log(np.where(is_positive, values, 1.0))
-        inner = np.where(is_positive, (logs - self.offset[targets]) / scale, -np.inf)
-        return inner, -logs - np.log(scale)
-
-
-@dataclass(frozen=True)
-class RowScaled(OutputLaw):
-    """``origin + sign * factor * inner``, for a continuous law."""
-
-    inner: OutputLaw
-    factors: Floats  # (n, 1), positive
-    origin: float = 0.0
-    sign: int = 1
-
-    @cached_property
-    def mean(self) -> Floats:
-        return self.origin + self.sign * self.factors * self.inner.mean
-
-    @property
-    def variances(self) -> Variances:
-        return Variances(*(part * self.factors**2 for part in self.inner.variances))
-
-    def log_density(self, values: Floats, cells: Integers) -> Floats:
-        factors = self._at(cells)
-        return self.inner.log_density(self._back(values, factors), cells) - np.log(factors)
-
-    def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        logs = self.inner.joint_log_density(self._back(y, self.factors), y_std / self.factors)
-        return np.asarray(logs - y.shape[1] * np.log(self.factors[:, 0]))
-
-    def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
-        return self.inner.tail(self._back(values, self._at(cells)), cells, self.sign * side)
-
-    def brackets(self, scores: Floats, cells: Integers) -> tuple[Floats, Floats]:
-        ends = np.array(self.inner.brackets(self.sign * scores, cells))[:: self.sign]
-        low, high = self._forward(ends, self._at(cells))
-        return low, high
-
-    def draw(self, rows: Integers, random: np.random.RandomState) -> Floats:
-        return self._forward(self.inner.draw(rows, random), self.factors[rows])
-
-    def mean_given(self, shifts: Floats) -> Floats:
-        return self._forward(self.inner.mean_given(shifts), self.factors[..., None])
-
-    def draw_given(self, shifts: Floats, random: np.random.RandomState) -> Floats:
-        return self._forward(self.inner.draw_given(shifts, random), self.factors[..., None])
-
-    def covariance_between_rows(self, factors: Floats, segments: Segments) -> Floats:
-        own = self.factors[segments.starts]
-        return self.inner.covariance_between_rows(factors, segments) * (own * own.T)[..., None]
-
-    def _at(self, cells: Integers) -> Floats:
-        return np.asarray(self.factors[cells // self.mean.shape[1], 0])
-
-    def _forward(self, values: Floats, factors: Floats) -> Floats:
-        return self.origin + self.sign * factors * values
-
-    def _back(self, values: Floats, factors: Floats) -> Floats:
-        return self.sign * (values - self.origin) / factors
+    def _back(self, values: Floats, offset: Floats, scale: Floats) -> tuple[Floats, Floats]:
+        logs = np.log(np.where(is_positive := values > 0, values, 1.0))
+        return np.where(is_positive, (logs - offset) / scale, -np.inf), -logs - np.log(scale)

@@ -167,7 +167,6 @@ def test_a_column_that_the_first_batch_held_constant_is_named():
 @pytest.mark.parametrize(
     ("per_row", "message"),
     [
-        ({"censored": np.arange(60) % 2}, "first to be censored"),
         ({"exposure": np.ones(60)}, "exposure with all the rows"),
         ({"sample_weight": -np.ones(60)}, "sample_weight"),
     ],

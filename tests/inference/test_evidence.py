@@ -64,7 +64,7 @@ def test_linear_model_with_fixed_hyperparameters():
 def test_updates_reach_the_evidence_maximum_with_one_precision():
     minimum = train_line("isotropic")
     assert_allclose(minimum.objective.prior.precision, 1.697413, atol=2e-6)
-    assert_allclose(1 / minimum.objective.likelihood.variance, 3.379816, atol=2e-6)
+    assert_allclose(1 / minimum.objective.likelihood.dispersion, 3.379816, atol=2e-6)
     assert_allclose(minimum.effective_n_params, 1.926539, atol=1e-6)
     assert_allclose(minimum.log_evidence, -10.115269, atol=1e-6)
 
@@ -72,7 +72,7 @@ def test_updates_reach_the_evidence_maximum_with_one_precision():
 def test_updates_reach_the_evidence_maximum_with_a_precision_per_weight():
     minimum = train_line("layerwise")
     assert_allclose(minimum.objective.prior.precision, [1.429281, 2.140496], atol=2e-6)
-    assert_allclose(1 / minimum.objective.likelihood.variance, 3.374668, atol=2e-6)
+    assert_allclose(1 / minimum.objective.likelihood.dispersion, 3.374668, atol=2e-6)
     assert_allclose(minimum.log_evidence, -10.096964, atol=1e-6)
 
 

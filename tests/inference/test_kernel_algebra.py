@@ -189,7 +189,7 @@ def test_the_evidence_of_gaussian_noise_is_the_closed_form_with_every_copy_and_r
 @pytest.mark.parametrize("family", ["counts", "two classes"])
 def test_the_evidence_of_other_families_is_that_of_quadrature(family):
     inputs = rows(3)[:, :3]
-    likelihood, values = PoissonLikelihood(np.zeros(1)), np.array([[0.0], [3], [7]])
+    likelihood, values = PoissonLikelihood.about(np.zeros(1)), np.array([[0.0], [3], [7]])
     if family == "two classes":
         likelihood, values = Categorical.for_classes(2), np.eye(2)[[0, 1, 1]]
     fit, log_evidence, _ = conditioned(likelihood, inputs, Targets(values, np.ones((3, 1))))

@@ -132,7 +132,10 @@ def test_a_descent_steps_back_from_an_overflow_and_goes_on():
     network, count = MLP((1, 1)), Targets(np.array([[5000.0]]), np.ones((1, 1)))
     prior = WeightDecay()._start(network.layout(InputLayout.plain("x")), 1.0, np.array([1e-9]))
     data = Dataset((Rows(np.zeros((1, 1)), count),))
-    objective, start = Objective(network, PoissonLikelihood(np.zeros(1)), prior, data), np.zeros(2)
+    objective, start = (
+        Objective(network, PoissonLikelihood.about(np.zeros(1)), prior, data),
+        np.zeros(2),
+    )
     trained, gain = descend(objective, start, objective.curvature(start), 50, ftol=1e-14)
     assert_allclose(trained[1], np.log(5000), atol=1e-4)
     assert_allclose(gain, objective.cost(start) - objective.cost(trained))

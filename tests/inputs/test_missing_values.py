@@ -59,9 +59,9 @@ def test_fixed_point_of_the_noise_in_the_worked_example(extra_count, expected):
     for _ in range(30):
         updated = Minimum(objective, np.array([1.0, 0.0])).next_objective().likelihood
         # The mode in s, and not in log s, divides by N + 1.
-        variance = updated.variance * 4 / (4 + extra_count)
-        objective = replace(objective, likelihood=replace(updated, variance=variance))
-    assert_allclose(np.sqrt(objective.likelihood.variance), expected, atol=1e-6)
+        variance = updated.dispersion * 4 / (4 + extra_count)
+        objective = replace(objective, likelihood=replace(updated, dispersion=variance))
+    assert_allclose(np.sqrt(objective.likelihood.dispersion), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("task", ["regression", 2, 5])

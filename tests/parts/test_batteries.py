@@ -14,14 +14,20 @@ from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.layouts import InputLayout
 from skbayesbp._families.categorical import Categorical
-from skbayesbp._families.continuous import ContinuousNoise
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
 from skbayesbp._priors.resolve import PRIORS
 from skbayesbp._terms.networks import ACTIVATIONS, MLP
 from skbayesbp.likelihoods import _NOISES as NOISES
 
-from support import CauchyPrior, LogisticNoise, finite_differences, noisy_surface, with_gaps
+from support import (
+    CauchyPrior,
+    LogisticNoise,
+    finite_differences,
+    noisy_surface,
+    started,
+    with_gaps,
+)
 
 
 class SkewedNoise(noises.AdditiveNoise):
@@ -34,7 +40,7 @@ class SkewedNoise(noises.AdditiveNoise):
 
 # test_poisson.py and test_families.py put the noises that do not add to the same tests.
 ALL_NOISES = {
-    name: noise for name, noise in NOISES.items() if isinstance(noise, ContinuousNoise)
+    name: NOISES[name] for name in ("gaussian", "laplace", "student_t", "heteroscedastic")
 } | {
     "integrated gaussian": noises.Gaussian(integrate_scale=True),
     "integrated laplace": noises.Laplace(integrate_scale=True),
@@ -54,8 +60,7 @@ GRID = np.sinh(np.linspace(-6, 6, 6000))
 def likelihood_named(name, n_targets=1):
     if name in CLASSES:
         return CLASSES[name]
-    limits = np.array([[1e-6, 100.0]] * n_targets)
-    return ALL_NOISES[name]._start(np.array([0.3, 0.7])[:n_targets], limits, 1e9)
+    return started(ALL_NOISES[name], [0.3, 0.7][:n_targets])
 
 
 def all_targets(name, known=None):
@@ -188,7 +193,7 @@ def test_exact_hessian_follows_a_noise_level_that_is_integrated_out():
     def at_mode(w):
         errors = objective.network.forward(w, rows.inputs).outputs - rows.targets.values
         variance = np.average(errors**2, axis=0, weights=objective.data.counts)
-        return replace(objective, likelihood=replace(objective.likelihood, variance=variance))
+        return replace(objective, likelihood=replace(objective.likelihood, dispersion=variance))
 
     expected = finite_differences(lambda w: at_mode(w).cost_and_gradient(w)[1], weights)
     assert_allclose(exact_hessian(at_mode(weights), weights), expected, rtol=1e-5, atol=1e-5)

@@ -34,7 +34,7 @@ def dense_reference(objective, weights):
     outputs = network.forward(weights, rows.inputs).outputs
     identity = np.eye(network.n_outputs)
     if rows.targets.known_variance is not None:
-        fisher = identity / (objective.likelihood.variance + rows.targets.known_variance)[:, None]
+        fisher = identity / (objective.likelihood.dispersion + rows.targets.known_variance)[:, None]
     else:
         p = special.expit(outputs) if network.n_outputs == 1 else special.softmax(outputs, axis=1)
         fisher = p[:, :, None] * (identity - p[:, None, :])

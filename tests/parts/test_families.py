@@ -14,18 +14,18 @@ from skbayesbp._families.beta import BetaDensity
 from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.gamma import GammaDensity
 from skbayesbp._families.gaussian import GaussianLikelihood
-from skbayesbp._families.masses import MassesLikelihood
-from skbayesbp._families.mixture import MixtureLikelihood
 from skbayesbp._families.negative_binomial import NegativeBinomialDensity
 from skbayesbp._families.ordinal import Ordinal
-from skbayesbp._families.shaped_density import ShapedDensity
+from skbayesbp._families.shapes import Normal
+from skbayesbp._families.switching import SwitchedLikelihood
+from skbayesbp._families.variation import Variation
 from skbayesbp.distributions import Distribution
 from skbayesbp.distributions._linked import Linked
 from skbayesbp.likelihoods import StudentT
 
-from support import finite_differences
+from support import finite_differences, started
 
-NORMAL = ShapedDensity.of(None)
+NORMAL, STUDENT = Normal(), started(StudentT(6), [0.3, 0.5])
 # Each with SciPy's distribution at a location f, and at the square v of the dispersion.
 DENSITIES = {
     "gamma": (GammaDensity(), lambda f, v: stats.gamma(1 / v, scale=v * np.exp(f))),
@@ -35,7 +35,7 @@ DENSITIES = {
     ),
     "beta": (BetaDensity(), lambda f, v: stats.beta(special.expit(f) / v, special.expit(-f) / v)),
     "normal": (NORMAL, lambda f, v: stats.norm(f, v**0.5)),
-    "t": (ShapedDensity.of(StudentT(6)), lambda f, v: stats.t(6, f, (v * 4 / 6) ** 0.5)),
+    "t": (STUDENT.density, lambda f, v: stats.t(6, f, (v * 4 / 6) ** 0.5)),
 }
 
 
@@ -53,17 +53,17 @@ def test_a_density_is_scipys_with_its_own_slopes_and_information(name, f, d):
         y, masses = np.arange(60.0), reference.pmf(np.arange(60))
     f, d = np.array([f]), np.array([d])
     assert_allclose(density.log_density(y, f, d), log_density_of(reference, y), atol=1e-6)
-    assert_allclose(density.tail(y, f, d, -1), reference.cdf(y), atol=1e-5)
-    assert_allclose(density.tail(y, f, d, 1), reference.sf(y), rtol=1e-3)
+    assert_allclose(np.exp(density.log_tail(y, f, d, -1)), reference.cdf(y), atol=1e-5)
+    assert_allclose(np.exp(density.log_tail(y, f, d, 1)), reference.sf(y), rtol=1e-3)
     assert_allclose(density.variance(f, d), reference.var())
 
-    slopes = np.column_stack([density.location_slope(y, f, d), density.dispersion_slope(y, f, d)])
-    expected = finite_differences(lambda p: density.log_density(y, p[:1], p[1:]), np.append(f, d))
-    assert_allclose(slopes, expected, rtol=1e-5, atol=1e-5)
-    information = np.hstack(
-        [density.location_information(f, d), *density.dispersion_information(f, d)]
-    )
-    assert_allclose(information, (slopes.T * masses @ slopes).flat[[0, 1, 3]], rtol=2e-3, atol=2e-3)
+    slopes = finite_differences(lambda p: density.log_density(y, p[:1], p[1:]), np.append(f, d))
+    expected, tolerances = slopes.T * masses @ slopes, {"rtol": 2e-3, "atol": 2e-3}
+    assert_allclose(density.location_slope(y, f, d), slopes[:, 0], rtol=1e-5, atol=1e-5)
+    assert_allclose(density.location_information(f, d), expected[0, 0], **tolerances)
+    if name != "t":  # whose dispersion cannot vary
+        assert_allclose(density.dispersion_slope(y, f, d), slopes[:, 1], rtol=1e-5, atol=1e-5)
+        assert_allclose(np.hstack(density.dispersion_information(f, d)), expected[1], **tolerances)
 
 
 @pytest.mark.parametrize(("f", "shape"), [(3.0, 0.3), (6.0, 1.0), (1.0, 0.1)])
@@ -91,9 +91,20 @@ def test_the_average_over_a_gaussian_location_is_near_that_by_quadrature(name, d
     assert_allclose(law.var(), (each.var() + (each.mean() - law.mean()) ** 2) @ weights, rtol=1e-3)
 
 
-def dispersed(density, n_targets=2, kind=DispersedLikelihood, n_modes=1, varying=True):
-    base, levels = np.linspace(0, 0.3, n_targets * n_modes), np.linspace(-0.8, -0.5, n_targets)
-    return kind(density, base, levels, np.tile([-5.0, 2.0], (n_targets, 1)), varying)
+def dispersed(density, n_targets=2, varying=True):
+    kind = GaussianLikelihood if density is NORMAL else DispersedLikelihood
+    return kind(
+        np.linspace(0.2, 0.35, n_targets),
+        np.tile([1e-4, 50.0], (n_targets, 1)),
+        density=density,
+        base=0.0 if density is NORMAL else np.linspace(0, 0.3, n_targets),
+        variation=Variation() if varying else None,
+    )
+
+
+def modes(n_modes, n_targets):
+    shifts = np.linspace(0, 0.3, n_modes * n_targets).reshape(n_modes, -1)
+    return SwitchedLikelihood(dispersed(NORMAL, n_targets), np.zeros(n_modes - 1), shifts)
 
 
 def ordinal(varying):
@@ -111,21 +122,19 @@ LABELS = Targets(np.resize(np.eye(4), (9, 4)), ONES)
 
 def heaped(inner, targets):
     one = replace(targets.map(lambda array: array[:, :1]), sources=SOURCES)
-    return MassesLikelihood(inner, np.array([0.3, -0.4])), one
+    return SwitchedLikelihood(inner, np.array([0.3, -0.4])), one
 
 
 LIKELIHOODS = {
-    **{
-        name: (dispersed(DENSITIES[name][0]), CENSORED) for name in ("gamma", "beta", "normal", "t")
-    },
+    **{name: (dispersed(DENSITIES[name][0]), CENSORED) for name in ("gamma", "beta", "normal")},
+    "t": (STUDENT, CENSORED),
+    "measured and censored": (dispersed(NORMAL), replace(MEASURED, censoring=SIDES)),
     "constant": (dispersed(GammaDensity(), varying=False), CENSORED),
     "counts": (dispersed(NegativeBinomialDensity()), COUNTS),
     "measured": (dispersed(NORMAL), MEASURED),
-    "modes": (dispersed(NORMAL, 2, MixtureLikelihood, 3), MEASURED),
-    "censored modes": (
-        dispersed(NORMAL, 1, MixtureLikelihood, 2),
-        CENSORED.map(lambda a: a[:, :1]),
-    ),
+    "modes": (modes(3, 2), MEASURED),
+    "censored modes": (modes(2, 2), CENSORED),
+    "heaped modes": heaped(modes(2, 1), PLAIN),
     "hurdle": heaped(dispersed(GammaDensity(), 1), CENSORED),
     "inflated": heaped(dispersed(NegativeBinomialDensity(), 1), COUNTS),
     "heaped gaussian": heaped(GaussianLikelihood(np.array([0.4])), MEASURED),
@@ -166,7 +175,7 @@ def outcomes(name):
     y = special.expit(np.linspace(-25, 25, 4000))
     targets = Targets(np.append(y, [0.5, 0.5])[:, None], np.ones((4002, 1)))
     sources = np.vstack([np.tile([1.0, 0, 0], (4000, 1)), np.eye(3)[1:]])
-    likelihood = MassesLikelihood(dispersed(BetaDensity(), 1), np.array([0.3, -0.4]))
+    likelihood = SwitchedLikelihood(dispersed(BetaDensity(), 1), np.array([0.3, -0.4]))
     return likelihood, replace(targets, sources=sources), np.append(np.gradient(y), [1, 1])
 
 
@@ -186,7 +195,7 @@ def test_a_censored_cells_information_is_the_curvature_of_its_tail():
         dispersed(NORMAL, 1, varying=False),
         np.array([[-3.0], [0.2], [9.0], [40.0]]),
     )
-    targets, std = Targets(limits, ONES[:4], censoring=ONES[:4]), np.exp(likelihood.levels)
+    targets, std = Targets(limits, ONES[:4], censoring=ONES[:4]), np.sqrt(likelihood.dispersion)
     scores = limits / std
     hazard = np.exp(stats.norm.logpdf(scores) - stats.norm.logsf(scores))
     factor = likelihood.fisher_factor(np.zeros((4, 1)), targets)[:, 0]
@@ -228,7 +237,7 @@ def test_the_evidence_of_a_tiny_model_agrees_with_integration(name):
     if name == "ordinal":
         levels, level_prior = np.linspace(-1, 2, 150), stats.norm(np.log(4 / 3), 2)
     else:
-        low, high = DENSITIES.get(name, DENSITIES["gamma"])[0].dispersion_range
+        low, high = np.log(DENSITIES.get(name, DENSITIES["gamma"])[0].dispersion_range) / 2
         levels, level_prior = np.linspace(low, 1, 250), stats.uniform(low, high - low)
     intercepts = np.linspace(-1.5, 2, 120)
     logs = log_likelihood(*np.meshgrid(intercepts, levels)) + level_prior.logpdf(levels)

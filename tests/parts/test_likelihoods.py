@@ -13,7 +13,7 @@ from support import finite_differences, random_objective, rows_of
 def test_gaussian_energy_is_the_normal_density():
     objective, _ = random_objective("regression")
     rows, outputs = rows_of(objective), np.random.RandomState(1).randn(12, 2)
-    scale = np.sqrt(objective.likelihood.variance + rows.targets.known_variance)
+    scale = np.sqrt(objective.likelihood.dispersion + rows.targets.known_variance)
     expected = -stats.norm.logpdf(rows.targets.values, outputs, scale).sum(axis=1, keepdims=True)
     assert_allclose(objective.likelihood.energy_and_gradient(outputs, rows.targets)[0], expected)
 

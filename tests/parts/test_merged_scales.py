@@ -7,13 +7,15 @@ from skbayesbp._families.calibration import Calibration
 from skbayesbp.distributions._numerics import quantiles
 from skbayesbp.likelihoods import Laplace, StudentT
 
+from support import started
+
 SCALES, WEIGHTS = np.array([0.25, 0.5, 0.7, 1, 3]), np.array([0.3, 0.1, 0.2, 0.35, 0.05])
 CALIBRATION = Calibration(1.0, tuple(SCALES), tuple(WEIGHTS))
 
 
 @pytest.mark.parametrize(("noise", "law"), [(StudentT(), stats.t(4)), (Laplace(), stats.laplace())])
 def test_a_calibrated_noise_has_the_quantiles_of_the_mixture(noise, law):
-    likelihood = noise._start(np.array([law.var()]), None, 100)
+    likelihood = started(noise, [law.var()])
     ours = likelihood.predictive(np.zeros((1, 1)), np.zeros((1, 1, 1)), CALIBRATION)
     levels = np.array([1e-4, 0.05, 0.3, 0.5, 0.95])
     for own in (levels, levels[1:2]):  # which set different components aside

@@ -9,7 +9,7 @@ from skbayesbp import BayesianMLPRegressor, EvidenceSearch, RestartEnsemble
 from skbayesbp._core.data import Targets
 from skbayesbp.likelihoods import Gaussian, Heteroscedastic, Laplace, StudentT
 
-from support import EXACT_LINEAR, LINE_X, LINE_Y, CauchyPrior, LogisticNoise, noisy_surface
+from support import EXACT_LINEAR, LINE_X, LINE_Y, CauchyPrior, LogisticNoise, noisy_surface, started
 
 LOG_RANGE = np.log(np.log(1e7))  # of the uniform prior on the log noise level
 
@@ -24,7 +24,7 @@ LOG_RANGE = np.log(np.log(1e7))  # of the uniform prior on the log noise level
 )
 def test_densities_and_intervals_are_scipys(noise, reference):
     errors = np.array([-3.0, -0.2, 0.05, 1.5])
-    likelihood = noise._start(np.array([0.49]), None, 4)
+    likelihood = started(noise, [0.49])
     energies, _ = likelihood.energy_and_gradient(np.zeros((4, 1)), Targets(errors[:, None], None))
     assert_allclose(-energies[:, 0], reference.logpdf(errors), atol=1e-3)
     model = BayesianMLPRegressor(noise=noise, noise_std=0.7, prior_precision=1e14, **EXACT_LINEAR)
@@ -131,6 +131,39 @@ def test_input_dependent_noise_does_not_collapse_onto_points(copies):
     model.fit(X, y, np.where(np.arange(25) < 3, copies, 1))
     noise = model.predict_std(X, "aleatoric")
     assert noise.min() > 0.2 * np.median(noise)
+
+
+def test_a_noisy_row_where_all_were_quiet_is_unlikely_but_not_impossible():
+    random = np.random.RandomState(0)
+    x = np.arange(400)[:, None] % 2
+    y = random.randn(400) * np.where(x[:, 0], 1.0, 0.03)
+    model = BayesianMLPRegressor((), noise="heteroscedastic").fit(x, y)
+    assert_allclose(model.predict_interval([[0]])[0], [-0.05, 0.05], atol=0.012)
+    expected = np.log(1 / 402) + stats.norm.logpdf(1, 0, y.std())
+    assert_allclose(model.log_predictive_density([[0]], [1]), expected, atol=0.1)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "student_t", "laplace", "heteroscedastic"])
+def test_a_censored_row_that_says_nothing_changes_nothing(noise):
+    random = np.random.RandomState(0)
+    X = random.randn(200, 2)
+    y = X[:, 0] + random.randn(200) / 2
+    model = BayesianMLPRegressor((), noise=noise, prior_precision=0.1, standardize=False, tol=1e-6)
+    plain = model.fit(X[1:], y[1:]).predict_interval(X)
+    model.fit(X, np.append(-8.0, y[1:]), censored=np.arange(200) == 0)
+    assert_allclose(model.predict_interval(X), plain, atol=0.01)
+
+
+def test_censored_rows_may_first_come_in_a_later_batch():
+    random = np.random.RandomState(0)
+    X = random.randn(600, 2)
+    y = X[:, 0] + random.randn(600) / 2
+    is_above = (y > 0) & (np.arange(600) >= 100)
+    y[is_above] = 0.0
+    whole = BayesianMLPRegressor(()).fit(X, y, censored=is_above)
+    model = BayesianMLPRegressor(()).fit(X[:100], y[:100])
+    model.partial_fit(X[100:], y[100:], censored=is_above[100:])
+    assert_allclose(model.predict_interval(X), whole.predict_interval(X), atol=0.1)
 
 
 def test_input_dependent_noise_with_two_log_targets_and_measurement_errors():

@@ -64,7 +64,7 @@ def test_derivatives_of_the_cost(completions):
     targets = Targets(np.random.RandomState(0).poisson(2.0, (12, 2)) * 1.0, rows.targets.counts)
     objective = replace(
         objective,
-        likelihood=PoissonLikelihood(np.array([0.3, -1.0])),
+        likelihood=PoissonLikelihood.about(np.array([0.3, -1.0])),
         data=Dataset((replace(rows, targets=targets),)),
     )
     gradient = finite_differences(objective.cost, weights)
@@ -74,7 +74,7 @@ def test_derivatives_of_the_cost(completions):
 
 
 def test_energy_and_fisher_information_are_scipys():
-    likelihood, values = PoissonLikelihood(np.array([1.0])), np.arange(60.0)[:, None]
+    likelihood, values = PoissonLikelihood.about(np.array([1.0])), np.arange(60.0)[:, None]
     outputs, targets = np.full((60, 1), 0.5), Targets(values, np.ones((60, 1)))
     energies, gradients = likelihood.energy_and_gradient(outputs, targets)
     assert_allclose(-energies, stats.poisson.logpmf(values, np.exp(1.5)))

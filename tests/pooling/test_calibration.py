@@ -133,24 +133,6 @@ def test_the_users_distribution_gives_the_densities_that_training_scores_by(size
     assert_allclose(unseen.log_density(), scaled - np.log(unseen.target.scaling.scale), atol=1e-8)
 
 
-@pytest.mark.parametrize("sizes", [(), 3])
-def test_five_components_of_varying_noise_serve_as_well_as_many(sizes):
-    # A network's fit is chaotic. So the rule is tried at its rows with the widest spread of the
-    # log noise that it has to serve: the most that predictions add, on the spread that earns it.
-    unseen, blocks = handed_over(sizes), []
-    for block in unseen.blocks:
-        mean, covariance, targets = block.moments
-        mean, covariance = mean.copy(), covariance.copy()
-        covariance[:, 1, 1] = 0.35**2 / 7
-        noise = unseen.likelihood.noise(mean, covariance).variance
-        mean[:, :1] = targets.values + np.linspace(-2, 2, len(mean))[:, None] * np.sqrt(noise)
-        blocks.append(replace(block, moments=type(block.moments)(mean, covariance, targets)))
-    fine = unseen.likelihood
-    assert not fine.is_coarse
-    assert fine.is_cautious == bool(sizes)
-    assert_allclose(log_densities(fine.coarsened(), blocks), log_densities(fine, blocks), atol=0.01)
-
-
 def test_a_selector_in_front_does_not_lend_its_errors_to_the_calibration():
     (X, y), test = peaked_plane(1000), peaked_plane(4000, seed=1)
     selector = SelectFromModel(BayesianMLPRegressor(()), threshold=-np.inf)
