@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import product
-from math import log
 from typing import cast
 
 import numpy as np
@@ -12,13 +10,11 @@ from skbayesbp._core.backend import Array, Floats, moved_to, namespace, row_sums
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import normal_rule
-from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.calibration import Calibration, fitted_calibration
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _WIDEST_STEP = 0.6  # between nodes, in deviations and in logits, for the trapezoid rule to be exact
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
-_MODERATIONS = (1.0, 0.9, 0.8, 0.7, 0.6)
-_SEPARABLE_SCALES = tuple(4.0**-n for n in range(8)), (1.0, 2.0, 4.0)  # of covariance and mean
 
 
 @dataclass(frozen=True)
@@ -115,10 +111,8 @@ class Categorical(Likelihood):
     def calibrated(self, held_out_score: Callable[["Categorical"], float]) -> "Categorical":
         # Where classes separate, the true posterior stops short at the boundary. A Gaussian
         # spreads over both sides of it, and makes the probabilities underconfident.
-        if not self.calibrates:
+        if not self.calibrates or self.ignores_variance:
             return self
-        if self.ignores_variance:  # one factor then stands for the averaging at every row
-            return max((replace(self, logit_scale=s) for s in _MODERATIONS), key=held_out_score)
         # A uniform prior on the scale: each halving has to earn log(2) nats.
         best, best_score = self, -np.inf
         for scale in _COVARIANCE_SCALES[::-1]:  # the score has a single peak
@@ -132,13 +126,10 @@ class Categorical(Likelihood):
         self, held_out_score: Callable[["Categorical"], float]
     ) -> "Categorical":
         """The posterior's mean then lies well beyond its mode, too."""
-
-        def score(trial: Categorical) -> float:
-            # Of two fits that predict alike, the one that keeps more of its error bar wins.
-            return held_out_score(trial) + log(trial.covariance_scale / trial.logit_scale) / 4
-
-        pairs = product(*_SEPARABLE_SCALES)
-        return max((replace(self, covariance_scale=c, logit_scale=s) for c, s in pairs), key=score)
+        own = self.calibrated(held_out_score)
+        return own.under(
+            fitted_calibration(lambda c: held_out_score(own.under(c)), "classes", may_narrow=True)
+        )
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
         return np.asarray(np.vecdot(self.log_proba(fit.mean, fit.covariance), fit.targets.values))
