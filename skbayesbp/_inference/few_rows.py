@@ -18,7 +18,7 @@ from skbayesbp._inference.minimum import HIDDEN_LEVERAGE, Minimum
 from skbayesbp._inference.row_fits import RowFits
 from skbayesbp._priors.hyperpriors import HalfCauchy
 from skbayesbp._solvers import LAYERWISE
-from skbayesbp._solvers.row_kernel import FactoredRows
+from skbayesbp._solvers.row_kernel import MOST_KERNEL_VALUES, FactoredRows
 
 _ENOUGH_SPARE_ROWS = 30  # from which Student's t is as good as a Gaussian
 # Logs of variances: the noise's over that of y, and the prior's over its fitted value.
@@ -33,8 +33,14 @@ def own_calibration(minimum: Minimum) -> Calibration:
     if rows is None:
         return UNCALIBRATED
     calibration = UNCALIBRATED
-    is_free = not objective.likelihood.is_integrated and objective.fits_kernel
-    if is_free and rows.n_spare < _ENOUGH_SPARE_ROWS:
+    is_whole = objective.others is None and not objective.network.n_levels
+    is_few = len(objective.data) * objective.network.n_outputs <= MOST_KERNEL_VALUES
+    if (
+        is_whole
+        and is_few
+        and not objective.likelihood.is_integrated
+        and rows.n_spare < _ENOUGH_SPARE_ROWS
+    ):
         calibration = _integrated(minimum, rows)
     if objective.network.learns_features:
         calibration = _bounded(calibration, rows)
@@ -54,9 +60,9 @@ class _Rows:
 
     @classmethod
     def of(cls, minimum: Minimum) -> "_Rows | None":
-        """Return None if measurement errors are given, which no factor may scale."""
+        """Return None for measurement errors, which no factor may scale, or censored rows."""
         fits, likelihood = minimum.fits, minimum.objective.likelihood
-        if fits[0].targets.known_variance is not None:
+        if fits[0].targets.known_variance is not None or fits[0].targets.censoring is not None:
             return None
         own = slice(likelihood.n_mean_outputs)
         counts = np.concatenate([fit.targets.counts[:, 0] for fit in fits])
@@ -187,23 +193,19 @@ def layerwise_correction(minimum: Minimum, form: str) -> Calibration:
     The two are compared on rows that each has left out. It narrows only as far as most rows allow.
     """
     objective = minimum.objective
-    is_trained_exactly = objective.needs_kernel or objective.form != form
-    if not (form in LAYERWISE and is_trained_exactly) or (rows := _Rows.of(minimum)) is None:
+    if form not in LAYERWISE or form == objective.form or (rows := _Rows.of(minimum)) is None:
         return UNCALIBRATED
     folds = np.arange(len(rows.counts)) % _N_FOLDS
 
-    def variances(fold: int, *, is_exact: bool) -> Floats:
+    def variances(fold: int, form: str) -> Floats:
         data = objective.data.thinned(1.0 * (folds != fold))
-        own = replace(
-            objective, data=data, is_rough=is_exact, form=objective.form if is_exact else form
-        )
-        curvature = own.curvature(minimum.weights)
+        curvature = replace(objective, data=data, form=form).curvature(minimum.weights)
         posterior = replace(minimum.posterior, curvature=curvature)
         fits = (RowFits.of(posterior, objective.likelihood, block) for block in data.blocks)
         found = np.concatenate([np.linalg.diagonal(fit.covariance) for fit in fits])
         return found[folds == fold, : len(rows.noise)]
 
     n_folds = min(ceil(_FEWEST_COMPARED * _N_FOLDS / len(rows.counts)), _N_FOLDS, len(rows.counts))
-    ratios = [variances(n, is_exact=True) / variances(n, is_exact=False) for n in range(n_folds)]
+    ratios = [variances(n, objective.form) / variances(n, form) for n in range(n_folds)]
     typical, high = np.quantile(np.concatenate(ratios), [0.5, 0.75])
     return Calibration(float(np.sqrt(max(typical, min(high, 1.0)))))

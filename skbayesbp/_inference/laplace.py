@@ -14,7 +14,6 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inference.noise_change import change_noise
 from skbayesbp._inference.objective import Objective
 from skbayesbp._inference.pruning import Pruning
-from skbayesbp._inference.separable import loosened
 from skbayesbp._inference.warm_start import Checkpoint
 from skbayesbp._terms.networks import MLP
 
@@ -34,11 +33,6 @@ class Result:
 
     def at(self, minimum: Minimum) -> "Result":
         return replace(self, training=replace(self.training, minimum=minimum))
-
-    def off_peak(self, minimum: Minimum) -> "Result":
-        """Move to a prior that held-out rows prefer. The evidence stays that of its own choice."""
-        terms = self.terms_at_peak or self.minimum.evidence_terms()
-        return replace(self.at(minimum), terms_at_peak=terms)
 
     def evidence_terms(self) -> dict[str, float]:
         terms, own = (
@@ -92,22 +86,13 @@ class LaplaceInference:
         first = Minimum(replace(objective, prior=prior, is_rough=True), start)
         return finish(first, self.schedule)[0].exact()
 
-    def loosened(self, result: Result) -> Result:
-        if not result.minimum.objective.is_separable:
-            return result
-        training = _exact(loosened(result.training, self.schedule), self.schedule.monitor)
-        return result.off_peak(training.minimum)
-
     def with_posterior(self, result: Result) -> Result:
         """Take the curvature that was asked for."""
         schedule, minimum = self.schedule, result.minimum
         if schedule.monitor.is_stopped and result.training.outcome is not Outcome.OUT_OF_TIME:
             result = replace(result, training=replace(result.training, outcome=Outcome.STOPPED))
-        if self.form == minimum.objective.form:
-            return result
         if self.form != "exact":
-            objective = replace(minimum.objective, form=self.form)
-            return replace(result, curvature=objective.curvature(minimum.weights))
+            return replace(result, curvature=minimum.curvature_as(self.form))
         # Unlike the Fisher information, the Hessian is positive only very near a minimum.
         minimum = finish(minimum, replace(schedule, tol=schedule.tol / 1000))[0].exact()
         curvature, n_indefinite = exact_curvature(minimum.objective, minimum.weights)
@@ -120,5 +105,5 @@ def _exact(training: Training, monitor: Monitor) -> Training:
     monitor.expect(1 / minimum.examined_share - 1)
     if not monitor.is_late():
         return replace(training, minimum=minimum.exact())
-    (minimum := minimum.fit_to_predict()).is_hurried = True
-    return replace(training, minimum=minimum)
+    minimum.is_hurried = True
+    return training

@@ -14,6 +14,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inference.objective import Objective
@@ -22,11 +23,14 @@ from skbayesbp._inference.row_fits import HeldOut, RowFits, concatenate, log_den
 from skbayesbp._inference.signs import log_share_within_signs
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._posteriors.gaussian import GaussianPosterior
+from skbayesbp._solvers import LAYERWISE
+from skbayesbp._solvers.row_kernel import RowKernelCurvature
 from skbayesbp._terms.networks import log_equivalent_minima
 
 _MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
+_OF_CONES = [Calibration(2.0**-n, logit_scale=s) for n in range(6) for s in (1.0, 2.0, 4.0)]
 _LEAST_BLUR = 0.02  # the variance of an effect, below which its mode will do
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
@@ -46,6 +50,13 @@ def _with_curvature(objective: Objective, weights: Floats) -> tuple[Objective, C
                 return objective, curvature
         objective = replace(objective, is_mild=False)
     return objective, objective.curvature(weights)
+
+
+def _is_separable(objective: Objective) -> bool:
+    """Whether a plane can separate almost any labels (Cover, 1965), and we may adjust."""
+    likelihood, n_rows = objective.likelihood, np.count_nonzero(objective.data.counts)
+    is_few = objective.others is None and int(n_rows) < 2 * objective.network.sizes[0]
+    return is_few and isinstance(likelihood, Categorical) and likelihood.calibrates
 
 
 def _on(objective: Objective, data: Dataset) -> Objective:
@@ -86,8 +97,12 @@ class Minimum:
             return self
         return Minimum(replace(self.objective, is_rough=False), self.weights, cost=self.cost)
 
-    def fit_to_predict(self) -> "Minimum":
-        return self.exact() if self.objective.uses_kernel else self
+    def curvature_as(self, form: str) -> Curvature:
+        """Return one to predict with: of a layerwise `form`, or else the full one."""
+        form = form if form in LAYERWISE else "gauss_newton"
+        if form == self.objective.form and not isinstance(self.curvature, RowKernelCurvature):
+            return self.curvature
+        return replace(self.objective, form=form, is_rough=False).curvature(self.weights)
 
     @cached_property
     def quick_curvature(self) -> Curvature:
@@ -213,7 +228,7 @@ class Minimum:
 
     @cached_property
     def predictive_likelihood(self) -> Likelihood:
-        likelihood, is_separable = self.objective.likelihood, self.objective.is_separable
+        likelihood, is_separable = self.objective.likelihood, _is_separable(self.objective)
         if isinstance(likelihood, NoiseLikelihood) and likelihood.n_mean_outputs > 1:
             likelihood = likelihood.correlated(
                 concatenate([each.without(1.0).shared_moments for each in self.fits])
@@ -231,9 +246,12 @@ class Minimum:
         def score(trial: Likelihood) -> float:
             return factor * float(counts @ log_densities(trial, blocks))
 
-        if is_separable:
-            return cast(Categorical, likelihood).calibrated_if_separable(score)
-        return likelihood.calibrated(score)
+        if not is_separable:
+            return likelihood.calibrated(score)
+        # The posterior is a cone, whose mean lies well beyond its mode. The prior on the factor
+        # of the error bars is uniform.
+        under = cast(Categorical, likelihood).under
+        return under(max(_OF_CONES, key=lambda c: score(under(c)) + np.log(c.function_scale)))
 
     def held_out(self, rows: Integers, shares: Floats) -> list[HeldOut]:
         """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit."""
@@ -311,23 +329,17 @@ class Minimum:
     @cached_property
     def _examined(self) -> Dataset:
         data, network = _on(self.objective, self.rows).informing, self.objective.network
-        if network.n_levels or self.objective.fits_kernel:
+        if network.n_levels:
             return data
         most = max(_MOST_HELD_VALUES // network.n_outputs**2, _FEWEST_EXAMINED)
         return data.head(most / len(data))
 
     def _fits_of(self, rows: Rows) -> RowFits:
         self.objective.check_deadline()
-        posterior = replace(self.posterior, curvature=self._leverage_curvature)
+        posterior = replace(self.posterior, curvature=self.quick_curvature)
         return RowFits.of(posterior, self.objective.likelihood, rows)
 
     @cached_property
     def fits(self) -> list[RowFits]:
         """Of the first rows of each block, or of all."""
         return [self._fits_of(rows) for rows in self._examined.blocks]
-
-    @cached_property
-    def _leverage_curvature(self) -> Curvature:
-        if self.curvature.is_layerwise and self.objective.needs_kernel:
-            return replace(self.objective, is_rough=True).curvature(self.weights)
-        return self.quick_curvature

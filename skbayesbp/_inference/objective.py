@@ -22,9 +22,8 @@ from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, Prior
 from skbayesbp._core.jacobian import Jacobian
-from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.completed import RowQuadratic, energy_and_gradient
-from skbayesbp._solvers.row_kernel import RowKernelCurvature
+from skbayesbp._solvers.row_kernel import MOST_KERNEL_VALUES, RowKernelCurvature
 from skbayesbp._solvers.weight_space import WeightSpaceCurvature, gauss_newton_matrix
 from skbayesbp._terms.networks import MLP, ForwardPass
 
@@ -33,8 +32,6 @@ _CACHED_VALUES = 2**16
 _PROBE = 2**-6
 _WORK_WORTH_ROUNDING = 2e7  # rows times weights squared
 _VALUES_PER_WEIGHT, _FEWEST_VALUES = 12, 5000  # rows times outputs, in a rough curvature
-_MOST_KERNEL_VALUES = 2000  # the same; the cost of the rows' kernel is their cube
-_PLENTY_PER_WEIGHT = 10  # the same, beyond which every leverage is small
 _SIZE_WORTH_FACTORING = 5e5  # of the Jacobian
 
 
@@ -70,7 +67,7 @@ class Objective:
     likelihood: Likelihood
     prior: Prior
     data: Dataset
-    form: str = "gauss_newton"  # of the curvature
+    form: str = "gauss_newton"  # of the curvature; or "row_kernel", or a layerwise one
     may_round: bool = False  # whether float32 may serve, where its error is known to be harmless
     couples_effects: bool = True  # whether the curvature correlates level effects with the layers
     others: OtherRows | None = None
@@ -82,61 +79,27 @@ class Objective:
 
     @property
     def is_exact(self) -> bool:
-        return self.informing is self.data and not (self.informs_in_single or self.uses_kernel)
+        """Whether being rough makes no difference."""
+        return self.informing is self.data and not (self.informs_in_single or self._kernel_pays)
 
     @property
-    def fits_kernel(self) -> bool:
-        """Whether the rows are few enough for the kernel of the linearised network."""
-        is_whole = self.others is None and not self.network.n_levels
-        return is_whole and self._rank <= _MOST_KERNEL_VALUES
-
-    @property
-    def misjudges_rows(self) -> bool:
-        """A layerwise curvature lets each layer explain the same rows anew.
-
-        With few rows, it then misjudges how much of their noise the weights have absorbed.
-        """
-        return (
-            self.form in forms.LAYERWISE
-            and self._rank <= _PLENTY_PER_WEIGHT * self.network.n_weights
-        )
-
-    @property
-    def needs_kernel(self) -> bool:
-        return self.misjudges_rows and self.fits_kernel
-
-    def affordably_exact(self) -> "Objective":
-        """Take the full matrix in training, where that is needed and is the cheaper exact form."""
-        is_cheaper = self.network.n_weights <= min(self._rank, _MOST_KERNEL_VALUES)
-        return replace(self, form="gauss_newton") if self.misjudges_rows and is_cheaper else self
-
-    @property
-    def uses_kernel(self) -> bool:
-        """Whether a round takes its curvature from that kernel, for need or for speed."""
-        if not (self.is_rough and self.fits_kernel):
-            return False
+    def _kernel_pays(self) -> bool:
+        """Whether the rows' factors are a shortcut to the full curvature."""
         network, size = self.network, self.network.n_weights
+        if not (self.is_rough and self.form == "gauss_newton" and self.others is None):
+            return False
+        rank = len(self.data) * network.n_outputs
         is_plain = network.kept is None and all(b.n_completions == 1 for b in self.data.blocks)
-        pays = 2 * self._rank < size and self._rank * size > _SIZE_WORTH_FACTORING
-        pays = pays and network.has_hidden_layers and isinstance(self.data.first_input, np.ndarray)
-        return self.needs_kernel or (pays and is_plain)
-
-    @property
-    def _rank(self) -> int:
-        return len(self.data) * self.network.n_outputs
+        is_few = 2 * rank < size and rank <= MOST_KERNEL_VALUES and not network.n_levels
+        is_large = network.has_hidden_layers and rank * size > _SIZE_WORTH_FACTORING
+        return is_plain and is_few and is_large and isinstance(self.data.first_input, np.ndarray)
 
     @property
     def informs_in_single(self) -> bool:
-        is_plain = self.form not in forms.LAYERWISE and not self.network.n_levels
+        is_dense = self.form == "gauss_newton" and not (self.network.n_levels or self.others)
         pays = len(self.informing) * self.network.n_weights**2 > _WORK_WORTH_ROUNDING
-        return (
-            self.is_rough
-            and self.is_mild
-            and self.may_round
-            and is_plain
-            and pays
-            and not (self.others or self.uses_kernel)
-        )
+        may_round = self.is_rough and self.is_mild and self.may_round
+        return may_round and is_dense and pays and not self._kernel_pays
 
     @cached_property
     def informing(self) -> Dataset:
@@ -152,13 +115,6 @@ class Objective:
         """The rows that gains are measured over."""
         is_live = self.others is not None and not self.others.is_summary
         return self.data.total_count + (self.others.total_count if self.others and is_live else 0)
-
-    @property
-    def is_separable(self) -> bool:
-        """Whether a plane can separate almost any labels (Cover, 1965), and we may adjust."""
-        is_adjustable = isinstance(self.likelihood, Categorical) and self.likelihood.calibrates
-        is_few = int(np.count_nonzero(self.data.counts)) < 2 * self.network.sizes[0]
-        return is_adjustable and is_few and self.others is None
 
     def cost(self, weights: Floats, outputs: list[tuple[Array, Rows]] | None = None) -> float:
         """`outputs` are those of `weights`, if they are known."""
@@ -239,9 +195,9 @@ class Objective:
             matrix = gauss_newton_matrix(jacobians(), 0 * precision)
             matrix += moved_to(matrix, self.others.information(self, states[0], matrix))
             return WeightSpaceCurvature.of_matrix(add_diagonal(matrix, precision))
-        if self.uses_kernel:
+        if self.form == "row_kernel" or self._kernel_pays:
             kernel = RowKernelCurvature.build(jacobians(), to_numpy(precision), network.shapes)
-            if kernel.keeps_leverages or self.needs_kernel:
+            if self.form == "row_kernel" or kernel.keeps_leverages:
                 return kernel
         if not network.n_levels:
             return forms.build(self.form, jacobians, precision, network.shapes, rank)
@@ -320,7 +276,7 @@ class Objective:
         return self.data.chunks(per_row, _CACHED_VALUES)
 
     def fisher_jacobians(self, weights: Floats, share: float = 1.0) -> Iterator[Jacobian]:
-        is_factored = self.form in forms.LAYERWISE or self.uses_kernel
+        is_factored = self.form != "gauss_newton" or self._kernel_pays
         share *= self.data.total_count / self.informing.total_count
         for chunk in self.informing.chunks(self.network.jacobian_size(factored=is_factored)):
             self.check_deadline()

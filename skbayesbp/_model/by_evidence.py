@@ -19,13 +19,12 @@ from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._model import report
 from skbayesbp._model.architectures import FixedBasis, HiddenLayers, Structure
 from skbayesbp._model.cross_check import CrossCheck
-from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature
+from skbayesbp._model.curvature_choice import can_couple_effects, choose_curvature, training_form
 from skbayesbp._model.fitted import Fit, FittedModel
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Validation
-from skbayesbp._solvers import LAYERWISE
 
 
 def fit_by_evidence(
@@ -48,7 +47,7 @@ def fit_by_evidence(
     objective, form = _objective(setting, monitor.seconds_left)
     objective, start = _start(specification, objective, structure, inputs.encoding, targets, last)
     start = np.pad(start, (0, network.n_effects))  # one step finds the effects, given the rest
-    monitor = setting.in_users_units(monitor)
+    monitor = setting.in_users_units(monitor, form)
     monitor.say(f"Training {network.n_weights} weights with curvature={form!r}.")
     schedule = replace(specification.schedule, monitor=monitor)
     inference = LaplaceInference(schedule, setting.prior_for, specification.pruning, form)
@@ -57,6 +56,8 @@ def fit_by_evidence(
     def sampled(minimum: Minimum) -> Sampled:
         assert sampler is not None
         seed = random_state_of(specification.random_state).randint(2**31)
+        if minimum.objective.form == "row_kernel":  # too costly for a metric of several states
+            minimum = Minimum(replace(minimum.objective, form=form), minimum.weights)
         return Sampled.of(sampler, minimum, np.random.default_rng(seed), monitor)
 
     with blas_threads_for(network.n_weights):
@@ -91,11 +92,11 @@ def _objective(setting: Setting, seconds: float) -> tuple[Objective, str]:
         likelihood,
         setting.prior_for(network),
         setting.data_on_device,
-        form=form if form in LAYERWISE else "gauss_newton",
+        form=training_form(form, final, n_rows),
         may_round=setting.may_round,
         couples_effects=can_couple_effects(form, final),
     )
-    return objective.affordably_exact(), form
+    return objective, form
 
 
 def _start(

@@ -91,7 +91,7 @@ def continue_fit(
     exactly: OtherRows | None = None,
 ) -> Fit:
     """`exactly` is for the posterior, if `others` only estimate their information."""
-    network, monitor = setting.structure.network, setting.in_users_units(monitor)
+    network, monitor = setting.structure.network, setting.in_users_units(monitor, "gauss_newton")
     prior = setting.prior_for(network).inheriting(precisions)
     if others.is_summary and network.has_hidden_layers:
         prior = prior.holding([name for name, own in precisions.items() if own < _WEAKEST])

@@ -15,6 +15,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inference.laplace import LaplaceInference, Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
+from skbayesbp._model.curvature_choice import misjudges_rows
 from skbayesbp._model.sampling import Sampled
 from skbayesbp._model.setting import Setting
 from skbayesbp._model.validation import Lead, Unseen, Validation
@@ -47,20 +48,19 @@ class CrossCheck:
             len(objective.data) if self.sampled else network.learns_features * network.n_weights
         )
         fold = self.validation.fold_for(n_tuned, len(objective.prior.group_precisions(start)))
-        is_blind = objective.misjudges_rows and not objective.needs_kernel
+        is_blind = misjudges_rows(objective.form, network, len(objective.data))
         if is_blind and self._can_tighten(objective):
             return self._fit_blind(objective, start, fold or 0)
         if fold is not None:
             result = inference.fit(self._without(fold, objective), start)
-            unseen = self._judged(fold, inference.loosened(result).minimum)
-            return inference.loosened(inference.on_all_rows(result, objective.data)), {fold: unseen}
-        result, checked = inference.fit(objective, start), Judged()
-        if not self.validation.asked and self._may_have_fitted_noise(result.minimum):
-            result, checked = self._checked(result, start)
-        result = inference.loosened(result)
-        return result, {
-            None: self._judged(None, result.minimum)
-        } if self.validation.asked else checked
+            unseen = self._judged(fold, result.minimum)
+            return inference.on_all_rows(result, objective.data), {fold: unseen}
+        result = inference.fit(objective, start)
+        if self.validation.asked:
+            return result, {None: self._judged(None, result.minimum)}
+        if self._may_have_fitted_noise(result.minimum):
+            return self._checked(result, start)
+        return result, {}
 
     def _fit_blind(self, objective: Objective, start: Floats, fold: int) -> tuple[Result, Judged]:
         """Let the fold choose the round, and then the prior at which training may run to its end.
@@ -87,8 +87,9 @@ class CrossCheck:
         factor, _, unseen = self._tightened(
             {fold: retrained(self._without(fold, whole.objective), start) for fold in folds}
         )
-        if factor > 1:
-            result = result.off_peak(retrained(whole.objective, whole.weights, factor))
+        if factor > 1:  # the evidence stays that of its own choice
+            result = replace(result, terms_at_peak=whole.evidence_terms())
+            result = result.at(retrained(whole.objective, whole.weights, factor))
         return result, unseen
 
     def _tightened(self, fits: dict[int, Minimum]) -> _Choice:

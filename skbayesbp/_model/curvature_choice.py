@@ -7,6 +7,7 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._core.limits import speedup_on
 from skbayesbp._core.memory import has_room, require_memory, working_memory
 from skbayesbp._solvers import LAYERWISE, n_stored
+from skbayesbp._solvers.row_kernel import MOST_KERNEL_VALUES
 from skbayesbp._terms.networks import MLP
 
 CURVATURES = ("auto", "gauss_newton", "exact", *LAYERWISE)
@@ -17,6 +18,7 @@ _DENSE_COPIES = 6  # for the exact Hessian and for pruning
 # Up to this many weights the full matrix is affordable for any number of rows; beyond it, up to
 # this many multiplications in a round, which is some seconds on a CPU.
 _ALWAYS_FULL, _MOST_WORK = 3000, 3e11
+_PLENTY_PER_WEIGHT = 10  # rows times outputs, beyond which every leverage is small
 _WORK_PER_SECOND = 5e9  # of the time left, so that the factoring, which cannot stop, ends in it
 
 
@@ -51,6 +53,25 @@ def choose_curvature(
         what = f"{'Pruning' if prunes else 'The exact Hessian of'} {size:,} weights"
         require_memory(_DENSE_COPIES * size**2, what, "Use fewer units, terms or inputs.")
     return asked
+
+
+def training_form(form: str, network: MLP, n_rows: int) -> str:
+    """Return the curvature that training uses, if the posterior is to have this one."""
+    if not misjudges_rows(form, network, n_rows):
+        return form if form in LAYERWISE else "gauss_newton"
+    rank = n_rows * network.n_outputs
+    if network.n_weights <= min(rank, MOST_KERNEL_VALUES):
+        return "gauss_newton"
+    return "row_kernel" if rank <= MOST_KERNEL_VALUES and not network.n_levels else form
+
+
+def misjudges_rows(form: str, network: MLP, n_rows: int) -> bool:
+    """A layerwise curvature lets each layer explain the same rows anew.
+
+    With few rows, it then misjudges how much of their noise the weights have absorbed.
+    """
+    is_few = n_rows * network.n_outputs <= _PLENTY_PER_WEIGHT * network.n_weights
+    return is_few and form in LAYERWISE
 
 
 def _n_floats(form: str, network: MLP, n_rows: int) -> int:

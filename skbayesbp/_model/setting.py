@@ -59,13 +59,14 @@ class Setting:
         terms, n_effects = inputs.level_terms, np.array(inputs.n_levels) * network.n_mean_outputs
         totals = np.bincount(np.arange(len(terms)).repeat([*terms.values()]), n_effects)
         sizes = dict(zip(terms, totals.astype(int).tolist(), strict=True))
-        return PriorWithEffects.start(of_layers, sizes, asked.prior_precision, network.n_weights)
+        given = of_layers, sizes, asked.prior_precision, network.n_weights
+        return PriorWithEffects.start(*given, has_groups=inputs.groups is not None)
 
-    def in_users_units(self, monitor: Monitor) -> Monitor:
+    def in_users_units(self, monitor: Monitor, form: str) -> Monitor:
         shift = float(np.average(self._log_jacobians, weights=self._merged.counts))
         return replace(
             monitor,
-            snapshot=lambda at: self.predictor_at(at.fit_to_predict()),
+            snapshot=lambda at: self.predictor_at(at, at.curvature_as(form)),
             mean_log_jacobian=shift,
         )
 

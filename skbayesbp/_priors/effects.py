@@ -30,13 +30,20 @@ class PriorWithEffects(Prior):
         sizes: dict[str, int],
         fixed: Floats | None,
         n_weights: int,
+        *,
+        has_groups: bool = False,
     ) -> "PriorWithEffects":
-        """`sizes` counts each column's effects. `fixed` precisions may leave out theirs."""
+        """`sizes` counts each column's effects. `fixed` precisions may leave out theirs.
+
+        One number is a penalty on the columns, and says nothing of the spread between groups.
+        """
         group, typical = np.arange(len(sizes)), np.full(len(sizes), _TYPICAL_VARIANCE)
         names, group = tuple(sizes), group.repeat([*sizes.values()])
         effects = GroupedGaussian(group, names, [], typical, 1 / typical, HalfCauchy())
         n_groups = len(prior_of_layers(None).group_precisions(np.ones(n_weights)))
-        if fixed is not None and fixed.size in (1, n_groups + len(sizes)):
+        if fixed is not None and (
+            fixed.size == n_groups + len(sizes) or (fixed.size == 1 and not has_groups)
+        ):
             own = fixed[-len(sizes) :] * np.ones(len(sizes))
             effects, fixed = replace(effects, precision=own, hyperprior=None), fixed[:n_groups]
         return cls(prior_of_layers(fixed), effects)

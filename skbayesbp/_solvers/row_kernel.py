@@ -10,17 +10,16 @@ from skbayesbp._core.backend import (
     Array,
     Floats,
     add_diagonal,
-    invert_upper,
-    moved_to,
     times_upper,
     to_numpy,
-    upper_cholesky,
     upper_times_transpose,
 )
-from skbayesbp._core.curvature import Curvature, grams
+from skbayesbp._core.curvature import grams
 from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._core.layouts import cut_matrices
+from skbayesbp._solvers.dual import RowSpaceCurvature, factors_of
 
+MOST_KERNEL_VALUES = 2000  # rows times outputs; the kernel's cost is their cube
 _MOST_TRACE = 1e10  # under which a leverage keeps five digits
 
 
@@ -114,8 +113,8 @@ def _shapes(layers: list[tuple[Floats, Floats]]) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True)
-class RowKernelCurvature(Curvature):
-    """`DualCurvature`, at a cost that grows with the units and not with the weights.
+class RowKernelCurvature(RowSpaceCurvature):
+    """Holds W in factors, at a cost that grows with the units and not with the weights.
 
     It serves in training alone. Its `inverse_diagonal` is right only as a sum over units that
     share a prior, and its covariances are differences, which lose all of the condition.
@@ -134,10 +133,8 @@ class RowKernelCurvature(Curvature):
         cls, jacobians: Iterable[Jacobian], precision: Floats, shapes: list[tuple[int, int]]
     ) -> "RowKernelCurvature":
         rows = FactoredRows.of(jacobians, cut_matrices(1 / precision, shapes))
-        upper = upper_cholesky(add_diagonal(rows.kernel(rows), 1.0))
-        log_determinant = float(np.log(precision).sum() + 2 * np.log(upper.diagonal()).sum())
-        mixing = add_diagonal(-invert_upper(add_diagonal(upper.copy(), 1.0)), 1.0)
-        inverse = upper_times_transpose(whitener := invert_upper(upper))
+        whitener, mixing, log_determinant = factors_of(rows.kernel(rows), precision)
+        inverse = upper_times_transpose(whitener)
         # Only the symmetric part of a matrix counts in a quadratic form.
         determined = rows.mean_forms(add_diagonal(2 * inverse, -inverse.diagonal()))
         variances = np.maximum(1 - determined, np.finfo(float).eps) / precision
@@ -146,15 +143,7 @@ class RowKernelCurvature(Curvature):
 
     @property
     def keeps_leverages(self) -> bool:
-        """The sum bounds the kernel's largest eigenvalue."""
-        return bool(self.diagonal @ self.prior_std**2 < _MOST_TRACE)
-
-    def project(self, gradients: Array) -> Array:
-        scaled = to_numpy(gradients) * self.prior_std
-        return moved_to(gradients, self._shrink(scaled, transpose=True))
-
-    def displace(self, steps: Array) -> Array:
-        return moved_to(steps, self._shrink(to_numpy(steps), transpose=False) * self.prior_std)
+        return self._trace < _MOST_TRACE
 
     def map(self, function: Callable[[Array], Array]) -> "RowKernelCurvature":
         return self
@@ -169,7 +158,7 @@ class RowKernelCurvature(Curvature):
 
         return read
 
-    def _shrink(self, vectors: Floats, *, transpose: bool) -> Floats:
+    def _shrunk(self, vectors: Floats, *, transpose: bool) -> Floats:
         at_rows = self.rows.times(np.atleast_2d(vectors) * self.prior_std)
         at_rows = at_rows.reshape(*vectors.shape[:-1], -1)
         mixed = times_upper(times_upper(at_rows, self.whitener), self.mixing, transpose=transpose)

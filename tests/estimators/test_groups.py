@@ -68,6 +68,7 @@ def test_slopes_have_the_covariance_of_mixedlm():
 def test_with_fixed_hyperparameters_it_is_the_dense_gaussian_process(curvature):
     X, y, groups = (each[np.arange(320) % 7 > 0] for each in visits(40, 0.3, 1.0))
     model = linear(noise_std=0.4, prior_precision=2.0, standardize=False, curvature=curvature)
+    model.set_params(prior_precision=[2.0] * len(model.fit(X, y, groups=groups).prior_groups_))
     terms = model.fit(X, y, groups=groups)._model.inputs.groups
     assert len(terms.slopes) == 2
     # Within the training times, beyond them, and in a new group.
@@ -218,7 +219,7 @@ def test_two_groupings_have_the_variances_and_effects_of_mixedlm(is_nested):
 def test_two_groupings_at_fixed_hyperparameters_are_the_dense_gaussian_process(is_nested):
     X, y, groups = two_groupings(is_nested)
     groups.iloc[-3:] = [[3, 99], [99, 99], [99, 5]]
-    model = linear(noise_std=0.5, prior_precision=2.0, standardize=False).fit(
+    model = linear(noise_std=0.5, prior_precision=[2.0] * 4, standardize=False).fit(
         X[:490], y[:490], groups=groups[:490]
     )
     same = sum(each[:, None] == each for each in groups.to_numpy().T)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,9 +6,8 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
-from skbayesbp._inference.minimum import Minimum
 
-from support import EXACT_LINEAR, LINE_X, LINE_Y, random_objective, with_ones
+from support import EXACT_LINEAR, LINE_X, LINE_Y, with_ones
 
 NEW = np.array([[-1.0], [0.5], [3.0]])
 
@@ -68,13 +65,14 @@ def test_coverage_with_about_as_many_inputs_as_rows(sizes, curvature, n_inputs):
 
 
 @pytest.mark.parametrize("form", ["kronecker", "block", "diagonal"])
-@pytest.mark.parametrize("task", ["regression", 2, 3])
-def test_layerwise_curvatures_have_exact_leverages_with_few_rows(form, task):
-    objective, weights = random_objective(task)
-    exact, layerwise = (
-        Minimum(each, weights) for each in (objective, replace(objective, form=form))
-    )
-    assert_allclose(layerwise.fits[0].covariance, exact.fits[0].covariance, rtol=1e-6, atol=1e-9)
+@pytest.mark.parametrize("n_inputs", [5, 50])
+def test_with_few_rows_a_layerwise_curvature_does_not_change_the_fit(form, n_inputs):
+    X = np.random.RandomState(0).randn(30, n_inputs)
+    y = X[:, :5].sum(axis=1) + np.random.RandomState(1).randn(30)
+    full, own = (BayesianMLPRegressor((), curvature=c).fit(X, y) for c in ("gauss_newton", form))
+    assert_allclose(own.predict(X), full.predict(X), atol=1e-5)
+    assert_allclose(own.loo_log_density_, full.loo_log_density_, atol=1e-5)
+    assert_allclose(own.effective_n_params_, full.effective_n_params_, rtol=1e-5)
 
 
 def test_a_diagonal_curvature_errs_on_the_wide_side():

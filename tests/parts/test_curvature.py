@@ -79,7 +79,7 @@ def test_the_rows_kernel_equals_the_dense_matrix(task):
     objective, weights = random_objective(task, 12, hidden=(9, 7))
     jacobian, hessian = dense_reference(objective, weights)
     covariance = np.linalg.inv(hessian)
-    curvature = replace(objective, form="diagonal", is_rough=True).curvature(weights)
+    curvature = replace(objective, form="row_kernel").curvature(weights)
     assert isinstance(curvature, RowKernelCurvature)
     assert_allclose(curvature.log_determinant, np.linalg.slogdet(hessian)[1], rtol=1e-7)
     assert_allclose(curvature.diagonal, np.diag(hessian), rtol=1e-6)

@@ -154,3 +154,12 @@ def test_a_wrong_slope_in_a_users_prior_is_caught():
     wrong = type("Wrong", (CauchyPrior,), {"slope": lambda self, weights: weights})
     with pytest.raises(ValueError, match="not its energy's derivative"):
         BayesianMLPRegressor(prior=wrong()).fit(*noisy_plane())
+
+
+def test_one_fixed_precision_leaves_the_spread_between_groups_to_the_evidence():
+    random, groups = np.random.RandomState(0), np.arange(400) % 80
+    X, effects = random.randn(400, 2), 0.5 * random.randn(80)
+    y = X[:, 0] + effects[groups] + 0.3 * random.randn(400)
+    model = BayesianMLPRegressor((), prior_precision=1e-6).fit(X, y, groups=groups)
+    assert_allclose(model.prior_precision_[:2], 1e-6)
+    assert_allclose([*model.group_stds_.values()], [effects.std()], rtol=0.1)
