@@ -13,11 +13,11 @@ from sklearn.utils import check_scalar
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.user_warnings import ExpectingFarRows
-from skbayesbp._core.validation import Seed, random_state_of
+from skbayesbp._core.validation import Seed, checked_output, random_state_of
 from skbayesbp._estimators.base import predictions
 from skbayesbp._inputs.tables import as_table
 from skbayesbp._inputs.tables.columns import Column, columns_of
-from skbayesbp._meta_estimators.outputs import output_position
+from skbayesbp._meta_estimators.outputs import output_names
 from skbayesbp._meta_estimators.wrappers import through_pipelines
 from skbayesbp._posteriors.sampled import factors_of
 
@@ -49,8 +49,10 @@ def suggest(
 
     Parameters
     ----------
-    estimator : estimator
-        A fitted model, ensemble or search, or a Pipeline that ends in one.
+    estimator : estimator, or list of estimators
+        A fitted model, ensemble or search, or a Pipeline that ends in one. The outputs of a list
+        follow one another. With few rows, one model for each target is better than one for all,
+        whose targets share a smoothness.
     candidates : array-like or DataFrame of shape (n_candidates, n_features)
         The rows that could be measured. Leave out any that you would not measure again.
     n : int, default=1
@@ -95,12 +97,16 @@ def suggest(
     is_open[np.unique(codes, axis=0, return_index=True)[1]] = True
     if n > is_open.sum():
         raise ValueError(f"n={n} is more than the {is_open.sum()} distinct rows in candidates.")
-    mean, noise, factors = _beliefs(estimator, table, random)
-    size = mean.shape[1]
-    limits = _limits(estimator, {} if constraints is None else constraints, size)
+    models = estimator if isinstance(estimator, list | tuple) and estimator else [estimator]
+    beliefs = [_beliefs(each, table, random) for each in models]
+    mean, noise, factors = map(np.hstack, zip(*beliefs, strict=True))
+    names: list[Any] = []
+    for model, (own, _, _) in zip(models, beliefs, strict=True):
+        names += output_names(model) or [None] * own.shape[1]
+    limits, size = _limits({} if constraints is None else constraints, names), len(names)
     if output is None:
         output = max({*range(size)} - limits.keys(), default=-1)
-    output = output_position(estimator, output, size)
+    output = _position(output, names)
     first_stds = np.linalg.norm(factors, axis=2) + _TINY
     log_chance = _log_chance(mean, first_stds, limits)
     chosen: list[int] = []
@@ -133,7 +139,18 @@ def suggest(
     return np.array(chosen)
 
 
-def _limits(estimator: Any, constraints: Any, size: int) -> dict[int, tuple[float, float]]:
+def _position(output: Any, names: list[Any]) -> int:
+    if isinstance(output, Integral):
+        return checked_output(int(output), len(names)) % len(names)
+    if names.count(output) != 1:
+        raise ValueError(
+            f"{output!r} is not the name of exactly one output: their names are {names}. Pass a "
+            f"name, or a position from 0 to {len(names) - 1}."
+        )
+    return names.index(output)
+
+
+def _limits(constraints: Any, names: list[Any]) -> dict[int, tuple[float, float]]:
     if not isinstance(constraints, Mapping):
         raise TypeError(f"constraints must be a dict of output: (low, high); got {constraints!r}.")
     limits = {}
@@ -146,7 +163,7 @@ def _limits(estimator: Any, constraints: Any, size: int) -> dict[int, tuple[floa
                 f"constraints[{output!r}] must be (low, high) with low < high, and None for no "
                 f"limit; got {pair!r}."
             )
-        limits[output_position(estimator, output, size)] = low, high
+        limits[_position(output, names)] = low, high
     return limits
 
 

@@ -25,6 +25,8 @@ from skbayesbp import (
 )
 from skbayesbp.acquisition import suggest
 
+from resuming import recorded
+
 NETWORK = BayesianMLPRegressor(random_state=0)
 TABLES = ["concrete_compressive_strength", "healthcare_insurance_expenses", "airfoil_self_noise"]
 TABLES += ["wine_quality", "diabetes", "churn"]
@@ -150,27 +152,29 @@ def constrained_problem(name: str, random: np.random.Generator) -> tuple[np.ndar
 
 def next_feasible_row(method: str, X: np.ndarray, Y: np.ndarray, candidates: np.ndarray) -> int:
     if method in MODELS:
-        model, limits = clone(MODELS[method]).fit(X, Y), {1: (None, 0)}
-        return suggest(model, candidates, goal="minimize", random_state=0, constraints=limits)[0]
+        models, limits = [clone(MODELS[method]).fit(X, y) for y in Y.T], {1: (None, 0)}
+        return suggest(models, candidates, goal="minimize", random_state=0, constraints=limits)[0]
     merit = stats.norm.cdf(0, *process_at(X, Y[:, 1], candidates))
     if (is_feasible := Y[:, 1] <= 0).any():
         merit *= improvement(*process_at(X, -Y[:, 0], candidates), -Y[is_feasible, 0].min())
     return merit.argmax()
 
 
+def runs_to_optimum(name: str, method: str, seed: int) -> dict[str, float]:
+    """Count up to 30 runs, after eight random ones, to one of the three best feasible rows."""
+    X, Y = constrained_problem(name, np.random.default_rng(100 + seed))
+    best = set(np.where(Y[:, 1] <= 0, Y[:, 0], np.inf).argsort()[:3])
+    seen, left = list(range(8)), list(range(8, len(X)))
+    while not best & set(seen) and len(seen) < 8 + 30:
+        seen.append(left.pop(next_feasible_row(method, X[seen], Y[seen], X[left])))
+    return {"runs": len(seen) - 8, "missed": not best & set(seen)}
+
+
 def constrained(arguments: argparse.Namespace) -> None:
-    """Count the runs, after eight random ones, to one of the three best feasible candidates."""
-    found, most = [], 30
-    for name, seed in product(("gramacy", "gardner", "hartmann"), range(arguments.draws)):
-        X, Y = constrained_problem(name, np.random.default_rng(100 + seed))
-        best = set(np.where(Y[:, 1] <= 0, Y[:, 0], np.inf).argsort()[:3])
-        for method in (*arguments.models, "gaussian process"):
-            seen, left = list(range(8)), list(range(8, len(X)))
-            while not best & set(seen) and len(seen) < 8 + most:
-                seen.append(left.pop(next_feasible_row(method, X[seen], Y[seen], X[left])))
-            found.append((name, method, len(seen) - 8, not best & set(seen)))
-    runs = pd.DataFrame(found, columns=["problem", "method", "runs", "missed"])
-    by_method = runs.groupby(["problem", "method"])
+    """Every method has one model for the cost, and another for the limit."""
+    methods = *arguments.models, "gaussian process"
+    cases = product(("gramacy", "gardner", "hartmann"), methods, range(arguments.draws))
+    by_method = recorded(runs_to_optimum, cases, arguments.record).groupby(["name", "method"])
     print(by_method.agg({"runs": ["mean", "sem", "median"], "missed": "sum"}).round(1))
 
 
@@ -199,6 +203,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="folder with arena/, for shuffles and optima")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["network"])
     parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--record", type=Path, help="a file of constrained's results, to extend")
     arguments = parser.parse_args()
     for category in (ConvergenceWarning, ExtrapolationWarning):
         warnings.simplefilter("ignore", category)

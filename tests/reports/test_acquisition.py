@@ -88,6 +88,17 @@ def test_a_constraint_leads_to_the_best_row_that_keeps_to_it(plant):
     assert_allclose(GRID[chosen], [[0, 1]], atol=1e-12)
 
 
+def test_each_output_may_have_a_model_of_its_own():
+    gain = BayesianMLPRegressor(()).fit(X, pd.Series(X @ [1, 0.1] + NOISE / 50, name="yield"))
+    fate = BayesianMLPClassifier(()).fit(X, np.where(X[:, 0] + NOISE / 5 > 0, "burnt", "whole"))
+    limits = {"burnt": (None, 0.5)}
+    first, second = GRID[suggest([fate, gain], GRID, random_state=0, constraints=limits)[0]]
+    assert abs(first) < 0.25
+    assert second > 0.7
+    with pytest.raises(ValueError, match="exactly one output"):
+        suggest([gain, gain], GRID, output="yield")
+
+
 @pytest.mark.parametrize("goal", ["maximize", "learn", 0.0])
 def test_a_limit_that_no_row_meets_leads_towards_it(plant, goal):
     chosen = suggest(plant, GRID, 1, goal, 0, constraints={"cost": (50, np.inf)})
