@@ -15,8 +15,9 @@ from skbayesbp._families.ordinal import Ordinal
 from skbayesbp._families.reals import Reals
 from skbayesbp._inputs.pipeline import InputPipeline
 from skbayesbp._meta_estimators.outputs import output_names
-from skbayesbp._meta_estimators.wrappers import is_pool, unwrapped
 from skbayesbp._model.fitted import FittedModel, SampledModel
+from skbayesbp.inspection._members import weighted_networks
+from skbayesbp.inspection._weak_prior import can_weaken, weakened
 
 
 def coefficients(estimator: Any, coverage: float = 0.9) -> dict[str, NDArray[Any]]:
@@ -24,9 +25,12 @@ def coefficients(estimator: Any, coverage: float = 0.9) -> dict[str, NDArray[Any
 
     They are per unit of each column, or per day of a time's trend, and on the scale of the link:
     y itself; its logarithm for counts, amounts and ``target_transform="log"``; or log odds for
-    shares and classes. The prior shrinks them, unless `prior_precision` is small. With groups,
-    they are those of a typical group; ``prior_precision=[1e-6, 1e-6]`` then weakens the prior of
-    the slopes and the intercept, and leaves the spread between groups to be estimated.
+    shares and classes. With groups, they are those of a typical group.
+
+    The prior that the evidence chooses would shrink them, and their intervals would cover too
+    seldom. Like a `contrast`, they are therefore moved and widened to what a weak prior would give,
+    and differ a little from the slopes of `predict`. A `prior_precision` that you fix stays in
+    force, and chains and monotone fits are not corrected.
 
     Parameters
     ----------
@@ -73,6 +77,10 @@ def coefficients(estimator: Any, coverage: float = 0.9) -> dict[str, NDArray[Any
     values[0, :, 0] += offsets
     first = int(isinstance(model.likelihood, Ordinal))
     values = values[first:].swapaxes(0, 1).reshape(-1, values.shape[2])
+    if network.prior_precision is None and can_weaken(model):
+        own = slice(1, 1 + posterior.network.n_weights)  # any effects of levels follow
+        shift, values[:, own] = weakened(model, values[:, own])
+        values[:, 0] += shift
     estimate, std = values[:, 0], np.linalg.norm(values[:, 1:], axis=1)
     return {
         "name": np.array([p + name for p in prefixes for name in names[first:]], dtype=object),
@@ -84,19 +92,18 @@ def coefficients(estimator: Any, coverage: float = 0.9) -> dict[str, NDArray[Any
 
 
 def _linear(estimator: Any) -> Any:
-    network = unwrapped(estimator)[0]
-    while is_pool(network) and len(network.estimators_) == 1:
-        network = unwrapped(network.estimators_[0])[0]
+    (_, network), *others = weighted_networks(estimator)
     model = fitted_model(network)
     if (
-        not isinstance(model, FittedModel)
+        others
+        or not isinstance(model, FittedModel)
         or model.posterior.network.has_hidden_layers
         or model.posterior.features is not None
         or model.inputs.encoding.kind != "linear"
     ):
-        kind = "pools several models" if is_pool(network) else "is not linear in its columns"
+        kind = "pools several models" if others else "is not linear in its columns"
         raise ValueError(
-            f"This {type(network).__name__} {kind}, and so has no coefficients. Fit one "
+            f"This {type(estimator).__name__} {kind}, and so has no coefficients. Fit one "
             "BayesianMLPRegressor or BayesianMLPClassifier with hidden_layer_sizes=() and "
             "input_encoding='linear', or use inspection.contrast, which takes any model."
         )

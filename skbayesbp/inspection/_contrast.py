@@ -1,6 +1,6 @@
 """The average difference that it makes to set some columns one way, and not another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,24 +13,26 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._core.validation import Seed, central_levels, check_flag, check_weights
 from skbayesbp._estimators.base import fitted_model
 from skbayesbp._inputs.tables.columns import columns_of
-from skbayesbp._meta_estimators.wrappers import (
-    best_network,
-    is_pool,
-    preprocessing_steps,
-    unwrapped,
-)
-from skbayesbp._model.fitted import FittedModel, SampledModel
+from skbayesbp._meta_estimators.wrappers import best_network, preprocessing_steps, unwrapped
+from skbayesbp._model.fitted import FittedModel
 from skbayesbp.inspection._axes import position_of
+from skbayesbp.inspection._members import weighted_networks
 from skbayesbp.inspection._probe import Probe, objects, values_of
+from skbayesbp.inspection._weak_prior import can_weaken, weakened
 
 _N_DRAWS = 1000
 _MOST_VALUES, _ROWS = 4000, (100, 2000)  # rows times outputs that are drawn; the mean has them all
 _STEP = 1e-4  # in posterior standard deviations
-# A weak precision is that many times less, and lets one weight explain all of a standardised y.
-_WEAKENING, _WEAK_PRECISION = 10.0, 1.0
-_MOST_WEIGHTS = 3000  # of a matrix that is decomposed
-# A pool keeps a large curvature to few digits, and taking the prior out of it cancels more.
-_MANY_WEIGHTS, _MOST_WEAKENING = 500, 100.0
+
+
+class _Contrast(Bunch):  # type: ignore[misc]
+    def __repr__(self) -> str:
+        """Leave out the draws, which would bury the answer."""
+        figures = (
+            f"{key}={np.array2string(self[key], precision=4)}"
+            for key in ("mean", "std", "low", "high")
+        )
+        return f"Contrast({', '.join(figures)})"
 
 
 def contrast(
@@ -105,8 +107,9 @@ def contrast(
     if n_rows > (most := int(np.clip(_MOST_VALUES // size, *_ROWS))):
         arms = _Arms(np.full(most, 1 / most), ratio)
         both = at(random.choice(n_rows, most, p=everyone.weights))
-    shares, models, pairs = zip(*_members(estimator, *both), strict=True)
-    of_all, is_corrected = np.array(shares), np.array([*map(_can_weaken, models)])
+    shares, networks = zip(*weighted_networks(estimator), strict=True)
+    pairs, of_all = list(zip(*map(_of_networks, both), strict=True)), np.array(shares)
+    is_corrected = np.array([can_weaken(fitted_model(each)) for each in networks])
     lent = of_all * (is_corrected | ~is_corrected.any())
     lent, errors = lent / lent.sum(), []
     for i in np.flatnonzero(lent):
@@ -114,7 +117,7 @@ def contrast(
         own = arms.drawn(pairs[i], _N_DRAWS, lambda seed=seed: np.random.RandomState(seed))
         own -= own.mean(axis=1, keepdims=True)
         if is_corrected[i]:
-            shift, covariance = _weakened(models[i], pairs[i], arms)
+            shift, covariance = _correction(fitted_model(networks[i]), pairs[i], arms)
             own += random.multivariate_normal(0 * shift, covariance, _N_DRAWS, "ignore").T
             centre += lent[i] * shift
         errors.append(own)
@@ -131,7 +134,7 @@ def contrast(
     if size == 1 + probe.is_of_classes:
         centre, draws = centre[-1], draws[:, -1]
     low, high = np.quantile(draws, levels, axis=0)
-    return Bunch(mean=centre, std=draws.std(axis=0), low=low, high=high, draws=draws.T)
+    return _Contrast(mean=centre, std=draws.std(axis=0), low=low, high=high, draws=draws.T)
 
 
 def _filled(probe: Probe) -> list[Any]:
@@ -178,25 +181,11 @@ class _Arms:
         return self.between(*(at_rows.functions(n_samples, source()) for at_rows in pair))
 
 
-def _members(estimator: Any, *both: Any) -> Iterator[tuple[float, Any, tuple[Any, ...]]]:
-    """Yield each network's weight, its fitted model, and its predictions under the settings."""
-    model = unwrapped(estimator)[0]
-    if not is_pool(model):
-        yield 1.0, fitted_model(model), both
-        return
-    arms = (at_rows.members() for at_rows in both)
-    for weight, member, *own in zip(model.weights_, model.estimators_, *arms, strict=True):
-        for share, fitted, pair in _members(member, *own):
-            yield weight * share, fitted, pair
-
-
-def _can_weaken(model: Any) -> bool:
-    """That needs a free minimum, and a curvature that knows how the weights stand in for others."""
-    if not isinstance(model, FittedModel) or isinstance(model, SampledModel):
-        return False
-    network = model.posterior.network
-    is_rough = model.posterior.curvature.is_layerwise and network.has_hidden_layers
-    return not is_rough and network.directions is None and network.n_weights <= _MOST_WEIGHTS
+def _of_networks(at_rows: Any) -> list[Any]:
+    """Take a pool's predictions apart, in the order of `weighted_networks`."""
+    if not hasattr(at_rows, "members"):
+        return [at_rows]
+    return [each for member in at_rows.members() for each in _of_networks(member)]
 
 
 class _Axes(np.random.RandomState):
@@ -210,25 +199,14 @@ class _Axes(np.random.RandomState):
         return _STEP * np.pad(np.eye(size[0] - 1, size[1], self.first), [(1, 0), (0, 0)])
 
 
-def _weakened(model: FittedModel, pair: tuple[Any, Any], arms: _Arms) -> tuple[Floats, Floats]:
-    """Return how far a weak prior would move the contrast, and the covariance that it would add.
-
-    No rows are needed. At the minimum w, the slope of the log likelihood equals the prior's pull
-    P w, and its curvature is the posterior's less P. Under a precision Q, one Newton step is
-    (H + Q)^-1 (P - Q) w. This works in coordinates where the posterior is standard normal.
-    """
+def _correction(model: FittedModel, pair: tuple[Any, Any], arms: _Arms) -> tuple[Floats, Floats]:
+    """Return how far a weak prior would move the contrast, and the covariance that it would add."""
     size, slopes = model.posterior.network.n_weights, []
     for own in row_slices(size, 1, _N_DRAWS):
         n_steps = len(range(size)[own])
         values = arms.drawn(pair, 1 + n_steps, lambda first=own.start: _Axes(first))
         slopes.append((values[:, 1:] - values[:, :1]) / _STEP)
-    gradient, strong = np.hstack(slopes), model.prior_precision[:size]
-    least = strong / _MOST_WEAKENING * (size >= _MANY_WEIGHTS)
-    weak = np.clip(_WEAK_PRECISION, least, strong / _WEAKENING)
-    root = model.posterior.curvature.of_layers.displace(np.eye(size))
-    of_rows, axes = np.linalg.eigh(np.eye(size) - (root * strong) @ root.T)
-    solved = np.linalg.solve((axes * of_rows.clip(0)) @ axes.T + (root * weak) @ root.T, gradient.T)
-    pull = root @ ((strong - weak) * model.posterior.weights[:size])
+    shift, weak = weakened(model, strong := np.hstack(slopes))
     # Calibration has stretched the draws, and that is no part of a step.
     likelihood = pair[0].likelihood
     stretch = (
@@ -236,4 +214,4 @@ def _weakened(model: FittedModel, pair: tuple[Any, Any], arms: _Arms) -> tuple[F
         if likelihood.is_categorical
         else pair[0].calibration.function_scale
     )
-    return pull @ solved / stretch, gradient @ (solved - gradient.T)
+    return shift / stretch, weak @ weak.T - strong @ strong.T

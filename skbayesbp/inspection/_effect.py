@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from skbayesbp._core.backend import Floats
+from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.validation import Seed, central_levels, check_flag, check_option
 from skbayesbp.inspection._axes import LevelAxis, NumberAxis, TimeAxis, axes_of, position_of
 from skbayesbp.inspection._probe import Probe, objects
 
 _N_POINTS, _N_TIMES, _MOST_RUG = 40, 400, 500
-_ADVICE = "Use a shorter grid, or a smaller max_samples."
 
 
 def effect(
@@ -89,10 +88,13 @@ def effect(
     cells = probe.cells()
     cells[varied] = objects(points)
     if grid is not None:  # for the warning, if it goes far beyond the training rows
-        rows = [own if j == varied else own[:1].repeat(len(points)) for j, own in enumerate(cells)]
-        probe.predictions(rows, warns=True)
-    curve = _partial if method == "partial" else _accumulated
-    curves = curve(probe, axis, varied, cells, max_samples)[:, output]
+        line = [own if j == varied else own[:1].repeat(len(points)) for j, own in enumerate(cells)]
+        probe.predictions(line, warns=True)
+    if method == "partial":
+        rows = np.tile(probe.some_rows(max_samples), (len(points), 1))
+        curves = _means(probe, cells, varied, np.arange(len(points)), rows)[:, output]
+    else:
+        curves = _accumulated(probe, axis, varied, cells, max_samples)[:, output]
     curves -= centered * curves.mean(axis=0)
     band = np.quantile(curves[:, 1:], levels, axis=1)
     low, high = band.clip(0, 1) if probe.is_of_classes and not centered else band
@@ -108,15 +110,18 @@ def effect(
     )
 
 
-def _partial(
-    probe: Probe, axis: NumberAxis, varied: int, cells: list[Any], max_samples: int
-) -> Floats:
-    rows, points, parts = probe.some_rows(max_samples), np.arange(len(cells[varied])), []
-    is_varied = np.arange(len(cells)) == varied
-    for own in probe.batches(len(points), len(rows), _ADVICE):
-        sources = np.where(is_varied, points[own, None, None], rows[:, None])
-        parts.append(probe.at(cells, sources).mean(axis=1))
-    return np.concatenate(parts)
+def _means(probe: Probe, cells: list[Any], varied: int, points: Integers, rows: Integers) -> Floats:
+    """Return the mean answer at each of the `points`, over its own row of `rows`."""
+
+    def sources(own: Integers) -> Integers:
+        return np.where(
+            np.arange(len(cells)) == varied, points[own, None, None], rows[own, :, None]
+        )
+
+    answers = probe.over(
+        cells, len(points), sources, "Use a shorter grid, or a smaller max_samples."
+    )
+    return np.concatenate([each.mean(axis=1) for each in answers])
 
 
 def _accumulated(
@@ -131,19 +136,13 @@ def _accumulated(
     known = probe.random.permutation(np.flatnonzero(~axis.column.gaps()))
     if not len(known):
         raise ValueError(f"{axis.column} is empty in X. Use method='partial'.")
-    values, is_varied = axis.cells()[known].astype(float), np.arange(len(cells)) == varied
+    values, middles = axis.cells()[known].astype(float), (grid[1:] + grid[:-1]) / 2
     # Each step is taken by the rows nearest to it: its own share of them, or a few.
     size = min(max_samples, len(known), max(len(known) // (len(grid) - 1), 5))
-    middles, steps = (grid[1:] + grid[:-1]) / 2, []
     rows = np.array([known[abs(values - each).argsort(kind="stable")[:size]] for each in middles])
-    ends = np.arange(len(middles))[:, None] + np.arange(2)
-    for own in probe.batches(len(middles), 2 * size, _ADVICE):
-        sources = np.where(is_varied, ends[own, :, None, None], rows[own, None, :, None])
-        steps.append(np.diff(probe.at(cells, sources).mean(axis=2), axis=1)[:, 0])
-    curves = np.cumsum([0 * steps[0][0], *np.concatenate(steps)], axis=0)
+    low, high = (_means(probe, cells, varied, np.arange(len(rows)) + i, rows) for i in (0, 1))
+    curves = np.cumsum([0 * low[0], *(high - low)], axis=0)
     shares = np.bincount(np.searchsorted(middles, values), minlength=len(grid)) / len(values)
-    some = probe.at(probe.cells(), known[:max_samples, None].repeat(len(cells), axis=1)).mean(
-        axis=0
-    )
-    level = some - some[:, :1] + probe.predicted[known].mean(axis=0)[:, None]
+    some = probe.at(probe.cells(), known[:max_samples, None].repeat(len(cells), axis=1))
+    level = (some - some[..., :1]).mean(axis=0) + probe.predicted[known].mean(axis=0)[:, None]
     return np.asarray(curves - np.tensordot(shares, curves, axes=1) + level)

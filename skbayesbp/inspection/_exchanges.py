@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import kl_div
 from sklearn.utils import Bunch
 
 from skbayesbp._core.backend import Floats, Integers
@@ -118,14 +119,16 @@ def interactions(
         chosen = set(range(size))
     if not len(pairs := np.array([*combinations(sorted(chosen), 2)])):
         raise ValueError(f"An interaction needs two different columns; got {len(chosen)}.")
-    cells, parts = probe.cells(), []
-    for own in probe.batches(len(pairs), 4 * len(rows), "Name fewer features."):
-        first, second = (np.arange(size) == each[:, None] for each in pairs[own].T)
-        exchanged = np.stack([first & second, first, second, first | second], axis=1)
-        answers = probe.at(cells, _sources(exchanged, rows))[..., output, :]
-        joint = (answers[:, 0] - answers[:, 1] - answers[:, 2] + answers[:, 3]) / 2
-        parts.append(_summed_up(joint**2))
-    squares, spreads = np.concatenate(parts, axis=1)
+    first, second = (np.arange(size) == each[:, None] for each in pairs.T)
+    exchanged = np.stack([first & second, first, second, first | second], axis=1)
+    answers = probe.over(
+        probe.cells(),
+        len(pairs),
+        lambda own: _sources(exchanged[own], rows),
+        "Name fewer features.",
+    )
+    joint = (np.tensordot([0.5, -0.5, -0.5, 0.5], each[..., output, :], (0, 1)) for each in answers)
+    squares, spreads = np.hstack([_summed_up(each**2) for each in joint])
     order, strengths = np.argsort(-squares, kind="stable"), np.sqrt(squares)
     stds = spreads / (strengths + np.sqrt(squares + spreads) + 1e-300)
     return Bunch(
@@ -148,19 +151,19 @@ def _sources(exchanged: Any, rows: Integers) -> Integers:
 
 
 def _importances(probe: Probe, rows: Integers) -> Floats:
-    cells, parts = probe.cells(), []
-    places = np.arange(len(cells))
+    cells, places = probe.cells(), np.arange(len(probe.columns))
     before = probe.at(cells, _sources(places < 0, rows))
-    for own in probe.batches(len(cells), len(rows), "Use a smaller max_samples."):
-        after = probe.at(cells, _sources(places == places[own, None], rows))
-        losses = _divergences(before, after) if probe.is_of_classes else (after - before) ** 2
-        parts.append(_summed_up(losses.sum(axis=-2)))
-    return np.concatenate(parts, axis=1)
 
+    def losses(after: Floats) -> Floats:
+        if probe.is_of_classes:
+            return np.asarray(kl_div(*(each.clip(_LEAST_PROBABILITY) for each in (before, after))))
+        return (after - before) ** 2
 
-def _divergences(before: Floats, after: Floats) -> Floats:
-    before, after = (each.clip(_LEAST_PROBABILITY) for each in (before, after))
-    return np.asarray(before * np.log(before / after) + after - before)
+    advice = "Use a smaller max_samples."
+    answers = probe.over(
+        cells, len(cells), lambda own: _sources(places == own[:, None], rows), advice
+    )
+    return np.hstack([_summed_up(losses(each).sum(axis=-2)) for each in answers])
 
 
 def _summed_up(losses: Floats) -> Floats:

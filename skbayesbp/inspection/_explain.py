@@ -1,13 +1,15 @@
 """Share each prediction out among the inputs, by Shapley values."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
+from skbayesbp._core.backend import Integers
 from skbayesbp._core.validation import Seed
-from skbayesbp.inspection._probe import Attributed, Probe
+from skbayesbp.inspection._probe import N_DRAWS, Attributed, Probe
 
 _DEFAULT_BACKGROUND, _FEWEST_PATHS = 32, 32
 
@@ -74,20 +76,19 @@ def explain(
     own_cells = probe.cells()
     cells = [np.concatenate(pair) for pair in zip(own_cells, other.cells(), strict=True)]
 
+    def sources(own: Integers) -> Integers:
+        rows, paths = np.divmod(own, len(starts))
+        return np.where(is_changed[paths], rows[:, None, None], n_rows + starts[paths, None, None])
+
     # A row's paths may have to be cut over several batches.
-    totals: dict[int, Any] = {}
     advice = "Explain fewer rows, or pass a smaller background."
+    walks = chain.from_iterable(probe.over(cells, n_rows * len(starts), sources, advice))
     values, stds = np.empty((2, n_rows, size))
-    for own in probe.batches(n_rows * len(starts), size + 1, advice):
-        rows, paths = np.divmod(np.arange(own.start, own.stop), len(starts))
-        sources = np.where(
-            is_changed[paths], rows[:, None, None], n_rows + starts[paths, None, None]
-        )
-        gains = np.diff(probe.at(cells, sources)[..., output, :], axis=1)
-        gains = np.take_along_axis(gains, turns[paths, :, None], axis=1) / len(starts)
-        totals = {row: gains[rows == row].sum(axis=0) + totals.get(row, 0) for row in set(rows)}
-        for row, total in totals.items():
-            values[row], stds[row] = total[:, 0], total[:, 1:].std(axis=1)
+    for row in range(n_rows):
+        total = np.zeros((size, 1 + N_DRAWS))
+        for turn in turns:
+            total += np.diff(next(walks)[:, output], axis=0)[turn] / len(turns)
+        values[row], stds[row] = total[:, 0], total[:, 1:].std(axis=1)
     return Attributed(
         values=values,
         stds=stds,

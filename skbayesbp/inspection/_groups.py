@@ -7,9 +7,9 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.validation import checked_output
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import last_step
 from skbayesbp._model.grouping import effects_of_groups
 from skbayesbp.distributions._mixtures import blend
+from skbayesbp.inspection._members import weighted_networks
 
 
 def group_effects(estimator: Any, *, output: int = -1) -> dict[str, Any]:
@@ -40,14 +40,10 @@ def group_effects(estimator: Any, *, output: int = -1) -> dict[str, Any]:
     >>> np.diff(inspection.group_effects(model)["estimate"]).round(1)
     array([1., 1.])
     """
-    weights, models = zip(*_members(estimator, 1.0), strict=True)
-    if (groups := models[0].inputs.groups) is None:
+    members = [(weight, fitted_model(each)) for weight, each in weighted_networks(estimator)]
+    if (groups := members[0][1].inputs.groups) is None:
         raise ValueError("This model was fitted with no groups. Pass them to fit.")
-    found = [
-        (w, own)
-        for w, each in zip(weights, models, strict=True)
-        if (own := effects_of_groups(each))
-    ]
+    found = [(weight, own) for weight, each in members if (own := effects_of_groups(each))]
     if not found:
         raise ValueError("A wide network's groups have no effects that add. Use solver='lbfgs'.")
     shares = np.array([weight for weight, _ in found]) / sum(weight for weight, _ in found)
@@ -59,11 +55,3 @@ def group_effects(estimator: Any, *, output: int = -1) -> dict[str, Any]:
     names, labels = (np.fromiter(each, object)[order] for each in zip(*pairs, strict=True))
     std = np.sqrt(blend(shares, variances + (means - mean) ** 2))
     return {"grouping": names, "label": labels, "estimate": mean[order], "std": std[order]}
-
-
-def _members(estimator: Any, weight: float) -> list[tuple[float, Any]]:
-    model = fitted_model(final := last_step(estimator))
-    if not hasattr(final, "estimators_"):
-        return [(weight, model)]
-    pairs = zip(final.estimators_, final.weights_, strict=True)
-    return [each for member, share in pairs for each in _members(member, weight * share)]

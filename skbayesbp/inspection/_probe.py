@@ -1,6 +1,6 @@
 """Ask a model about rows that are pieced together from the cells of the user's tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -89,15 +89,20 @@ class Probe:
             :max_samples
         ]
 
-    def batches(self, n_items: int, rows_per_item: int, advice: str) -> Iterator[slice]:
-        """Cut items that each need some rows evaluated, or refuse too many."""
+    def over(
+        self, cells: list[Any], n_items: int, sources: Callable[[Integers], Integers], advice: str
+    ) -> Iterator[Floats]:
+        """Yield the answers for runs of items, with `sources` as in `at`, or refuse too many."""
+        items = np.arange(n_items)
+        rows_per_item = sources(items[:1]).size // len(cells)
         if (total := n_items * rows_per_item) > _MOST_PROBED_ROWS:
             raise ValueError(
                 f"This needs predictions at {total:,} rows, and the limit is "
                 f"{_MOST_PROBED_ROWS:,}. {advice}"
             )
-        width = N_DRAWS * self.predicted.shape[1] + len(self.columns)
-        yield from row_slices(n_items, rows_per_item * width, _VALUES_PER_BATCH)
+        width = N_DRAWS * self.predicted.shape[1] + len(cells)
+        for own in row_slices(n_items, rows_per_item * width, _VALUES_PER_BATCH):
+            yield self.at(cells, sources(items[own]))
 
     def predictions(self, columns: list[NDArray[Any]], *, warns: bool = False) -> Any:
         """`warns` says that the user chose these cells, and should hear if they lie far out."""

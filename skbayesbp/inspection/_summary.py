@@ -19,6 +19,7 @@ from skbayesbp._model.fitted import FittedModel, SampledModel
 from skbayesbp._model.skill import COVERAGE, Skill
 from skbayesbp._solvers import LAYERWISE
 from skbayesbp._solvers.effects import EffectsCurvature
+from skbayesbp.inspection._members import kind_of, weighted_networks
 
 _MOST_SHARE_OF_ROWS = 0.3  # that the effective parameters may be, before error bars are suspect
 _SURPRISE = 8.0  # nats below the median row; a Gaussian error of 4 standard deviations
@@ -70,7 +71,7 @@ def summary(estimator: Any) -> str:
     ...
     """
     model, _ = unwrapped(estimator)
-    n_rows = np.count_nonzero(fitted_model(model).scores.counts)
+    n_rows = np.count_nonzero(_heaviest(model).scores.counts)
     lines = [
         f"{type(model).__name__}, fitted to {n_rows:,} rows and {model.n_features_in_} columns"
     ]
@@ -188,44 +189,23 @@ def _has_searched(model: Any) -> bool:
 
 
 def _networks(model: Any) -> list[Any]:
-    """Return the networks that predict, the heaviest member's first."""
-    if not is_pool(model):
-        return [model]
-    members = (model.estimators_[i] for i in np.argsort(-model.weights_, kind="stable"))
-    return [network for member in members for network in _networks(unwrapped(member)[0])]
-
-
-def _layers(network: Any) -> str:
-    model = fitted_model(network)
-    if isinstance(model, FittedModel):
-        return " - ".join(map(str, model.posterior.network.sizes))
-    hidden = network.hidden_layer_sizes_ or ["infinite"]
-    return " - ".join(map(str, [len(network.input_names_), *hidden, model.likelihood.n_outputs]))
+    """Return the networks that predict, the heaviest first."""
+    return [network for _, network in sorted(weighted_networks(model), key=lambda pair: -pair[0])]
 
 
 def _description(network: Any) -> str:
-    """Return the layers, and the choices of structure that are not the defaults."""
+    """Return its kind, and the choices of structure that are not the defaults."""
     own, defaults = network.get_params(), signature(type(network)).parameters
     changed = (n for n in _STRUCTURAL if n in defaults and own[n] != defaults[n].default)
-    settings = [f"{name}={own[name]!r}" for name in changed]
-    return f"{_kind(network)}: " + ", ".join([f"layers {_layers(network)}", *settings])
-
-
-def _kind(network: Any) -> str:
-    if network.kernel is not None:
-        return "Gaussian process"
-    if network.hidden_layer_sizes_:
-        return "neural network"
-    if hasattr(network, "basis"):
-        return "regression on a basis"
-    kinds = {"linear": "linear", "quadratic": "quadratic"}
-    return f"{kinds.get(network.input_encoding, 'additive')} model"
+    sizes = " + ".join(map(str, network.hidden_layer_sizes_))
+    kind = kind_of(network) + f" of {sizes} hidden units" * bool(sizes)
+    return ", ".join([kind, *(f"{name}={own[name]!r}" for name in changed)])
 
 
 def _network_facts(network: Any) -> Iterator[tuple[str, str]]:
     model = fitted_model(network)
     of_all = f" of {model.posterior.n_dimensions}" if isinstance(model, FittedModel) else ""
-    yield "Kind", f"{_description(network)}, {network.curvature_} curvature"
+    yield "Kind", _description(network)
     yield "Effective parameters", f"{network.effective_n_params_:.1f}{of_all}"
     if is_regressor(network):
         yield "Noise sd", _numbers(network.noise_std_)
@@ -248,15 +228,13 @@ def _numbers(values: Any) -> str:
 
 
 def _pool_facts(pool: Any) -> Iterator[tuple[str, str]]:
-    size = len(pool.weights_)
+    size = len(members := weighted_networks(pool))
     if reason := getattr(pool, "family_reason_", None):
         yield "Family", reason
     yield "Predicts with", f"a pool of these {size} members" if size > 1 else "this one member"
     alike: dict[str, list[float]] = {}
-    for estimator, weight in zip(pool.estimators_, pool.weights_, strict=True):
-        member, _ = unwrapped(estimator)
-        facts = f"a pool of {len(member.weights_)}" if is_pool(member) else _description(member)
-        alike.setdefault(facts, []).append(weight)
+    for weight, member in members:
+        alike.setdefault(_description(member), []).append(weight)
     for facts, weights in sorted(alike.items(), key=lambda pair: -sum(pair[1])):
         copies = f" ({len(weights)} fits)" if len(weights) > 1 else ""
         yield f"  weight {sum(weights):.2f}", facts + copies

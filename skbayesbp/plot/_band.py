@@ -24,7 +24,7 @@ from skbayesbp.plot._curves import draw_band, draw_curve, on_axis
 from skbayesbp.plot._display import Display
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PredictionBandDisplay(Display):
     """The prediction along one input, with the others at their medians or commonest levels.
 

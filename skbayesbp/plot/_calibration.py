@@ -15,7 +15,7 @@ from skbayesbp.plot._display import Display
 _LEVELS = np.append(np.arange(0.05, 1, 0.05), 0.99)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class IntervalCalibrationDisplay(Display):
     """The share of targets inside central intervals, against the share that they claim.
 

@@ -1,8 +1,9 @@
 """What the inputs do to the predictions, with error bars."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,7 @@ from skbayesbp.plot._display import Display, plain
 _MOST_BARS, _LONGEST_CELL = 15, 24
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class EffectDisplay(Display):
     """The effect of one input, with its band and a rug of its values.
 
@@ -79,8 +80,37 @@ class EffectDisplay(Display):
         ax.legend(frameon=False)
 
 
-@dataclass(eq=False)
-class ImportanceDisplay(Display):
+@dataclass(eq=False, repr=False)
+class _OfWholeTable(Display):
+    result: Bunch
+    _report: ClassVar[Callable[..., Bunch]]
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: ArrayLike, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Call the function of `skbayesbp.inspection` that gives `result`, and draw that.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted model, ensemble or search, or a Pipeline that ends in one.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Inputs.
+        ax : matplotlib Axes, default=None
+            Where to draw.
+        **options
+            The function's other arguments.
+
+        Returns
+        -------
+        display : object
+            The drawn display.
+        """
+        return cls(cls._report(estimator, X, **options)).plot(ax)
+
+
+class ImportanceDisplay(_OfWholeTable):
     """The 15 most important inputs, each with one standard deviation either way.
 
     Attributes
@@ -98,31 +128,7 @@ class ImportanceDisplay(Display):
     >>> display = ImportanceDisplay.from_estimator(model, X)
     """
 
-    result: Bunch
-
-    @classmethod
-    def from_estimator(
-        cls, estimator: Any, X: ArrayLike, *, ax: Any = None, **options: Any
-    ) -> "ImportanceDisplay":
-        """Call `skbayesbp.inspection.importances`, and draw the result.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted model, ensemble or search, or a Pipeline that ends in one.
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            Inputs.
-        ax : matplotlib Axes, default=None
-            Where to draw.
-        **options
-            Its other arguments.
-
-        Returns
-        -------
-        display : ImportanceDisplay
-            The drawn display.
-        """
-        return cls(inspection.importances(estimator, X, **options)).plot(ax)
+    _report = staticmethod(inspection.importances)
 
     def _draw(self, ax: Any) -> None:
         own = self.result
@@ -130,8 +136,7 @@ class ImportanceDisplay(Display):
         ax.set_xlim(left=0)
 
 
-@dataclass(eq=False)
-class InteractionDisplay(Display):
+class InteractionDisplay(_OfWholeTable):
     """The 15 strongest pairs of inputs, each with one standard deviation either way.
 
     Attributes
@@ -149,31 +154,7 @@ class InteractionDisplay(Display):
     >>> display = InteractionDisplay.from_estimator(model, X)
     """
 
-    result: Bunch
-
-    @classmethod
-    def from_estimator(
-        cls, estimator: Any, X: ArrayLike, *, ax: Any = None, **options: Any
-    ) -> "InteractionDisplay":
-        """Call `skbayesbp.inspection.interactions`, and draw the result.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted model, ensemble or search, or a Pipeline that ends in one.
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            Inputs.
-        ax : matplotlib Axes, default=None
-            Where to draw.
-        **options
-            Its other arguments.
-
-        Returns
-        -------
-        display : InteractionDisplay
-            The drawn display.
-        """
-        return cls(inspection.interactions(estimator, X, **options)).plot(ax)
+    _report = staticmethod(inspection.interactions)
 
     def _draw(self, ax: Any) -> None:
         own = self.result
@@ -182,7 +163,7 @@ class InteractionDisplay(Display):
         ax.set_xlim(left=0)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class ExplanationDisplay(Display):
     """One row's 15 largest attributions, each with one standard deviation either way.
 

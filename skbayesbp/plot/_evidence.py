@@ -6,19 +6,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._estimators.base import fitted_model
-from skbayesbp._meta_estimators.wrappers import network_with_weights, unwrapped
+from skbayesbp._meta_estimators.wrappers import network_of, network_with_weights, unwrapped
 from skbayesbp._partitions.predictions import on_gathered_rows
 from skbayesbp.inspection import evidence_vs_test_error
+from skbayesbp.inspection._members import kind_of
 from skbayesbp.metrics import neg_log_predictive_density
 from skbayesbp.plot._display import Display, plain
 
 _NAME_WIDTH = 44
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class EvidenceDisplay(Display):
     """The log evidence of each candidate of a search, and its weight in the pool.
 
@@ -74,6 +76,11 @@ class EvidenceDisplay(Display):
             )
             for params in results["params"]
         ]
+        if search.param_grid is None:  # the user chose none of those parameters
+            models = (clone(search.estimator).set_params(**each) for each in results["params"])
+            kinds = [kind_of(network_of(each)) for each in models]
+            pairs = zip(kinds, names, strict=True)
+            names = [kind + f": {name}" * (kinds.count(kind) > 1) for kind, name in pairs]
         return cls(
             [names[i] for i in order], results["log_evidence"][order], results["weight"][order]
         ).plot(ax)
@@ -95,7 +102,7 @@ class EvidenceDisplay(Display):
         ax.grid(axis="y", color="0.93")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class EvidenceErrorDisplay(Display):
     """The test error of several fits against their evidence, which should foretell it.
 
@@ -159,7 +166,7 @@ class EvidenceErrorDisplay(Display):
         ax.legend()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class HistoryDisplay(Display):
     """The two scores of each round of training, and the round that was kept.
 

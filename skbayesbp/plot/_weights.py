@@ -14,7 +14,7 @@ from skbayesbp._meta_estimators.wrappers import best_network, network_with_weigh
 from skbayesbp.plot._display import Display, plain
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class RelevanceDisplay(Display):
     """Each column's share of the fit's variation, the largest first.
 
@@ -71,7 +71,7 @@ class RelevanceDisplay(Display):
         ax.set(xlabel="Share of the importance", ylim=(len(places) - 0.5, -0.5))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class HintonDisplay(Display):
     """One layer's weights as squares: red if positive, blue if negative, with area for size.
 

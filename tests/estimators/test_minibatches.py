@@ -100,7 +100,7 @@ def test_error_bars_cover(noise):
     assert model.score(*test) > 0.93
     assert 0.86 < coverage(model, *test) < 0.98
     assert model.loo_log_density_.mean() < model.log_predictive_density(*test).mean() + 0.1
-    assert "2 - 32 - 32 - 1" in inspection.summary(model)
+    assert "32 + 32 hidden units" in inspection.summary(model)
 
 
 def test_varying_noise_is_followed():

@@ -84,6 +84,25 @@ def test_groups_match_a_mixed_model():
     assert_matches(table, found.params, found.bse)
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(N) % 40])
+def test_the_prior_that_the_evidence_chose_is_taken_out(groups):
+    y = LINK / 4 + NOISE + (0 if groups is None else np.random.RandomState(1).randn(40)[groups])
+    model = BayesianMLPRegressor(()).fit(X, y, groups=groups)
+    found = (sm.OLS(y, DESIGN) if groups is None else sm.MixedLM(y, DESIGN, groups)).fit()
+    assert_matches(coefficients(model), found.params, found.bse)
+    model.set_params(prior_precision=model.prior_precision_).fit(X, y, groups=groups)
+    assert found.params[1] - coefficients(model)["estimate"][1] > 0.15 * found.bse[1]
+
+
+def test_survey_weights_give_the_errors_of_their_effective_rows():
+    weights, y = np.random.RandomState(1).lognormal(7, 0.7, N).round(), 1 * (RANKS > 0)
+    scaled = weights * weights.sum() / (weights @ weights)
+    found = sm.GLM(y, DESIGN, sm.families.Binomial(), var_weights=scaled).fit()
+    table = coefficients(BayesianMLPClassifier(()).fit(X, y, weights))
+    assert_allclose((table["estimate"] - found.params) / found.bse, 0, atol=0.1)
+    assert_allclose(table["std"], found.bse, rtol=0.05)
+
+
 def test_a_hurdle_has_a_part_for_its_amounts_and_one_for_its_zeros():
     is_zero = RANKS == 0
     table = coefficients(BayesianMLPRegressor(**WEAK, noise="hurdle").fit(X, AMOUNTS * ~is_zero))

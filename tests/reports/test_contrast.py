@@ -34,6 +34,7 @@ def test_a_strong_prior_is_taken_out_again():
     assert -np.diff(effect(shrunk, X, "arm").mean) < exact.params[0] / 4
     assert_allclose(found.mean, exact.params[0], rtol=0.02)
     assert_allclose(found.std, exact.bse[0] / exact.scale**0.5, rtol=0.07)
+    assert len(repr(found)) < 100
     assert_allclose([found.low, found.high], np.quantile(found.draws, [0.05, 0.95]))
 
 

@@ -141,7 +141,7 @@ def test_summary_of_a_search_says_which_model_predicts():
     search = EvidenceSearch(Flattered(), grid, n_restarts=1, random_state=0).fit(X, y)
     assert search.best_params_["hidden_layer_sizes"] == ()
     report = " ".join(summary(search).split())
-    assert "weight 1.00 neural network: layers 2 - 4 - 1, activation='tanh'" in report
+    assert "weight 1.00 neural network of 4 hidden units, activation='tanh'" in report
     assert f"best_params_, {search.best_params_}, which is not in the pool" in report
 
 
