@@ -22,6 +22,8 @@ Integers: TypeAlias = NDArray[np.intp]
 
 _PIVOT_MARGIN = 30  # rounding errors
 _MOST_BATCHED = 16_000  # matrices; CUDA's solver is reported to fail on over 32,000
+_ANGLES = np.linspace(0, 2 * np.pi, 2**12, endpoint=False)
+_COSINES, _SINES = np.cos(_ANGLES), np.sin(_ANGLES)
 _SYRK = {4: blas.ssyrk, 8: blas.dsyrk}
 _TRMM = {4: blas.strmm, 8: blas.dtrmm}
 _TRTRI = {4: lapack.strtri, 8: lapack.dtrtri}
@@ -83,6 +85,32 @@ def take(array: Array, indices: Integers, axis: int) -> Array:
         return array.take(indices, axis)
     xp = namespace(array)
     return xp.take(array, xp.asarray(indices, device=array.device), axis=axis)
+
+
+def contiguous(array: Array) -> Array:
+    """Return `array` in row-major order."""
+    return np.ascontiguousarray(array) if isinstance(array, np.ndarray) else array.contiguous()
+
+
+def cosines(angles: Array) -> Array:
+    """NumPy takes float64 cosines one by one. A table and a Taylor series are right to 1e-10."""
+    if not isinstance(angles, np.ndarray) or angles.dtype != np.float64:
+        return namespace(angles).cos(angles)
+    result = (angles / _ANGLES[1]).ravel()
+    for steps in np.split(result, range(2**14, len(result), 2**14)):  # which stay in the cache
+        whole = np.rint(steps)
+        places, rest = whole.astype(np.intp) & (len(_ANGLES) - 1), (steps - whole) * _ANGLES[1]
+        nearest = _COSINES.take(places)
+        steps[:] = nearest - rest * (_SINES.take(places) + rest * nearest / 2)
+    return result.reshape(angles.shape)
+
+
+def add_at(total: Array, places: tuple[Array, ...], values: Array) -> None:
+    """Add `values` to `total` at `places`, which may repeat."""
+    if isinstance(total, np.ndarray):
+        np.add.at(total, places, values)
+    else:
+        total.index_put_(places, values, accumulate=True)
 
 
 def row_sums(values: Array) -> Array:
@@ -233,6 +261,8 @@ def times_upper(
         return rows @ (upper.T if transpose else upper)
     if rows.ndim == 1:
         return _TRMV[upper.itemsize](upper.T, rows, lower=1, trans=transpose)
+    if len(rows) == 1:  # trmm would first copy the whole triangle
+        return times_upper(rows[0], upper, transpose=transpose)[None]
     trmm = _TRMM[upper.itemsize]
     if rows.flags.f_contiguous:
         return trmm(1.0, upper.T, rows, 1, lower=1, trans_a=not transpose, overwrite_b=overwrite)

@@ -20,8 +20,10 @@ class Trait(Enum):
     FIXED_PRECISION = "a fixed prior_precision"
     GROUP_PRECISIONS = "a prior_precision for each group"
     HEAVY_TAILS = "heavy-tailed noise"
+    KERNEL = "a kernel"
     LAPLACE_NOISE = "Laplace noise"
     LAYERWISE_CURVATURE = "a layerwise curvature"
+    LEAST_SQUARES = "inference='least_squares'"
     LOG_TARGET = "a log target"
     MONOTONE = "monotonic_cst"
     NO_NOISE_LEVEL = "noise with no level to set"
@@ -32,6 +34,7 @@ class Trait(Enum):
     SEVERAL_PARTS = "a mean that does not follow one output alone"
     SMOOTHNESS_PRIOR = "a smoothness prior"
     TARGET_GAPS = "gaps in y"
+    UNORDERED_CLASSES = "classes that have no order"
     VARYING_ENTROPY = "a varying entropy"
     Y_STD = "y_std"
 
@@ -124,6 +127,9 @@ RULES = [
         "Use kernel=None, solver='lbfgs', and an activation such as 'smooth_relu' or 'tanh'.",
         needs=True,
     ),
+    Rule(Trait.LEAST_SQUARES, Trait.KERNEL, "Name one, or use inference='laplace'.", needs=True),
+    Rule(Trait.LEAST_SQUARES, Trait.UNORDERED_CLASSES, "Use inference='laplace'.", needs=True),
+    Rule(Trait.KERNEL, Trait.SAMPLING, "They need weights. Use inference='laplace'."),
     Rule(Trait.MONOTONE, Trait.PRUNING, "Leave prune=None."),
     Rule(Trait.MONOTONE, Trait.SAMPLING, "Use inference='laplace'."),
     Rule(Trait.MONOTONE, Trait.EXACT_HESSIAN, "It is not positive there. Use curvature='auto'."),
@@ -140,14 +146,16 @@ _OF_WEIGHTS = (
     "prior",
     "prior_precision",
     "curvature",
-    "inference",
     "prune",
     "direct_connections",
     "standardize",
     "warm_start",
 )
 # The parameters that would have no effect beside another, and so have to keep their defaults.
-WITHOUT_EFFECT = {"kernel": (*_OF_WEIGHTS, "solver", "activation"), "solver": _OF_WEIGHTS}
+WITHOUT_EFFECT = {
+    "kernel": (*_OF_WEIGHTS, "solver", "activation"),
+    "solver": (*_OF_WEIGHTS, "inference"),
+}
 
 
 def check_compatible(traits: set[Trait]) -> None:

@@ -47,7 +47,11 @@ class BayesianMLPClassifier(BaseClassifier):
         Multiplies the logits' covariance in predictions; 1 is the Gaussian posterior as it
         stands, which is underconfident on classes that separate. None chooses between
         1/16 and 1 by leave-one-out for a network, and means 1 for a linear model.
-    prior, prior_precision, prior_strength_init, curvature, inference
+    inference : str or MCMC, default="laplace"
+        As in `BayesianMLPRegressor`. A kernel also takes "least_squares", which regresses the
+        labels, and then fits the scale of the logits by leave-one-out. That has no evidence. It
+        suits classes that nearly separate, and its cost hardly grows with their number.
+    prior, prior_precision, prior_strength_init, curvature
         As in `BayesianMLPRegressor`.
     prune, prune_by, prune_confidence, completer, missing_indicators, redraw_completions
         As in `BayesianMLPRegressor`.

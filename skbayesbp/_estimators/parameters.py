@@ -69,6 +69,7 @@ def specification_of(network: Any) -> Specification:
         prior_strength_init=network.prior_strength_init,
         curvature=network.curvature,
         sampler=_sampler(network.inference),
+        regresses_labels=network.inference == "least_squares",
         pruning=network.prune
         and Pruning(network.prune, network.prune_by, network.prune_confidence),
         schedule=Schedule(network.max_iter, network.tol, network.redraw_completions),
@@ -80,9 +81,10 @@ def specification_of(network: Any) -> Specification:
 def _sampler(inference: object) -> MCMC | None:
     if isinstance(inference, MCMC):
         return inference
-    if not (isinstance(inference, str) and inference in ("laplace", "mcmc")):
+    if not (isinstance(inference, str) and inference in ("laplace", "least_squares", "mcmc")):
         raise ValueError(
-            f"inference must be 'laplace', 'mcmc' or a skbayesbp.inference.MCMC; got {inference!r}."
+            "inference must be 'laplace', 'least_squares', 'mcmc' or a skbayesbp.inference.MCMC; "
+            f"got {inference!r}."
         )
     return MCMC() if inference == "mcmc" else None
 

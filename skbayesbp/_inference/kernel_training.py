@@ -9,14 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skbayesbp._core.backend import Floats, Integers, add_diagonal
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    Integers,
+    add_diagonal,
+    contiguous,
+    has_true_single,
+    moved_to,
+    single,
+    to_numpy,
+)
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
-from skbayesbp._inference.kernel_evidence import Block, KernelPrior
+from skbayesbp._inference.kernel_block import Block
+from skbayesbp._inference.kernel_prior import KernelPrior
 from skbayesbp._inference.sites import (
     Marginals,
     divergence,
-    fits_of,
     log_ratio,
     redundancy,
     sites_at,
@@ -27,7 +37,10 @@ from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._terms.kernel import Kernel
 
-N_STEPS, _STEP_SIZE, _BLOCK_ROWS = 60, 0.15, (700, 1000)
+EVIDENCE_TERMS = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
+_STEP_SIZE, _BLOCK_ROWS = 0.15, (700, 1000)
+MOST_STEPS, _FEWEST_STEPS, _ROWS_PER_STEP = 160, 60, 40
+_FIRST_SPREAD, _LEAST_PRIOR_SHARE = 0.1, 0.1
 _LOCAL_STEPS, _DAMPING = 8, 0.7
 _SOLVES, _MOST_SOLVED_VALUES = (3, 20), 100_000  # on many rows, each has little say in its own site
 _BLOCK_TOL = 0.02  # nats per row, which a second solve of a block has to promise
@@ -48,47 +61,60 @@ class Conditioned:
 class KernelTraining:
     """Holds the hyperparameters so far, and each row's outputs as the last block left them."""
 
+    eagerness = 1  # to fit the noise with its hyperparameters, which flatters leave-one-out
+
     def __init__(
         self, prior: KernelPrior, likelihood: Likelihood, inputs: Floats, targets: Targets
     ) -> None:
         self.prior, self.inputs, self.targets = prior, inputs, targets
-        self.z, self.random = np.zeros(prior.size), np.random.default_rng(0)
-        if size := np.count_nonzero(prior.typical.mixing):  # zero is a saddle
-            self.z[-size:] = self.random.normal(0, 0.3, size)
+        self.random = np.random.default_rng(0)
+        # Zero is a saddle: there the layers read categories alike, and the sums have no slope.
+        self.z = self.random.normal(0, _FIRST_SPREAD, prior.size)
         self.likelihood = likelihood.warm_up() or likelihood
         self.wanted = None if self.likelihood is likelihood else likelihood
         self.offsets = np.zeros(self.likelihood.n_outputs)
-        most = np.clip(len(inputs) / 8, *_BLOCK_ROWS) / likelihood.n_mean_outputs**0.15
+        most = (
+            np.clip(len(inputs) / 8, *_BLOCK_ROWS)
+            / min(likelihood.n_mean_outputs, len(prior.typical.variances)) ** 0.15
+        )
         self.block_size = min(len(inputs), int(most))
         start = np.broadcast_to(self._best_constant(), (len(inputs), len(self.offsets)))
-        self.others = Marginals(start.copy(), np.ones_like(start))
-        self.outputs = Marginals(start.copy(), np.full_like(start, 0.25))
+        ones = np.ones((len(inputs), len(self.kernel.variances)))
+        self.others, self.outputs = Marginals(start.copy(), ones), Marginals(start.copy(), ones / 4)
 
     @property
     def kernel(self) -> Kernel:
         kernel = self.prior.kernel_at(self.z)
         return replace(kernel, variances=kernel.variances[: len(self.offsets)])
 
-    def steps(self, n_steps: int) -> Iterator[float]:
+    @property
+    def _redundancy(self) -> float:
+        return redundancy(self.likelihood)
+
+    def steps(self, most: int, reference: Array) -> Iterator[float]:
         """Yield how well each step's block is predicted, row by row. A harder noise comes last.
 
-        Noise that varies leaves the layers as they are: it would pass off fine detail as its own.
+        The steps run on the device of `reference`. Noise that varies leaves the layers as they are:
+        it would pass off fine detail as its own.
         """
+        n_steps = min(max(len(self.inputs) // _ROWS_PER_STEP, _FEWEST_STEPS), MOST_STEPS, most)
         n_last = 0 if self.wanted is None else n_steps // 3
-        yield from self._ascent(n_steps - n_last, np.ones(len(self.z), bool))
+        yield from self._ascent(n_steps - n_last, np.ones(len(self.z), bool), reference)
         self.end_warm_up()
-        is_held = self.prior.shaping(self.likelihood.n_mean_outputs) & bool(
-            self.likelihood.n_noise_outputs
-        )
-        yield from self._ascent(n_last, ~is_held)
+        is_free = np.ones(len(self.z), bool)
+        if self.likelihood.n_noise_outputs:
+            is_free = ~self.prior.shaping(self.likelihood.n_mean_outputs)
+        yield from self._ascent(n_last, is_free, reference)
 
-    def _ascent(self, n_steps: int, is_free: NDArray[np.bool_]) -> Iterator[float]:
+    def _ascent(
+        self, n_steps: int, is_free: NDArray[np.bool_], reference: Array
+    ) -> Iterator[float]:
         """Take steps of Adam, which shrink over the second half."""
         momentum, squares = np.zeros((2, len(self.z)))
         # A block bears its share of the prior, but the steps see too few to outweigh it further.
-        prior_share = max(self.block_size / len(self.inputs), 0.3)
+        prior_share = max(self.block_size / len(self.inputs), _LEAST_PRIOR_SHARE)
         for step in range(1, n_steps + 1):
-            gradient, score = self._gradient(self._rows(step))
+            gradient, score = self._gradient(self._rows(step), reference)
             gradient = (gradient - self.z * prior_share) * is_free
             momentum += (gradient - momentum) / min(step, 5)
             squares += (gradient**2 - squares) / min(step, 20)
@@ -154,18 +180,11 @@ class KernelTraining:
         )
         misfit = np.vdot(self.targets.counts, likelihood.energy_and_gradient(mean, self.targets)[0])
         penalty = np.vdot(mean - self.offsets, (fit.sites.mean - mean) / fit.sites.variance) / 2
-        of_noise = likelihood.log_hyperparameter_volume(
-            fits_of(self.targets, fit.outputs, fit.sites).moments_for_noise()
-        )
-        return {
-            "likelihood": -float(misfit),
-            "prior": -float(penalty),
-            "posterior_volume": float(total + misfit + penalty) / redundancy(likelihood),
-            "hyperparameters": self._log_occam_factor(fit.sites)
-            + likelihood.log_hyperprior()
-            + of_noise,
-            "symmetry": 0.0,
-        }
+        of_noise = likelihood.log_hyperparameter_volume(fit.outputs.moments(self.targets))
+        volume = (total + misfit + penalty) / self._redundancy
+        occam = self._log_occam_factor(fit.sites) + likelihood.log_hyperprior() + of_noise
+        terms = -float(misfit), -float(penalty), float(volume), occam, 0.0
+        return dict(zip(EVIDENCE_TERMS, terms, strict=True))
 
     def _log_occam_factor(self, sites: Marginals) -> float:
         """Return the log of the hyperparameters' prior density times their posterior's volume.
@@ -174,7 +193,7 @@ class KernelTraining:
         where V holds the slopes of K a. One block's stands for that of all the rows.
         """
         rows, root, parts = slice(self.block_size), self.prior.root, []
-        block, own = Block(self.kernel, self.inputs[rows], np.float64), sites.at(rows)
+        block, own = Block(self.kernel, self.inputs[rows], self.inputs), sites.at(rows)
         for j, inverse in enumerate(block.inverses(1 / own.variance)):
             solved = inverse @ (own.mean[:, j] - self.offsets[j])
             slopes = block.slopes({j: np.broadcast_to(solved, inverse.shape)})
@@ -214,34 +233,38 @@ class KernelTraining:
                 rows = rows[np.argsort(order, kind="stable")]
         return rows[: self.block_size]
 
-    def _gradient(self, rows: Integers) -> tuple[Floats, float]:
+    def _gradient(self, rows: Integers, reference: Array) -> tuple[Floats, float]:
         """Return the slopes of one block's log evidence, at fixed sites."""
         kernel, sites = self.kernel, self._sites(rows)
         prior = kernel.own_variances(
             kernel.features(self.inputs[rows]), kernel.levels.lookup(self.inputs[rows])
         )
-        is_mild = (prior / sites.variance).max() < _SINGLE_RANGE
+        is_mild = (prior / sites.variance).max() < _SINGLE_RANGE and has_true_single(reference)
         try:
-            return self._gradient_in(rows, sites, np.float32 if is_mild else np.float64)
+            return self._gradient_in(rows, sites, single(reference) if is_mild else reference)
         except np.linalg.LinAlgError:
-            return self._gradient_in(rows, sites, np.float64)
+            return self._gradient_in(rows, sites, reference)
 
-    def _gradient_in(self, rows: Integers, sites: Marginals, dtype: type) -> tuple[Floats, float]:
-        block = Block(self.prior.kernel_at(self.z), self.inputs[rows], dtype)
+    def _gradient_in(
+        self, rows: Integers, sites: Marginals, reference: Array
+    ) -> tuple[Floats, float]:
+        block = Block(self.prior.kernel_at(self.z), self.inputs[rows], reference)
         targets = self.targets.map(itemgetter(rows))
         for is_last in (False, True):
             inverses = block.inverses(1 / sites.variance)
-            responses: Floats = (sites.mean - self.offsets).astype(dtype)
-            solved = np.column_stack([*map(np.matmul, inverses, responses.T)])
-            outputs = _at_sites(*sites, solved, np.transpose([*map(np.diagonal, inverses)]))
+            pairs = zip(inverses, np.hsplit(sites.mean - self.offsets, len(inverses)), strict=True)
+            solved = [inverse @ moved_to(inverse, own) for inverse, own in pairs]
+            diagonals = np.transpose([to_numpy(each.diagonal()) for each in inverses])
+            outputs = _at_sites(*sites, np.hstack([*map(to_numpy, solved)]), diagonals)
             self._keep(rows, outputs, sites)
             if is_last or divergence(sites, new := self._sites(rows), outputs) < _BLOCK_TOL:
                 break
             sites = new
         self._update_noise(targets, outputs, sites, 1.0 if len(rows) == len(self.inputs) else 0.3)
         weights = {
-            j: np.outer(a, a) - inverse / redundancy(self.likelihood)
-            for j, (a, inverse) in enumerate(zip(solved.T, inverses, strict=True))
+            j: (a * a.T if a.shape[1] == 1 else a @ contiguous(a.T))
+            - inverse * (a.shape[1] / self._redundancy)
+            for j, (a, inverse) in enumerate(zip(solved, inverses, strict=True))
         }
         others = self.others.at(rows)
         energies, _ = self.likelihood.energy_and_gradient(others.mean, targets)
@@ -254,7 +277,7 @@ class KernelTraining:
         return sites_given(self.likelihood, *given, _LOCAL_STEPS)
 
     def _keep(self, rows: Any, outputs: Marginals, sites: Marginals) -> None:
-        if not np.isfinite(outputs).all():
+        if not all(np.isfinite(each).all() for each in outputs):
             raise FloatingPointError("the kernel's outputs are not finite")
         for kept, new in zip(
             (*self.outputs, *self.others), (*outputs, *outputs.times(sites, -1)), strict=True
@@ -265,7 +288,7 @@ class KernelTraining:
         self, targets: Targets, outputs: Marginals, sites: Marginals, share: float
     ) -> None:
         if len(old := self.likelihood.drawn_constants):
-            new = self.likelihood.updated(fits_of(targets, outputs, sites).moments_for_noise())
+            new = self.likelihood.updated(outputs.moments(targets))
             self.likelihood = self.likelihood.given(old + share * (new.drawn_constants - old))
 
 

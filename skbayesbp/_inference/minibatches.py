@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import (
+    Array,
+    Floats,
+    Integers,
+    contiguous,
+    moved_to,
+    namespace,
+    single,
+    to_numpy,
+)
 from skbayesbp._terms.networks.wide import WideNetworks
 
 _STEP, _WARM_UP_STEPS, _STEADY_SHARE = 0.005, 30, 0.4
@@ -36,38 +45,44 @@ class MinibatchDescent:
         random: np.random.Generator,
         *,
         is_noisy: bool,
+        reference: Array = None,
     ) -> None:
         """Each network has its own `counts` of the rows. Only noisy targets need holding back."""
         self.start, self.random, self.is_noisy = start, random, is_noisy
+        self.reference = single(np.zeros(0) if reference is None else reference)  # shows the device
         self.inputs, self.totals = inputs.astype(np.float32), counts.cumsum(axis=1)
         n_rows = int(np.count_nonzero(counts, axis=1).max())
         self.batch_size, self.steps_per_round = batch_plan(n_rows)
         self.n_steps, self.last_step = 0, n_rounds * self.steps_per_round
 
         self.weights = self._vector(start.arrays)
-        self.average = self.weights.copy()
-        self.gradient, self.momentum, self.squares = (np.zeros_like(self.weights) for _ in range(3))
+        self.average = self._vector(start.arrays)
+        self.gradient, self.momentum, self.squares = (0 * self.weights for _ in range(3))
         self.speeds = self._vector({name: _QUICKER.get(name, 1.0) for name in start.arrays})
         decay = is_noisy * min(_ROWS_AT_FULL_DECAY / n_rows, 1.0)
         decayed = ("weights", "mixing", "table")
         self.decays = self._vector({n: decay * n.startswith(decayed) for n in start.arrays})
         # Orthogonal steps fit a noise-free function far sooner, and noisy targets no better.
         pairs = zip(
-            *(self.networks_at(v).layers[:-1] for v in (self.momentum, self.gradient)), strict=True
+            *(self._viewed(v).layers[:-1] for v in (self.momentum, self.gradient)), strict=True
         )
         self.matrices = [(sums[0], steps[0]) for sums, steps in pairs if not is_noisy]
         # A batch's dropout is a window on one long draw, since drawing costs more than the layer.
         size = 2 * len(start) * self.batch_size * max(start.sizes[1:])
-        self.kept = ((random.random(size) > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
+        self.kept = moved_to(self.reference, (random.random(size) > _DROPOUT) / (1 - _DROPOUT))
         # A level seen c times is hidden once in c + 1, so that an unknown one is learnt too.
         levels = self.inputs[:, start.n_inputs :].astype(np.intp).T + 1
         seen = np.reshape([np.bincount(own)[own] for own in levels], levels.shape)
         self.hiding = 1 / (1 + seen.T)
 
-    def networks_at(self, vector: Any) -> WideNetworks:
-        ends = np.cumsum([array.size for array in self.start.arrays.values()])
-        parts = zip(self.start.arrays.items(), np.split(vector, ends[:-1]), strict=True)
-        arrays = {name: part.reshape(array.shape) for (name, array), part in parts}
+    def networks_at(self, vector: Array) -> WideNetworks:
+        """Return a copy, in NumPy."""
+        return self._viewed(to_numpy(vector).astype(np.float32))
+
+    def _viewed(self, vector: Array) -> WideNetworks:
+        arrays, end = {}, 0
+        for name, array in self.start.arrays.items():
+            arrays[name] = vector[end : (end := end + array.size)].reshape(array.shape)
         return replace(self.start, arrays=arrays)
 
     def play_round(
@@ -79,18 +94,18 @@ class MinibatchDescent:
         """`slopes_of` gives those of the cost in some rows' outputs, of which only the first
         `n_shaping` shape the features.
         """
-        networks, gradients = self.networks_at(self.weights), self.networks_at(self.gradient).arrays
+        networks, gradients = self._viewed(self.weights), self._viewed(self.gradient).arrays
         for rows in self._batches():
             check_deadline()
             batch = self.inputs[rows]
             if networks.n_levels:
                 is_hidden = self.random.random(self.hiding[rows].shape) < self.hiding[rows]
                 batch[..., networks.n_inputs :][is_hidden] = -1
-            done = networks.forward(batch, self._dropout if self.is_noisy else None)
-            slopes = slopes_of(done.outputs.reshape(rows.size, -1), rows.ravel()) / self.batch_size
-            networks.backward(
-                done, slopes.reshape(done.outputs.shape).astype(np.float32), n_shaping, gradients
-            )
+            dropout = self._dropout if self.is_noisy else None
+            done = networks.forward(moved_to(self.reference, batch), dropout)
+            outputs = moved_to(self.inputs, done.outputs).reshape(rows.size, -1)
+            slopes = slopes_of(outputs, rows.ravel()).reshape(done.outputs.shape) / self.batch_size
+            networks.backward(done, moved_to(self.reference, slopes), n_shaping, gradients)
             self._step()
 
     def _batches(self) -> Iterator[Any]:
@@ -110,38 +125,38 @@ class MinibatchDescent:
         self.n_steps += 1
         left = (1 - (self.n_steps - 1) / self.last_step) / (1 - _STEADY_SHARE)
         size = _STEP * min(self.n_steps / _WARM_UP_STEPS, left, 1.0)
-        work = self.gradient
+        xp, work = namespace(self.gradient), self.gradient
         self.momentum *= _MOMENTUM
         self.momentum += work
         self.squares *= _MEMORY
-        self.squares += np.square(work, out=work)
+        self.squares += xp.square(work, out=work)
         # Subnormal numbers are slow, and the sums of a unit that has died would sink into them.
         self.squares += 1e-20
         self.momentum += 1e-20
-        np.divide(self.momentum, np.sqrt(self.squares, out=work), out=work)
+        xp.divide(self.momentum, xp.sqrt(self.squares, out=work), out=work)
         for momentum, step in self.matrices:
             step[:] = _orthogonalised(momentum) * max(step.shape[1:]) ** 0.5
         work *= self.speeds
         work *= size * (1 - _MOMENTUM) / (1 - _MEMORY) ** 0.5
         self.weights -= work
-        np.multiply(self.weights, self.decays, out=work)
+        xp.multiply(self.weights, self.decays, out=work)
         work *= size
         self.weights -= work
-        np.subtract(self.weights, self.average, out=work)
+        xp.subtract(self.weights, self.average, out=work)
         work *= max(1 - _AVERAGING, 4 / (self.n_steps + 3))
         self.average += work
 
     def _vector(self, values: dict[str, Any]) -> Any:
         parts = (np.broadcast_to(values[n], a.shape).ravel() for n, a in self.start.arrays.items())
-        return np.concatenate(list(parts), dtype=np.float32)
+        return moved_to(self.reference, np.concatenate(list(parts)))
 
 
 def _orthogonalised(matrices: Any) -> Any:
     """Bring all singular values near 1, as Muon does (Jordan et al., 2024)."""
     is_tall = matrices.shape[1] > matrices.shape[2]
     own = matrices.mT if is_tall else matrices
-    own = own / (np.linalg.matrix_norm(own, keepdims=True) + 1e-18)
+    own = own / (namespace(own).linalg.matrix_norm(own, keepdims=True) + 1e-18)
     for _ in range(4):
-        gram = own @ own.mT.copy()
+        gram = own @ contiguous(own.mT)
         own = 3.4445 * own + (2.0315 * (gram @ gram) - 4.775 * gram) @ own
     return own.mT if is_tall else own

@@ -13,15 +13,14 @@ from scipy import special
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets, row_slices
-from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import coarse_rule
-from skbayesbp._inference.row_fits import RowFits
 
 _LEAST_PRECISION = 1e-4  # so that a site's variance is finite; the mean does not depend on it
 
 
 class Marginals(NamedTuple):
-    """Independent ones, for the m outputs at each of n rows."""
+    """Independent ones, for the m outputs at each of n rows. They may share one variance."""
 
     mean: Floats
     variance: Floats
@@ -29,7 +28,11 @@ class Marginals(NamedTuple):
     def at(self, rows: Any) -> "Marginals":
         return Marginals(self.mean[rows], self.variance[rows])
 
-    def times(self, sites: "Marginals", power: float = 1.0) -> "Marginals":
+    def moments(self, targets: Targets) -> OutputMoments:
+        covariance = self.variance[..., None] * np.eye(self.mean.shape[1])
+        return OutputMoments(self.mean, covariance, targets)
+
+    def times(self, sites: "Marginals", power: Floats | float = 1.0) -> "Marginals":
         """A power of -1 divides the sites out, which leaves what the other rows say."""
         leverage = power * self.variance / sites.variance
         slack = np.maximum(1 + leverage, 1e-12)
@@ -116,19 +119,3 @@ def log_ratio(
         logs -= (own.counts * likelihood.energy_and_gradient(points, own)[0])[:, 0]
         total += special.logsumexp(logs.reshape(-1, len(nodes)), axis=1, b=weights).sum()
     return float(total)
-
-
-def fits_of(targets: Targets, outputs: Marginals, sites: Marginals) -> RowFits:
-    identity, ones = np.eye(outputs.mean.shape[1]), np.ones_like(targets.counts)
-    per_copy = 1 / (targets.counts * sites.variance)
-    return RowFits(
-        targets,
-        log_weights=0 * ones,
-        outputs=outputs.mean[:, None],
-        covariance=outputs.variance[..., None] * identity,
-        level_variance=0 * outputs.variance,
-        responsibilities=ones,
-        gradient=(outputs.mean - sites.mean) * per_copy,
-        factor=np.sqrt(per_copy)[..., None] * identity,
-        observed_share=ones,
-    )

@@ -17,7 +17,14 @@ from skbayesbp._meta_estimators.candidates import (
 from skbayesbp._meta_estimators.comparability import check_normalized
 from skbayesbp._meta_estimators.family_choice import choose_family
 from skbayesbp._meta_estimators.fitting import Fitter
-from skbayesbp._meta_estimators.members import LINEAR, Size, on_bases
+from skbayesbp._meta_estimators.members import (
+    LINEAR,
+    Size,
+    flexible_members,
+    further_members,
+    on_bases,
+    plain_members,
+)
 from skbayesbp._meta_estimators.trials import Settings, Trials
 from skbayesbp._meta_estimators.wrappers import best_network, is_of_weights
 
@@ -47,31 +54,25 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     choice = choose_family(trials, size)
     fitter.folds, fitter.is_reading = folds, was_reading
 
-    # Only held-out rows can weigh a wide network, which has no evidence.
-    wide = size.wide_networks if folds else []
-    kinds = [size.additive, *size.kernels, *wide]
-    # A small network forecasts erratically, and random folds would not show it.
-    stand_ins = wide + size.kernels * size.has_trend
-    if not any(trials.allowed(each) for each in stand_ins):
-        kinds.append(size.small_network)
-    # Through an exponential, a straight line or a parabola explodes along a column's long tail.
-    tried = trials.allowed(choice.constant) or {}
-    is_exponential = specification_of(clone(trials.network).set_params(**tried)).has_link
-    convex = (
-        [LINEAR | {"input_encoding": "tempered"}] if is_exponential else [LINEAR, *size.quadratics]
-    )
-    if not hasattr(trials.network, "hidden_layer_sizes"):
-        kinds, convex = on_bases(), [LINEAR]
-    wanted = [
-        *(each | choice.constant for each in convex),
-        *(each | choice.noise for each in kinds),
-    ]
+    def is_allowed(settings: Settings) -> bool:
+        """Only held-out rows can weigh a model that has no evidence."""
+        has_none = "solver" in settings or "inference" in settings
+        return trials.allowed(settings) is not None and bool(folds or not has_none)
+
+    tried = clone(trials.network).set_params(**trials.allowed(choice.constant) or {})
+    has_link = specification_of(tried).has_link
+    plain, flexible = [LINEAR], on_bases()
+    if has_layers := hasattr(trials.network, "hidden_layer_sizes"):
+        plain, flexible = plain_members(size, has_link=has_link), flexible_members(size, is_allowed)
+    flexible += [size.small_network] * choice.needs_network
+    wanted = [each | choice.constant for each in plain] + [each | choice.noise for each in flexible]
     pooled = trials.fit(wanted, "Models") or simplest
-    if not is_exponential:
-        wanted += [
-            each | choice.noise for each in size.smooth_kernels(min(map(_unexplained, pooled)))
-        ]
-        pooled = trials.fit(wanted, "Models") or simplest
+    further = further_members(size, min(map(_unexplained, pooled)), has_link=has_link)
+    further = [each | choice.noise for each in filter(is_allowed, further * has_layers)]
+    wanted, pooled = (
+        wanted + further,
+        [*dict.fromkeys(pooled + trials.fit(further, "Further models"))],
+    )
     asked = [trials.prefixed(own) for own in map(trials.allowed, wanted) if own is not None]
     candidates = [each for each in trials.candidates if each in pooled or each.params in asked]
     if (inference := trials.network.inference) != "laplace":
@@ -83,9 +84,7 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
         fit_candidates([chains], 1, fitter, seed, "Chains")
         pooled += [chains] * bool(chains.fits)
 
-    if (
-        folds is not None and folds.splits is None
-    ):  # the user's first split may say little of the rest
+    if folds and folds.splits is None:  # the user's first split may say little of the rest
         weights = held_out_table(pooled).weights()
         is_kept = weights >= min(_WORTH_MORE_FOLDS, weights.max())
         pooled = [
@@ -100,8 +99,8 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
 
 
 def _unexplained(candidate: Candidate) -> float:
-    """Return the least share of a numeric target's variance that is left on held-out rows."""
+    """Return the least share of a constant's squared error that is left on held-out rows."""
     skill = candidate.best_fit.member.scores.skill
-    if skill is None or skill.of_classes:
+    if skill is None:
         return 1.0
     return float(np.min(skill.squared_errors[0] / (skill.squared_errors[1] + 1e-300)))

@@ -22,6 +22,7 @@ from skbayesbp._pooling.comparison import Lead, lead_of
 
 _CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard errors
 _CLEAR_NATS = 3.0  # for a further parameter within a family
+_OFTEN_CENSORED = 0.05  # the share of rows, from which y is presumed to be a survival time
 _MOST_ROWS = 2000  # that families are compared on
 
 
@@ -29,6 +30,7 @@ class Choice(NamedTuple):
     constant: Settings  # the family's variant with a constant dispersion
     noise: Settings  # that, or its twin
     reason: str | None = None  # None if there was no family to choose
+    needs_network: bool = False  # since that is what the family won with
 
 
 def choose_family(whole: Trials, size: Size) -> Choice:
@@ -45,12 +47,13 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     if "y_std" in given or whole.allowed({"noise": "gamma", "target_transform": None}) is None:
         return contest.variant(REAL) or Choice({}, {})
 
-    support, is_censored = record.reading.support, bool(np.any(given.get("censored", False)))
+    share_censored = np.mean(np.asarray(given.get("censored", 0)) != 0)
+    support, is_censored = record.reading.support, share_censored > _OFTEN_CENSORED
     families = families_for(support, has_exposure="exposure" in given, is_censored=is_censored)
     champion, *challengers = [each for each in families if contest.variant(each)] or [REAL]
     for challenger in challengers:
         champion = contest.winner(champion, challenger)
-    if champion is REAL and not is_censored:
+    if champion is REAL and not share_censored:
         strong = replace(contest, trials=whole).strong(REAL, contest.variant(REAL))
         may_collapse = support is not None and support.is_tied and not support.is_whole
         for each in (fit.held_out for candidate in strong for fit in candidate.fits[:1]):
@@ -61,7 +64,9 @@ def choose_family(whole: Trials, size: Size) -> Choice:
                     champion = contest.winner(champion, challenger)
     reason = f"{description_of(support)}. It is modelled as {champion.name}."
     choice = contest.variant(champion) or Choice({}, {})
-    return choice._replace(reason=" ".join([reason, *contest.findings]))
+    return choice._replace(
+        reason=" ".join([reason, *contest.findings]), needs_network=champion is MODES
+    )
 
 
 @dataclass

@@ -17,7 +17,7 @@ from skbayesbp._model.validation import HeldOutRows
 
 Settings = dict[str, Any]
 # Without one of these, a candidate would be another kind of model, and is not tried.
-_ESSENTIAL = ("kernel", "solver", "noise", "target_transform", "output")
+_ESSENTIAL = ("kernel", "solver", "noise", "target_transform", "output", "inference")
 _OVERRIDING = ("hidden_layer_sizes", "output", "inference")
 
 

@@ -23,8 +23,6 @@ from skbayesbp._model.skill import Skill
 from skbayesbp._model.validation import HeldOutRows, Unseen, Validation
 from skbayesbp._posteriors.base import Posterior
 
-EVIDENCE_TERMS = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
-
 
 @dataclass(frozen=True)
 class FilledRows:
@@ -66,7 +64,9 @@ class FilledRows:
     def unseen(
         self, rows: Integers, likelihood: Likelihood, block: HeldOut, shares: Floats | float = 1.0
     ) -> Unseen:
-        likelihood = likelihood.correlated(block.moments)
+        # The outputs are independent in these posteriors, but their errors go with the noises.
+        errors = block.moments._replace(covariance=0 * block.moments.covariance)
+        likelihood = likelihood.correlated(errors)
         return Unseen.of(self.validation.targets, rows, likelihood, [block], shares)
 
     def predictor(

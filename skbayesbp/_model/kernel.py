@@ -1,9 +1,10 @@
 """Fit a kernel, under any family."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from operator import itemgetter
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,16 +12,18 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Targets
 from skbayesbp._core.lookup import Levels
 from skbayesbp._families.base import NumericTarget
-from skbayesbp._inference.kernel_evidence import KernelPrior
-from skbayesbp._inference.kernel_training import N_STEPS, Conditioned, KernelTraining
+from skbayesbp._inference.kernel_prior import KernelPrior
+from skbayesbp._inference.kernel_training import Conditioned, KernelTraining
 from skbayesbp._inference.monitor import Monitor
-from skbayesbp._inference.sites import fits_of
+from skbayesbp._inference.regressed_labels import LabelTraining
+from skbayesbp._inference.row_fits import HeldOut
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._model.architectures import InfiniteLayer
 from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
-from skbayesbp._terms.kernel import ADDITIVE, KernelFeatures
+from skbayesbp._model.validation import Unseen
+from skbayesbp._terms.kernel import KernelFeatures
 
 _MOST_SAMPLED_ROWS = 20_000  # that place the knots
 
@@ -30,19 +33,21 @@ def fit_kernel(
 ) -> Fit:
     validation, schedule, targets = rows.validation, specification.schedule, rows.validation.targets
     names, columns = _lengths(rows.pipeline.encoding)
-    prior, scores = _prior(layer, rows, columns), list[float]()
+    prior = _prior(layer, rows, columns, ties_outputs=specification.regresses_labels)
+    kind = LabelTraining if specification.regresses_labels else KernelTraining
+    scores = list[float]()
     shift = float(np.average(rows.log_jacobians, weights=targets.merged.counts))
 
     def trained(shares: Floats) -> tuple[KernelTraining, Conditioned]:
         used = np.flatnonzero(shares)
         own = _as_observations(rows, shares).map(itemgetter(used))
-        training = KernelTraining(prior, targets.likelihood, rows.inputs[used], own)
+        training = kind(prior, targets.likelihood, rows.inputs[used], own)
 
         def snapshot() -> Predictor:
             fit = deepcopy(training).conditioned(schedule.tol, monitor.check_deadline)
             return rows.predictor(fit.posterior, fit.likelihood)
 
-        for score in training.steps(min(schedule.max_rounds, N_STEPS)):
+        for score in training.steps(schedule.max_rounds, specification.reference):
             monitor.check_deadline()
             monitor.begin_round()
             scores.append(score + shift)
@@ -54,53 +59,63 @@ def fit_kernel(
         return training, training.conditioned(schedule.tol, monitor.check_deadline)
 
     training, fit = trained(np.ones(len(rows.inputs)))
-    fits, n_steps = fits_of(training.targets, fit.outputs, fit.sites), len(scores)
-    judged = np.flatnonzero(validation.shares(None))
-    unseen = rows.unseen(
-        judged, fit.likelihood, fits[judged].without(validation.deal.left_out[judged, None])
-    )
-    calibration = validation.calibration(replace(unseen, counts=training.targets.counts[judged, 0]))
-    if (fold := validation.fold_for(0, len(names))) is not None:
-        shares, (_, part) = validation.shares(fold), trained(validation.deal.trained[fold])
-        judged = np.flatnonzero(shares)
-        block = rows.held_out(judged, *part.posterior.moments(rows.inputs[judged]))
-        unseen = rows.unseen(judged, part.likelihood, block, shares[judged])
-    record = validation.record(replace(unseen, calibration=calibration), fold)
+    n_steps, everyone = len(scores), np.arange(len(rows.inputs))
 
-    everyone, kernel, weights = (
-        np.arange(len(rows.inputs)),
-        fit.posterior.kernel,
-        fit.posterior.straight_weights,
-    )
-    left_out = fits.without(1.0)
+    def without(own: Integers, shares: Floats) -> HeldOut:
+        outputs = fit.outputs.at(own).times(fit.sites.at(own), -shares[own, None])
+        moments = outputs.moments(training.targets.map(itemgetter(own)))
+        return HeldOut(moments, np.zeros((len(own), 1)))
+
+    judged = np.flatnonzero(validation.shares(None))
+    unseen = rows.unseen(judged, fit.likelihood, without(judged, validation.deal.left_out))
+    calibration = validation.calibration(replace(unseen, counts=training.targets.counts[judged, 0]))
+    if validation.fold_for(0, kind.eagerness * len(names)) is not None:
+        folds = validation.deal.trained[: validation.deal.n_needed]
+        unseen = _on_folds(rows, (trained(shares)[1] for shares in folds))
+        if not validation.deal.is_given:  # the user's rows may be no sample of the others
+            calibration = validation.calibration(unseen)
+    record = validation.record(replace(unseen, calibration=calibration))
+
+    left_out = without(everyone, np.ones(len(everyone)))
     terms = training.evidence_terms(fit)
     further_copies = (rows.targets.counts - training.targets.counts)[:, 0]
     terms["likelihood"] += float(targets.merged.counts @ rows.log_jacobians) + targets.log_cells
     if further_copies.any():  # each is predicted as a new row would be
         terms["likelihood"] += float(further_copies @ left_out.log_density(fit.likelihood))
-    rates = np.bincount(
-        columns[kernel.features.inputs],
-        kernel.layer_rates + kernel.variances[0, ADDITIVE] * kernel.rates[ADDITIVE],
-    )
-    figures = {
-        "curvature": "kernel",
-        "hidden_layer_sizes": (),
+    figures = _figures(fit, names, columns) | {
         "evidence_terms": terms,
-        "effective_n_params": float(np.sum(fit.outputs.variance / fit.sites.variance)),
-        "prior_groups": np.array(names, dtype=object),
-        "prior_precision": 1 / rates,
         "history": history_of(n_steps, n_steps - 1, loo_log_density=np.array(scores[:n_steps])),
-        **of_outputs(weights[: kernel.features.n_inputs], weights[-1]),
         "n_iter": n_steps,
         "converged": not monitor.is_stopped,
     }
     unseen = replace(rows.unseen(everyone, fit.likelihood, left_out), calibration=calibration)
-    if (
-        validation.deal.left_out < 1
-    ).any():  # a fit is judged with only some of many copies left out
+    if min(validation.deal.left_out) < 1:  # it is judged with only some of many copies left out
         figures["loo_log_density"] = targets.merged.spread(unseen.log_density())
-        unseen = replace(unseen, blocks=[fits.without(validation.deal.left_out[:, None])])
+        unseen = replace(unseen, blocks=[without(everyone, validation.deal.left_out)])
     return rows.fit(fit.posterior, unseen, figures, record)
+
+
+def _on_folds(rows: FilledRows, fits: Iterable[Conditioned]) -> Unseen:
+    """Return what the fits of the first folds say of the rows that they hold out."""
+    parts = []
+    for fold, fit in enumerate(fits):
+        judged = np.flatnonzero(shares := rows.validation.shares(fold))
+        parts.append((judged, shares[judged], *fit.posterior.moments(rows.inputs[judged])))
+    judged, shares, mean, covariance = map(np.concatenate, zip(*parts, strict=True))
+    return rows.unseen(judged, fit.likelihood, rows.held_out(judged, mean, covariance), shares)
+
+
+def _figures(fit: Conditioned, names: list[str], columns: Integers) -> dict[str, Any]:
+    kernel, weights = fit.posterior.kernel, fit.posterior.straight_weights
+    leverage = float(np.mean(fit.outputs.variance / fit.sites.variance))
+    return {
+        "curvature": "kernel",
+        "hidden_layer_sizes": (),
+        "effective_n_params": leverage * fit.outputs.mean.size,
+        "prior_groups": np.array(names, dtype=object),
+        "prior_precision": 1 / np.bincount(columns, kernel.input_rates(0)),
+        **of_outputs(weights[: kernel.features.n_inputs], weights[-1]),
+    }
 
 
 def _as_observations(rows: FilledRows, shares: Floats) -> Targets:
@@ -112,11 +127,12 @@ def _as_observations(rows: FilledRows, shares: Floats) -> Targets:
     return replace(rows.targets, counts=counts)
 
 
-def _prior(layer: InfiniteLayer, rows: FilledRows, columns: Integers) -> KernelPrior:
+def _prior(
+    layer: InfiniteLayer, rows: FilledRows, columns: Integers, *, ties_outputs: bool
+) -> KernelPrior:
     pipeline = rows.pipeline
-    # Ramps end with the rows. Without them, a trend goes on, and the layers return to their prior.
-    has_ramps = pipeline.encoding.is_continuous & ~pipeline.encoding.is_trend
-    features = KernelFeatures.of(rows.inputs[:_MOST_SAMPLED_ROWS], has_ramps)
+    is_continuous, is_trend = pipeline.encoding.is_continuous, pipeline.encoding.is_trend
+    features = KernelFeatures.of(rows.inputs[:_MOST_SAMPLED_ROWS], is_continuous, is_trend)
     sizes = [*pipeline.level_terms.values()]
     terms = np.arange(len(sizes)).repeat(sizes)
     levels = Levels(pipeline.n_levels, pipeline.n_factors)
@@ -124,10 +140,12 @@ def _prior(layer: InfiniteLayer, rows: FilledRows, columns: Integers) -> KernelP
         features,
         layer.metrics,
         columns,
+        is_trend,
         levels,
         terms,
         rows.validation.targets.likelihood,
         len(rows.inputs),
+        ties_outputs=ties_outputs,
     )
 
 

@@ -7,12 +7,13 @@ from skbayesbp._core.backend import Array, Floats
 from skbayesbp._core.compatibility import Trait, check_compatible
 from skbayesbp._core.limits import check_layers
 from skbayesbp._core.validation import Seed
+from skbayesbp._families.classes import ORDINAL, Classification
 from skbayesbp._families.targets import Task
 from skbayesbp._inference.evidence_loop import Schedule
 from skbayesbp._inference.mcmc import MCMC
 from skbayesbp._inference.pruning import Pruning
 from skbayesbp._inputs.directions import has_directions
-from skbayesbp._model.architectures import Architecture, FixedBasis, HiddenLayers
+from skbayesbp._model.architectures import Architecture, FixedBasis, HiddenLayers, InfiniteLayer
 from skbayesbp._priors.family import PriorFamily
 from skbayesbp._solvers import LAYERWISE
 
@@ -30,6 +31,7 @@ class Specification:
     prior_strength_init: float
     curvature: str
     sampler: MCMC | None
+    regresses_labels: bool
     pruning: Pruning | None
     schedule: Schedule
     reference: Array  # shows the device
@@ -48,6 +50,10 @@ class Specification:
             Trait.LAYERWISE_CURVATURE: self.curvature in LAYERWISE,
             Trait.PRUNING: self.pruning is not None,
             Trait.MONOTONE: has_directions(self.monotonic_cst),
+            Trait.KERNEL: isinstance(self.architecture, InfiniteLayer),
+            Trait.LEAST_SQUARES: self.regresses_labels,
+            Trait.UNORDERED_CLASSES: isinstance(self.task, Classification)
+            and self.task.output not in ORDINAL,
             Trait.SAMPLING: self.sampler is not None,
             Trait.RISING_UNITS: isinstance(self.architecture, HiddenLayers)
             and self.architecture.has_rising_units,

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, Integers, ignoring_false_alarms, single
+from skbayesbp._core.backend import Array, Floats, Integers, ignoring_false_alarms, single, to_numpy
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._model.made_up_rows import MARGIN, Variations
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._posteriors.student import StudentPosterior
-from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
+from skbayesbp._terms.kernel import ADDITIVE, EFFECTS
 from skbayesbp._terms.networks.activations import ACTIVATIONS
 from skbayesbp._terms.networks.wide import WideNetworks
 
@@ -22,7 +22,10 @@ _COARSE, _MOST_EFFORT = 100.0, 3
 _SAY_OF_VARIANCE = 0.03  # beside that of the mean
 
 
-def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
+def taught(
+    teacher: KernelPosterior, encoding: Encoding, reference: Array = None
+) -> StudentPosterior:
+    """The student learns on the device of `reference`."""
     kernel, random, sites = teacher.kernel, np.random.default_rng(0), teacher.inputs
     size, n_outputs = kernel.features.n_inputs, len(teacher.offsets)
     neighbours, reach = _neighbours(teacher)
@@ -40,8 +43,8 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     student = StudentPosterior(
         kernel,
         box,
-        _untaught(kernel, sites, encoding, random),
-        np.zeros((2, 2 * n_outputs)),
+        _untaught(teacher, encoding, random),
+        np.zeros(0),
         np.zeros(n_outputs),
         teacher.straight_weights,
         teacher.level_weights,
@@ -55,10 +58,12 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     scaling = np.array(
         [
             [*means.mean(axis=0), *logs.mean(axis=0)],
-            [*means.std(axis=0) + 1e-12, *np.ones(n_outputs)],
+            [*means.std(axis=0) + 1e-12, *np.ones(logs.shape[1])],
         ]
     )
-    targets = (np.hstack([means, np.resize(logs, means.shape)]) - scaling[0]) / scaling[1]
+    targets = (np.hstack([means, np.resize(logs, (n_rows, logs.shape[1]))]) - scaling[0]) / scaling[
+        1
+    ]
     says = np.ones_like(targets)
     says[:, n_outputs:] = (
         _SAY_OF_VARIANCE * n_rows / len(few) * (np.arange(n_rows) < len(few))[:, None]
@@ -71,7 +76,9 @@ def taught(teacher: KernelPosterior, encoding: Encoding) -> StudentPosterior:
     effort = np.clip(np.sqrt(fineness / _COARSE), 1, _MOST_EFFORT)
     says[:, n_outputs:] /= effort**3
     read = np.hstack([kernel.features(inputs), kernel.levels.lookup(inputs).slots < 0])
-    network = learnt(student.network, read, targets, says, random, int(effort * _N_ROUNDS))
+    network = learnt(
+        student.network, read, targets, says, random, int(effort * _N_ROUNDS), reference
+    )
     student = replace(student, network=network, scaling=scaling)
     errors = student.mean(checked) - teacher.mean(checked)
     return replace(
@@ -86,17 +93,24 @@ def learnt(
     says: Floats,
     random: np.random.Generator,
     n_rounds: int = _N_ROUNDS,
+    reference: Array = None,
 ) -> WideNetworks:
     """Fit noise-free `targets` by least squares, with those weights."""
     descent = MinibatchDescent(
-        start, inputs, np.ones((1, len(inputs))), n_rounds, random, is_noisy=False
+        start,
+        inputs,
+        np.ones((1, len(inputs))),
+        n_rounds,
+        random,
+        is_noisy=False,
+        reference=reference,
     )
     with ignoring_false_alarms():
         for _ in range(n_rounds):
             descent.play_round(
                 lambda outputs, rows: (outputs - targets[rows]) * says[rows], targets.shape[1]
             )
-    if not np.isfinite(descent.weights).all():
+    if not np.isfinite(to_numpy(descent.weights)).all():
         raise FloatingPointError("training by minibatches diverged")
     return descent.networks_at(descent.weights)
 
@@ -142,9 +156,10 @@ def _neighbours(teacher: KernelPosterior) -> tuple[Integers, float]:
 
 
 def _untaught(
-    kernel: Kernel, sites: Floats, encoding: Encoding, random: np.random.Generator
+    teacher: KernelPosterior, encoding: Encoding, random: np.random.Generator
 ) -> WideNetworks:
     """Each feature starts with the gain that the kernel has found for it."""
+    kernel, sites = teacher.kernel, teacher.inputs
     gains = np.sqrt(kernel.layer_rates)
     gains *= (
         len(gains) / (gains**2 @ kernel.features(sites[:_N_CHECKED]).var(axis=0) + 1e-12)
@@ -154,7 +169,7 @@ def _untaught(
     numbers = np.flatnonzero(encoding.is_continuous)
     numbers = np.sort(numbers[np.argsort(-gains[numbers], kind="stable")[:_MOST_WITH_WAVES]])
     sizes, units = (
-        (len(gains), *widths, 2 * len(kernel.variances)),
+        (len(gains), *widths, len(teacher.offsets) + len(kernel.variances)),
         (ACTIVATIONS["relu"],) * len(widths),
     )
     network = WideNetworks.drawn(1, sizes, numbers, (), units, random)
@@ -172,19 +187,17 @@ def _roots(student: StudentPosterior, teacher: KernelPosterior) -> Floats:
     n_inputs, effects, roots = kernel.features.n_inputs, kernel.effects(lookup), []
     if kernel.levels.sizes:  # the column that varies most takes what its levels can explain
         effects = effects[:, kernel.levels.columns == kernel.level_variances.argmax()]
-    for variances, own in zip(kernel.variances, teacher.site_variances.T, strict=True):
+    for j, (variances, own) in enumerate(
+        zip(kernel.variances, teacher.site_variances.T, strict=True)
+    ):
         of_units = (variances[:ADDITIVE].sum() + kernel.constant) / (
             values[:, :-n_inputs] ** 2
         ).sum(axis=1).mean()
-        of_inputs = np.bincount(
-            kernel.features.inputs,
-            kernel.layer_rates + variances[ADDITIVE] * kernel.rates[ADDITIVE],
-        )
         weighted = values / own[rows, None]
         shared = effects.T @ weighted * variances[EFFECTS] ** 0.5
         shared /= np.sqrt(1 + (effects**2).T @ (variances[EFFECTS] / own[rows]))[:, None]
         information = (values.T @ weighted - shared.T @ shared) * (len(own) / len(values))
-        prior = np.append(np.full(values.shape[1] - n_inputs, of_units), of_inputs)
+        prior = np.append(np.full(values.shape[1] - n_inputs, of_units), kernel.input_rates(j))
         sizes, axes = np.linalg.eigh(information * np.sqrt(np.outer(prior, prior)))
         roots.append(np.sqrt(prior)[:, None] * axes / np.sqrt(1 + sizes.clip(0)))
     return np.array(roots).astype(np.float32).astype(np.float64)

@@ -14,12 +14,13 @@ from skbayesbp._core.memory import require_memory
 from skbayesbp._core.validation import random_state_of
 from skbayesbp._families.calibration import UNCALIBRATED
 from skbayesbp._families.categorical import Categorical
-from skbayesbp._families.heteroscedastic import VaryingNoise
+from skbayesbp._families.noise import NoiseLikelihood
+from skbayesbp._inference.kernel_training import EVIDENCE_TERMS
 from skbayesbp._inference.last_layer import last_layer_posterior
 from skbayesbp._inference.minibatches import MinibatchDescent
 from skbayesbp._inference.monitor import Monitor
 from skbayesbp._model.architectures import WideLayers
-from skbayesbp._model.filled_rows import EVIDENCE_TERMS, FilledRows, history_of, of_outputs
+from skbayesbp._model.filled_rows import FilledRows, history_of, of_outputs
 from skbayesbp._model.fitted import Fit, Predictor
 from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen
@@ -46,16 +47,16 @@ def fit_wide(
         max_rounds,
         random,
         is_noisy=True,
+        reference=specification.reference,
     )
     targets = rows.targets.map(lambda array: array.astype(np.float32))
     monitor.say(f"Training {len(start)} networks of {len(descent.weights) // len(start)} weights.")
 
-    def bag_of(weights: Any, likelihood: Any) -> tuple[BaggedPosterior, Floats, float]:
-        networks = descent.networks_at(weights.copy())
+    def bag_of(networks: WideNetworks, likelihood: Any) -> tuple[BaggedPosterior, Floats, float]:
         return last_layer_posterior(networks, likelihood, rows.inputs, rows.targets, deal.trained)
 
-    def predictor_of(weights: Any, likelihood: Any) -> Predictor:
-        return rows.predictor(bag_of(weights, likelihood)[0], likelihood)
+    def predictor_of(networks: WideNetworks, likelihood: Any) -> Predictor:
+        return rows.predictor(bag_of(networks, likelihood)[0], likelihood)
 
     likelihood: Any = validation.targets.likelihood
     of_means = likelihood.warm_up() if likelihood.n_noise_outputs else likelihood
@@ -68,7 +69,7 @@ def fit_wide(
                 of_means.n_outputs,
                 monitor.check_deadline,
             )
-            held_out = _held_out(descent.networks_at(descent.average), rows)
+            held_out = _held_out(networks := descent.networks_at(descent.average), rows)
         if not np.isfinite(held_out.mean).all():
             raise FloatingPointError("training by minibatches diverged")
         size = of_means.n_outputs
@@ -80,8 +81,8 @@ def fit_wide(
         # Noise that varies must not buy its density with a worse mean, so both count.
         scores.append(shift + (_score(of_means, means) + _score(likelihood, held_out)) / 2)
         if (chosen := int(np.argmax(scores))) == len(scores) - 1:
-            best = descent.average.copy(), likelihood
-        snapshot = partial(predictor_of, descent.average, likelihood)
+            best = networks, likelihood
+        snapshot = partial(predictor_of, networks, likelihood)
         monitor.report_round(len(scores), f"held-out log density {scores[-1]:7.3f}", snapshot)
         if len(scores) > 2 * (chosen + 1) + _PATIENCE:
             break
@@ -165,7 +166,7 @@ def _held_out(networks: WideNetworks, rows: FilledRows) -> OutputMoments:
 def _score(likelihood: Any, fit: OutputMoments) -> float:
     """Return the mean log likelihood, with varying Gaussian noise brought to the right level."""
     outputs, targets, size = fit.mean, fit.targets, likelihood.n_mean_outputs
-    if isinstance(likelihood, VaryingNoise):
+    if isinstance(likelihood, NoiseLikelihood) and likelihood.n_noise_outputs:
         slopes = likelihood.energy_and_gradient(outputs, targets)[1][:, :size]
         squares = slopes * (outputs[:, :size] - targets.values)
         levels = np.average(squares, axis=0, weights=targets.counts[:, 0])

@@ -145,7 +145,7 @@ class KernelPosterior:
     kernel: Kernel
     layout: KernelLayout
     inputs: Floats  # (n, d), distinct
-    site_variances: Floats  # (n, m)
+    site_variances: Floats  # (n, m), or (n, 1) if the outputs share their covariance
     offsets: Floats  # (m,), the prior's mean
     coefficients: Floats  # (n, m), of the kernel at each row in the mean
     shared_roots: list[Floats]  # of each output's covariance of w
@@ -165,15 +165,15 @@ class KernelPosterior:
         """Also return the diagonal of the sites' inverse covariance, and their log evidence."""
         layout = KernelLayout.of(kernel, kernel.features(inputs), kernel.levels.lookup(inputs))
         self = cls(kernel, layout, inputs, variances, offsets, np.empty_like(responses), [], [])
-        responses, diagonal, log_determinant = responses - offsets, np.empty_like(responses), 0.0
+        responses, diagonal, log_determinant = responses - offsets, np.empty_like(variances), 0.0
         grams, pulls = defaultdict[int, Any](float), defaultdict[int, Any](float)
         for region, rows in enumerate(self.members):
             check_deadline()
             for j, (root, _, whitened) in enumerate(self._factors(region)):
                 grams[j] += whitened.T @ whitened
-                pulls[j] += responses[rows, j] @ root @ whitened
+                pulls[j] += whitened.T @ (root.T @ responses[rows, self._outputs(j)])
                 log_determinant -= 2 * np.log(root.diagonal()).sum()
-        for j in range(len(offsets)):
+        for j in range(len(kernel.variances)):
             root = (
                 invert_upper(upper_cholesky(add_diagonal(grams[j], 1.0)))
                 if self.whiteners
@@ -181,18 +181,38 @@ class KernelPosterior:
             )
             log_determinant -= 2 * np.log(root.diagonal()).sum()
             self.shared_roots.append(root)
-            self.shared_weights.append(root @ (pulls[j] @ root))
+            self.shared_weights.append(root @ (root.T @ pulls[j]))
         for region, rows in enumerate(self.members):
             check_deadline()
             for j, (root, _, whitened) in enumerate(self._factors(region)):
-                left = responses[rows, j] @ root - whitened @ self.shared_weights[j]
-                self.coefficients[rows, j], diagonal[rows, j] = root @ left, np.vecdot(root, root)
+                own = rows, self._outputs(j)
+                left = root.T @ responses[own] - whitened @ self.shared_weights[j]
+                self.coefficients[own], diagonal[rows, j] = root @ left, np.vecdot(root, root)
                 if self.whiteners:
                     solved = times_upper(whitened.T, root, transpose=True).T
                     solved = times_upper(solved, self.shared_roots[j], overwrite=True)
                     diagonal[rows, j] -= np.vecdot(solved, solved)
         misfit = np.vdot(responses, self.coefficients) + responses.size * np.log(2 * np.pi)
+        log_determinant *= responses.size / variances.size
         return self, diagonal, -float(misfit + log_determinant) / 2
+
+    def stretched(self, factor: float, shifts: Floats) -> "KernelPosterior":
+        """Return the posterior of the outputs times `factor`, plus `shifts`."""
+        kernel, square = self.kernel, factor**2
+        kernel = replace(
+            kernel,
+            variances=kernel.variances * np.where(np.arange(EFFECTS + 1) < EFFECTS, square, 1),
+            level_variances=kernel.level_variances * square,
+            constant=kernel.constant * square,
+        )
+        return replace(
+            self,
+            kernel=kernel,
+            site_variances=self.site_variances * square,
+            offsets=self.offsets * factor + shifts,
+            coefficients=self.coefficients / factor,
+            left_out=None if self.left_out is None else self.left_out * square,
+        )
 
     def on(self, reference: Array) -> "KernelPosterior":
         return self
@@ -244,7 +264,7 @@ class KernelPosterior:
         return self.mean(inputs), self.variances(inputs)[..., None] * np.eye(len(self.offsets))
 
     def variances(self, inputs: Floats) -> Floats:
-        variances = np.empty((len(inputs), len(self.offsets)))
+        variances = np.empty((len(inputs), len(self.kernel.variances)))
         for region, rows, points in self._by_region(inputs):
             left = (prior := self.kernel.own_variances(points.features, points.lookup)).copy()
             for j, (explained, shared, rest) in enumerate(self._reach(region, points)):
@@ -268,7 +288,7 @@ class KernelPosterior:
         if not len(inducing := self.layout.inducing):
             return []
         layers = self.kernel.layers(inducing, inducing)
-        totals = (self.kernel.of_layers(layers, j) for j in range(len(self.offsets)))
+        totals = (self.kernel.of_layers(layers, j) for j in range(len(self.kernel.variances)))
         return [invert_upper(upper_cholesky(add_diagonal(t, 1e-6 * t[0, 0]))) for t in totals]
 
     @cached_property
@@ -277,6 +297,10 @@ class KernelPosterior:
         points = _Points(self, self.inputs)
         regions = self.layout.regions_of(points.features, points.lookup)
         return [np.flatnonzero(regions == each) for each in np.unique(regions)]
+
+    def _outputs(self, j: int) -> int | slice:
+        """Return those that have the kernel's covariance `j`."""
+        return j if len(self.kernel.variances) == len(self.offsets) else slice(None)
 
     def _by_region(self, inputs: Floats) -> Iterator[tuple[int, Integers, _Points]]:
         def regions_of(rows: Floats) -> Integers:
@@ -324,8 +348,9 @@ class KernelPosterior:
             if self.whiteners:  # the other regions reach these rows through the projection alone
                 parts.append(np.empty((size, own.shape[1])))
                 for j, whitener in enumerate(self.whiteners):
-                    near = own[:, j] @ self.kernel.of_layers(points.to_inducing, j) @ whitener
-                    parts[1][:, j] = whitener @ (self.shared_weights[j][:size] - near)
+                    reach, outputs = self.kernel.of_layers(points.to_inducing, j), self._outputs(j)
+                    near = whitener.T @ (reach.T @ own[:, outputs])
+                    parts[1][:, outputs] = whitener @ (self.shared_weights[j][:size] - near)
             return [p * self.kernel.variances[:, k] for p in parts for k in self.kernel.used_layers]
 
         return self._cached(("weights", region), weights)
@@ -341,7 +366,7 @@ class KernelPosterior:
 
     def _deviations(self, inputs: Floats) -> Floats:
         """Correct draws from the prior by Matheron's rule, and give them the exact variances."""
-        result = np.empty((len(inputs), len(self.offsets), _N_UNITS))
+        result = np.empty((len(inputs), len(self.kernel.variances), _N_UNITS))
         for region, rows, points in self._by_region(inputs):
             at_sites, at_rows = self._prior_draws(self._points(region)), self._prior_draws(points)
             for j, (explained, shared, rest) in enumerate(self._reach(region, points)):
@@ -361,7 +386,8 @@ class KernelPosterior:
         wanted = self.variances(inputs) - self.kernel.of_new_levels(
             self.kernel.levels.lookup(inputs)
         )
-        return np.asarray(result * np.sqrt(wanted.clip(0) / np.vecdot(result, result))[..., None])
+        result *= np.sqrt(wanted.clip(0) / np.vecdot(result, result))[..., None]
+        return np.broadcast_to(result, (len(inputs), len(self.offsets), _N_UNITS))
 
     def _layer_draws(self, features: Floats, j: int) -> Floats:
         units = [

@@ -28,7 +28,7 @@ class StudentPosterior:
     kernel: Kernel
     box: Floats  # (2, n_inputs)
     network: WideNetworks  # reads the kernel's features, and whether each level is new
-    scaling: Floats  # (2, 2 m): the offsets and factors of its outputs
+    scaling: Floats  # the offsets, then the factors, of its outputs
     squared_errors: Floats  # (m,), of its mean
     straight_weights: Floats
     level_weights: Floats
@@ -43,7 +43,7 @@ class StudentPosterior:
 
     @property
     def n_dimensions(self) -> int:
-        return len(self.roots) * (int(self.roots.shape[1]) + _N_UNITS)
+        return len(self.squared_errors) * (int(self.roots.shape[1]) + _N_UNITS)
 
     @property
     def new_level_stds(self) -> Floats:
@@ -86,14 +86,17 @@ class StudentPosterior:
         for rows in row_slices(len(inputs), self.network.values_per_row, budget=2**18):
             features, lookup = kernel.features(inputs[rows]), kernel.levels.lookup(inputs[rows])
             mean = features @ self.straight_weights[:-1] + self.straight_weights[-1]
-            excess = features[:, :size] - features[:, :size].clip(*self.box)
-            features[:, :size] -= excess
+            inside, excess = features[:, :size].clip(*self.box), None
+            if (inside != features[:, :size]).any():
+                excess = features - (features := kernel.features(inside))
             done = self.network.of_same_rows(np.hstack([features, lookup.slots < 0]))
-            own, logs = np.hsplit(done.outputs[0] * self.scaling[1] + self.scaling[0], 2)
+            own, logs = np.hsplit(
+                done.outputs[0] * self.scaling[1] + self.scaling[0], [mean.shape[1]]
+            )
             variance = np.exp(logs) + self.squared_errors
-            if excess.any():
-                beyond = excess**2 @ kernel.rates[:, :size].T
-                beyond[:, 0] += ((excess @ kernel.mixing) ** 2).sum(axis=1)
+            if excess is not None:
+                beyond = excess**2 @ kernel.rates.T
+                beyond[:, 0] += ((excess[:, :size] @ kernel.mixing) ** 2).sum(axis=1)
                 lost = 1 - np.exp(-(beyond[:, :ADDITIVE] ** kernel.powers))
                 kept = 1 - lost @ kernel.variances[:, :ADDITIVE].T / of_layers
                 own, variance = kept * own, kept**2 * variance + (1 - kept**2) * of_layers
@@ -113,5 +116,5 @@ class StudentPosterior:
         layers = [self.kernel.units(near * scales[k], k, _N_UNITS) for k in self.kernel.used_layers]
         units = np.prod(layers, axis=0)
         rest = np.sqrt((variances - sizes).clip(0) / np.vecdot(units, units)[:, None])
-        shared *= np.sqrt(np.minimum(variances / sizes, 1))[..., None]
+        shared = shared * np.sqrt(np.minimum(variances / sizes, 1))[..., None]
         return np.concatenate([shared, rest[..., None] * units[:, None]], axis=2)

@@ -3,7 +3,8 @@
 A layer of cosine units whose weights have a stable distribution has the covariance
 exp(-D ** power), for a squared distance D between two rows. One such layer reads the inputs. The
 other reads ramps between each number's quantiles, on which D is a city-block distance under a
-learnt warp of each column. Straight weights on the inputs and the ramps add an additive model.
+learnt warp of each column. Straight weights on the inputs and the ramps add an additive model,
+in which a trend in time has a slope that wanders.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Array, Floats, Integers, moved_to, namespace, take
 from skbayesbp._core.lookup import Levels, Lookup
 
 METRICS = ("euclidean", "cityblock")
@@ -33,17 +34,27 @@ class KernelFeatures:
     scaling: Floats  # (2, n_ramps): the mean rise, and the factor on it
 
     @classmethod
-    def of(cls, inputs: Floats, is_continuous: NDArray[np.bool_]) -> "KernelFeatures":
-        """Half of the knots are quantiles of the rows, and half of their distinct values."""
-        n_ramps = min(_RAMPS_PER_NUMBER, _MOST_RAMPS // max(is_continuous.sum(), 1))
+    def of(
+        cls, inputs: Floats, is_continuous: NDArray[np.bool_], is_trend: NDArray[np.bool_]
+    ) -> "KernelFeatures":
+        """Half of a number's knots are quantiles of the rows, and half of their distinct values.
+
+        A trend's ramps each bend it for good. Some start after the last row, and keep their prior.
+        """
+        numbers = np.flatnonzero(is_continuous & ~is_trend).tolist()
+        n_ramps = min(_RAMPS_PER_NUMBER, _MOST_RAMPS // max(len(numbers), 1))
         shares, ramps = np.linspace(0, 1, n_ramps + 1), []
-        for j in np.flatnonzero(is_continuous).tolist() if n_ramps > 1 else ():
+        for j in numbers if n_ramps > 1 else ():
             knots = values = np.unique(inputs[:, j])
             if len(values) > len(shares):
                 of_rows = np.quantile(inputs[:, j], shares[1::2], method="nearest")
                 of_values = np.quantile(values, [*shares[::2], 1], method="nearest")
                 knots = np.union1d(of_rows, of_values)
             ramps += [(j, *ends) for ends in pairwise(knots) if len(knots) > 2]
+        for j in np.flatnonzero(is_trend).tolist():
+            first, span = inputs[:, j].min(), np.ptp(inputs[:, j])
+            starts = np.arange(1, 2 * _RAMPS_PER_NUMBER - 1) / _RAMPS_PER_NUMBER
+            ramps += [(j, first + s * span, first + (s + 2) * span) for s in starts if span]
         table = np.reshape(ramps, (-1, 3)).T
         unit = cls(len(is_continuous), table[0].astype(np.intp), table[1:], np.array([[0], [1]]))
         rises = unit(inputs)[:, unit.n_inputs :]
@@ -55,13 +66,6 @@ class KernelFeatures:
         """The input that each feature reads."""
         return np.append(np.arange(self.n_inputs), self.sources)
 
-    @property
-    def readers(self) -> NDArray[np.bool_]:
-        """Which features the two layers and the additive part read."""
-        is_input = np.arange(len(self.inputs)) < self.n_inputs
-        is_replaced = is_input & np.isin(self.inputs, self.sources)
-        return np.array([is_input, ~is_replaced, np.ones_like(is_input)])
-
     def __call__(self, inputs: Floats) -> Floats:
         (low, high), (means, factors) = self.ends, self.scaling
         rises = ((inputs[:, self.sources] - low) / (high - low)).clip(0, 1)
@@ -70,7 +74,7 @@ class KernelFeatures:
 
 @dataclass(frozen=True)
 class Kernel:
-    """Each of m independent outputs has the same four parts, with its own variance of each."""
+    """Independent outputs have the same four parts, with a row of variances each, or one in all."""
 
     features: KernelFeatures
     levels: Levels
@@ -81,36 +85,36 @@ class Kernel:
     constant: float  # the variance of the intercept
     mixing: Floats  # (n_inputs, r): the first layer also reads these sums of the inputs
 
-    def scaled(self, features: Floats, part: int) -> Floats:
-        is_read = self.rates[part] > 0
-        own: Floats = features[:, is_read] * np.sqrt(self.rates[part, is_read]).astype(
-            features.dtype
-        )
+    def scaled(self, features: Array, part: int) -> Array:
+        read = np.flatnonzero(self.rates[part])
+        own = take(features, read, axis=1) * moved_to(features, np.sqrt(self.rates[part, read]))
         if part or not self.mixing.size:
             return own
-        return np.hstack([own, features[:, : len(self.mixing)] @ self.mixing.astype(own.dtype)])
+        sums = features[:, : len(self.mixing)] @ moved_to(own, self.mixing)
+        return namespace(own).concat([own, sums], axis=1)
 
-    def distances(self, left: Floats, right: Floats, part: int) -> Floats:
+    def distances(self, left: Array, right: Array, part: int) -> Array:
         """Return D, rounded, between the features of two sets of rows."""
-        centre = right[:1]  # a far origin would cancel digits
+        xp, centre = namespace(left), right[:1]  # a far origin would cancel digits
         a, b = self.scaled(left - centre, part), self.scaled(right - centre, part)
         total = (-2 * a) @ b.T
-        total += np.vecdot(a, a)[:, None] + ROUNDED
-        total += np.vecdot(b, b)
-        return np.asarray(np.maximum(total, ROUNDED, out=total))
+        total += xp.vecdot(a, a)[:, None] + ROUNDED
+        total += xp.vecdot(b, b)
+        return xp.maximum(total, moved_to(total, np.array(ROUNDED)), out=total)
 
     def total_distances(self, left: Floats, right: Floats) -> Floats:
         return np.asarray(
             np.sum([self.distances(left, right, k) for k in self.used_layers], axis=0)
         )
 
-    def correlations(self, distances: Floats, part: int) -> Floats:
+    def correlations(self, distances: Array, part: int) -> Array:
         """Overwrite `distances`. NumPy's power is slower than these steps."""
-        power = float(self.powers[part])
-        np.log(distances, out=distances)
+        xp, power = namespace(distances), float(self.powers[part])
+        at_zero, least = moved_to(distances, np.array([ROUNDED**power, -40]))  # no subnormals
+        xp.log(distances, out=distances)
         distances *= power
-        np.subtract(ROUNDED**power, np.exp(distances, out=distances), out=distances)
-        return np.exp(distances.clip(min=-40, out=distances), out=distances)  # no subnormals
+        xp.subtract(at_zero, xp.exp(distances, out=distances), out=distances)
+        return xp.exp(xp.maximum(distances, least, out=distances), out=distances)
 
     def layers(self, left: Floats, right: Floats) -> list[Floats]:
         """Return the correlations of each layer that is in use."""
@@ -126,6 +130,11 @@ class Kernel:
         rates = self.rates[:ADDITIVE].copy()
         rates[0, : len(self.mixing)] += (self.mixing**2).sum(axis=1)
         return np.asarray(self.variances[:, :ADDITIVE].mean(axis=0) @ rates)
+
+    def input_rates(self, output: int) -> Floats:
+        """Return the same along each input, with one output's additive part."""
+        rates = self.layer_rates + self.variances[output, ADDITIVE] * self.rates[ADDITIVE]
+        return np.asarray(np.bincount(self.features.inputs, rates), float)
 
     def of_layers(self, layers: Sequence[Floats], output: int) -> Floats:
         own = self.variances[output, self.used_layers].tolist()

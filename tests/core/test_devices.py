@@ -200,3 +200,25 @@ def test_a_whole_pool_moves(name):
     pools = [*search.estimators_, search.best_estimator_]
     assert {member.device for pool in pools for member in pool.estimators_} == {"cuda:7"}
     assert search.set_params(**{name: "cpu"}).score(X, Y) > 0.3
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BayesianMLPRegressor(kernel=("euclidean", "cityblock"), noise="heteroscedastic"),
+        BayesianMLPClassifier(kernel="euclidean", inference="least_squares"),
+        BayesianMLPRegressor((16, 16), solver="adam"),
+    ],
+    ids=repr,
+)
+def test_kernels_and_wide_networks_train_on_a_device(device, model, monkeypatch):
+    def refuse(*_, **__):
+        raise TypeError("NumPy cannot read a tensor that lies on a GPU")
+
+    monkeypatch.setattr("torch.Tensor.__array__", refuse)
+    table = np.column_stack([X, np.arange(len(X)) % 70])
+    y = np.digitize(Y, [-1, 1]) if is_classifier(model) else Y
+    model = clone(model).set_params(max_iter=6, categorical_features=[2], random_state=0)
+    here, there = (clone(model).set_params(device=each).fit(table, y) for each in ("cpu", device))
+    assert_allclose(there.loo_log_density_, here.loo_log_density_, atol=0.02)
+    assert b"torch" not in pickle.dumps(there.set_params(device="cpu"))

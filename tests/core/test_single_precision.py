@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
-from skbayesbp._core.backend import single
+from skbayesbp._core.backend import cosines, single
 from skbayesbp._inference.evidence_loop import Schedule, train
 from skbayesbp._inference.optimiser import descend
 from skbayesbp._inference.row_fits import RowFits
@@ -71,3 +71,8 @@ def test_a_curvature_that_gives_nan_is_a_numerical_failure():
     posterior = GaussianPosterior(objective.network, weights, broken)
     with pytest.raises(FloatingPointError, match="outputs are not finite"):
         RowFits.of(posterior, objective.likelihood, objective.data.blocks[0])
+
+
+def test_tabled_cosines_are_numpys():
+    angles = np.random.RandomState(0).normal(0, 300, (7, 5000)).T
+    assert_allclose(cosines(angles), np.cos(angles), atol=1e-10)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, inspection
+from skbayesbp._estimators.base import forget_rows
 from skbayesbp._posteriors import kernel as posteriors
 from skbayesbp._posteriors.partition import Partition
 
@@ -178,3 +179,24 @@ def test_what_needs_weights_says_so():
     model = BayesianMLPRegressor(kernel="cityblock")
     with pytest.raises(ValueError, match="posterior over all the weights"):
         inspection.information_criteria(model.fit(X, y))
+
+
+def test_regressed_labels_serve_many_classes_and_have_no_evidence():
+    X, y = make_blobs(900, n_features=4, centers=30, cluster_std=0.7, random_state=0)
+    model = BayesianMLPClassifier(kernel="euclidean", inference="least_squares", max_iter=20)
+    assert model.fit(X[:450], y[:450]).log_predictive_density(X[450:], y[450:]).mean() > -0.15
+    assert np.isnan(model.log_evidence_)
+    forget_rows(model)
+    assert model.score(X[450:], y[450:]) > 0.95
+    draws = model.sample_proba(X[450:460], 2000, random_state=0)
+    assert_allclose(draws.mean(axis=2), model.predict_proba(X[450:460]), atol=0.03)
+
+
+def test_a_trend_that_has_bent_goes_on_as_it_ended_and_ever_less_surely():
+    day = np.arange(400)
+    X = pd.DataFrame({"date": pd.date_range("2020", periods=len(day))})
+    y = np.abs(day - 150) / 10 + 0.3 * np.random.RandomState(0).randn(len(day))
+    model = BayesianMLPRegressor(kernel="euclidean").fit(X[:300], y[:300])
+    mean, std = model.predict(X[300:], return_std=True)
+    assert np.abs(mean - y[300:]).mean() < 2.5  # a straight line through all the rows errs by 12
+    assert std[-1] > 3 * std[0]

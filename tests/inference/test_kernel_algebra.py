@@ -8,15 +8,17 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.linear_model import LogisticRegression
 
 from skbayesbp._core.data import Targets
 from skbayesbp._core.lookup import Levels
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._families.poisson import PoissonLikelihood
-from skbayesbp._inference.kernel_evidence import Block, KernelPrior
+from skbayesbp._inference.kernel_block import Block
+from skbayesbp._inference.kernel_prior import KernelPrior
 from skbayesbp._inference.kernel_training import KernelTraining
-from skbayesbp._inference.sites import fits_of
+from skbayesbp._inference.regressed_labels import LabelTraining
 from skbayesbp._posteriors import kernel as posteriors
 from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._terms.kernel import METRICS, ROUNDED, KernelFeatures
@@ -33,13 +35,16 @@ def rows(n_rows, seed=0):
     return np.column_stack([random.randn(n_rows, 3), level, level, random.randn(n_rows)])
 
 
-def prior_of(inputs, likelihood=None, *, has_levels=True):
-    features = KernelFeatures.of(inputs, np.ones(3, bool))
+def prior_of(inputs, likelihood=None, *, has_levels=True, **more):
+    is_trend = np.array([False, False, True])
+    features = KernelFeatures.of(inputs, np.ones(3, bool), is_trend)
     levels, terms = (
         (Levels((N_LEVELS,) * 2, 1), np.arange(2)) if has_levels else (Levels(), np.arange(0))
     )
     likelihood = likelihood or GaussianLikelihood(np.ones(2))
-    return KernelPrior.of(features, METRICS, np.arange(3), levels, terms, likelihood, 1000)
+    return KernelPrior.of(
+        features, METRICS, np.arange(3), is_trend, levels, terms, likelihood, 1000, **more
+    )
 
 
 def some_kernel(prior):
@@ -86,7 +91,7 @@ def test_the_slopes_of_a_block_are_those_of_its_gaussian_density():
             for own, c in zip(y.T, covariances, strict=True)
         )
 
-    block = Block(prior.kernel_at(z), inputs, np.float64)
+    block = Block(prior.kernel_at(z), inputs, np.zeros(0))
     inverses = block.inverses(1 / noise)
     weights = {j: np.outer(c @ y[:, j], c @ y[:, j]) - c for j, c in enumerate(inverses)}
     slopes = block.slopes(weights).sum(axis=0) / 2 @ prior.root
@@ -143,6 +148,40 @@ def test_the_posterior_is_that_of_its_dense_covariance(n_regions, most_shared, m
     assert_allclose(log_evidence, expected)
 
 
+@pytest.mark.parametrize("n_regions", [1, 4])
+def test_outputs_that_share_a_covariance_get_what_each_would_alone(n_regions, monkeypatch):
+    for name, value in {
+        "_ONE_REGION": 200 // n_regions,
+        "_PER_REGION": 50,
+        "_N_INDUCING": 15,
+    }.items():
+        monkeypatch.setattr(posteriors, name, value)
+    inputs, new, random = rows(180), rows(9, seed=1), np.random.RandomState(0)
+    tied, offsets = some_kernel(prior_of(inputs, ties_outputs=True)), np.array([1, -2.0, 0])
+    y, noise = random.randn(180, 3), random.uniform(0.1, 1, (180, 1))
+    apart = replace(tied, variances=tied.variances.repeat(3, axis=0))
+    ours, _, log_evidence = KernelPosterior.given(tied, inputs, offsets, y, noise)
+    theirs, _, expected = KernelPosterior.given(apart, inputs, offsets, y, noise.repeat(3, axis=1))
+    assert_allclose(log_evidence, expected)
+    mean, covariance = theirs.moments(new)
+    assert_allclose(ours.factors(new), theirs.factors(new), atol=1e-9)
+
+    stretched = ours.stretched(3.0, offsets).moments(new)
+    assert_allclose(stretched[0], 3 * mean + offsets, atol=1e-8)
+    assert_allclose(stretched[1], 9 * covariance, atol=1e-8)
+
+
+def test_regressed_labels_become_logits_by_a_logistic_regression_on_leave_one_out():
+    inputs, likelihood = rows(500)[:, :3], Categorical.for_classes(2)
+    labels = np.random.RandomState(1).rand(500) < special.expit(2 * inputs[:, 0] - 2)
+    prior = prior_of(inputs, likelihood, has_levels=False, ties_outputs=True)
+    targets = Targets(np.eye(2)[1 * labels], np.ones((500, 1)))
+    fit = LabelTraining(prior, likelihood, inputs, targets).conditioned(1e-6, bool)
+    assert_allclose(fit.posterior.mean(inputs), fit.outputs.mean, atol=1e-6)
+    again = LogisticRegression(C=1e6).fit(fit.outputs.times(fit.sites, -1).mean, labels)
+    assert_allclose([again.coef_[0, 0], again.intercept_[0]], [1, 0], atol=0.02)
+
+
 def test_a_smooth_layer_alone_is_scikit_learns_process():
     inputs, y = rows(40)[:, :3], np.random.RandomState(0).randn(40)
     typical = prior_of(inputs, GaussianLikelihood(np.ones(1)), has_levels=False).typical
@@ -181,9 +220,9 @@ def test_the_evidence_of_gaussian_noise_is_the_closed_form_with_every_copy_and_r
     # Leaving a row out is refitting without any of its copies.
     others, prior = each != 3, dense(fit.posterior.kernel, inputs, 0)
     gains = np.linalg.solve(covariance[np.ix_(others, others)], prior[each[others], 3])
-    mean, variance, _ = fits_of(targets, fit.outputs, fit.sites).without(1.0).moments
+    mean, variance = fit.outputs.times(fit.sites, -1)
     expected = gains @ y[each[others], 0], prior[3, 3] - gains @ prior[each[others], 3]
-    assert_allclose([mean[3, 0], variance[3, 0, 0]], expected)
+    assert_allclose([mean[3, 0], variance[3, 0]], expected)
 
 
 @pytest.mark.parametrize("family", ["counts", "two classes"])

@@ -101,8 +101,9 @@ def test_wide_networks_replace_the_small_one_once_there_are_rows_for_them(monkey
     monkeypatch.setattr(members, "_MOST_ROW_PASSES", 240)
     for n_rows, solver in ((59, "lbfgs"), (60, "adam")):
         model = search(BayesianMLPClassifier(tol=0.1), keep_rows=True)
-        last = model.fit(*make_moons(n_rows, random_state=0)).results_["params"][-1]
-        assert last.get("solver", "lbfgs") == solver
+        tried = model.fit(*make_moons(n_rows, random_state=0)).results_["params"]
+        networks = [each for each in tried if each.get("hidden_layer_sizes")]
+        assert [each.get("solver", "lbfgs") for each in networks] == [solver]
 
 
 @pytest.mark.slow

@@ -118,7 +118,7 @@ def test_forward_splits_keep_out_a_member_that_cannot_extrapolate():
         for cv in (None, TimeSeriesSplit(3))
     )
     assert by_chance.results_["weight"][1] > 0.8 > 0.2 > forward.results_["weight"][1]
-    assert forward.results_["n_fits"].tolist() == [3, 3]
+    assert forward.results_["n_fits"].tolist() == [3, 1]  # a kernel takes every split in one fit
 
 
 @pytest.mark.filterwarnings("ignore:On rows that it left out, the model does worse")

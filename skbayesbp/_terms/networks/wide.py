@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayesbp._core.backend import Floats, Integers
+from skbayesbp._core.backend import Floats, Integers, add_at, contiguous, cosines, namespace
 from skbayesbp._terms.networks.activations import Activation
 
 _N_WAVES, _PER_NUMBER, _PER_LEVEL = 16, 3, 8
@@ -25,7 +25,7 @@ class Pass:
     """What one evaluation leaves for its gradient; k networks each saw b rows."""
 
     inputs: Any  # (k, n_inputs, b)
-    levels: Integers  # (k, b, n_looked_up)
+    places: list[tuple[Any, Any]]  # in each table: the (k, 1) networks and their (k, b) levels
     angles: Any  # (k, n_numbers, n_waves, b)
     waves: Any
     embedded: Any  # (k, n_numbers, per_number, b), before the gains
@@ -90,19 +90,21 @@ class WideNetworks:
 
     def forward(self, rows: Any, dropout: Callable[[tuple[int, ...]], Any] | None = None) -> Pass:
         """Evaluate (k, b, d) rows. `dropout` gives the factors on a layer's units, by its shape."""
-        own, (n_networks, n_rows, _) = self.arrays, rows.shape
-        inputs = np.ascontiguousarray(rows[..., : self.n_inputs].mT)
-        levels = rows[..., self.n_inputs :].astype(np.intp)
+        xp, own, (n_networks, n_rows, _) = namespace(rows), self.arrays, rows.shape
+        inputs = contiguous(rows[..., : self.n_inputs].mT)
+        places = [
+            (xp.arange(n_networks, device=rows.device)[:, None], xp.astype(rows[..., j], xp.int64))
+            for j in range(self.n_inputs, rows.shape[2])
+        ]
         angles = own["frequencies"] * inputs[:, self.numbers, None]
         angles += own["phases"]
-        waves = np.cos(angles)
+        waves = cosines(angles)
         embedded = own["mixing"] @ waves
         gained = embedded * own["gains"][:, self.numbers, None]
         parts = [inputs * own["gains"], gained.reshape(n_networks, -1, n_rows)]
-        for j in range(len(self.n_levels)):
-            parts.append(own[f"table {j}"][np.arange(n_networks)[:, None], levels[..., j]].mT)
+        parts += [own[f"table {j}"][places[j]].mT for j in range(len(self.n_levels))]
 
-        layers, slopes = [np.concatenate(parts, axis=1).mT], []
+        layers, slopes = [xp.concat(parts, axis=1).mT], []
         for (weights, biases), activation in zip(self.layers, self.activations, strict=False):
             summed = layers[-1] @ weights
             summed += biases
@@ -115,14 +117,14 @@ class WideNetworks:
             slopes.append(slope)
         weights, biases = self.layers[-1]
         outputs = layers[-1] @ weights + biases
-        return Pass(inputs, levels, angles, waves, embedded, layers, slopes, outputs)
+        return Pass(inputs, places, angles, waves, embedded, layers, slopes, outputs)
 
     def backward(self, done: Pass, errors: Any, n_shaping: int, gradients: dict[str, Any]) -> None:
         """Fill `gradients`, given those in the outputs. Only the first few shape the features."""
-        own, (n_networks, n_rows, _) = self.arrays, errors.shape
+        xp, own, (n_networks, n_rows, _) = namespace(errors), self.arrays, errors.shape
         for layer in reversed(range(len(done.layers))):
-            np.matmul(done.layers[layer].mT, errors, out=gradients[f"weights {layer}"])
-            np.sum(errors, axis=1, keepdims=True, out=gradients[f"biases {layer}"])
+            xp.matmul(done.layers[layer].mT, errors, out=gradients[f"weights {layer}"])
+            gradients[f"biases {layer}"][:] = xp.sum(errors, axis=1, keepdims=True)
             weights = own[f"weights {layer}"]
             if layer == len(done.slopes):
                 errors, weights = errors[..., :n_shaping], weights[..., :n_shaping]
@@ -135,20 +137,19 @@ class WideNetworks:
         end = self.n_inputs + _PER_NUMBER * len(self.numbers)
         of_embedded = errors[:, self.n_inputs : end].reshape(done.embedded.shape)
         gains = gradients["gains"][..., 0]
-        gains[:] = np.vecdot(errors[:, : self.n_inputs], done.inputs)
-        gains[:, self.numbers] += np.vecdot(of_embedded, done.embedded).sum(axis=2)
+        gains[:] = xp.vecdot(errors[:, : self.n_inputs], done.inputs)
+        gains[:, self.numbers] += xp.sum(xp.vecdot(of_embedded, done.embedded), axis=2)
         of_embedded = of_embedded * own["gains"][:, self.numbers, None]
-        np.matmul(of_embedded, done.waves.mT, out=gradients["mixing"])
+        xp.matmul(of_embedded, done.waves.mT, out=gradients["mixing"])
         of_angles = own["mixing"].mT @ -of_embedded
-        of_angles *= np.sin(done.angles)
-        np.sum(of_angles, axis=3, keepdims=True, out=gradients["phases"])
-        np.matmul(of_angles, done.inputs[:, self.numbers, :, None], out=gradients["frequencies"])
+        of_angles *= xp.sin(done.angles)
+        gradients["phases"][:] = xp.sum(of_angles, axis=3, keepdims=True)
+        xp.matmul(of_angles, done.inputs[:, self.numbers, :, None], out=gradients["frequencies"])
         of_levels = errors[:, end:].reshape(n_networks, len(self.n_levels), _PER_LEVEL, n_rows)
         for j in range(len(self.n_levels)):
             table = gradients[f"table {j}"]
             table[:] = 0.0
-            places = np.arange(n_networks)[:, None], done.levels[..., j]
-            np.add.at(table, places, of_levels[:, j].mT)
+            add_at(table, done.places[j], of_levels[:, j].mT)
 
     def of_same_rows(self, rows: Floats) -> Pass:
         return self.forward(np.broadcast_to(rows, (len(self), *rows.shape)))
