@@ -246,7 +246,8 @@ class NetworkNumbers(_AtRows):
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
         samples, of_new_levels = [], self._new_levels.shifts(n_samples, random)
         for inputs, (_, _, segments), own in self._encoded():
-            each = self._given(self.posterior.moments(inputs), segments, own)
+            moments = self.posterior.moments if noise or not self._is_linear else self._if_known
+            each = self._given(moments(inputs), segments, own)
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
             if of_new_levels is not None:
                 shifts += segments.repeat(of_new_levels[own])
@@ -299,6 +300,11 @@ class NetworkNumbers(_AtRows):
         return self.target.scaling.undo(
             self.posterior.mean(inputs)[:, self._own] + self._mean_of_noise()
         )
+
+    def _if_known(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Return moments with no variance, which costs the most and moves no linear mean."""
+        mean = self.posterior.mean(inputs)
+        return mean, np.zeros((*mean.shape, mean.shape[1]))
 
     def _mean_of_noise(self) -> Floats:
         """Skewed noise has a mean, which is the same at every row."""

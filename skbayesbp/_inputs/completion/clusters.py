@@ -12,11 +12,12 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._inputs.completion.embedding import Embedding
 from skbayesbp._inputs.completion.gaussians import Gaussians, gap_groups
 
+LEAST_MEMBERSHIP = 1e-12  # of a row, in a cluster that is worth the work
 _MOST_STEPS = 40
 _LEAST_GAIN = 2e-3  # nats per row: for a step, and ten times that for twice the clusters
 _MOST_CLUSTERS = 32
 _FEWEST_ROWS_PER_CLUSTER = 15
-_MOST_WORK = 2**30  # clusters x rows x dimensions^2, in one step
+_MOST_WORK = 2**28  # clusters x rows x dimensions^2, in one step
 _LEAST_VARIANCE = 1e-4  # relative to the column's own
 
 
@@ -96,7 +97,9 @@ class _Sample:
         weights = (members == np.arange(n_clusters)[:, None]) * self.counts
         unexplained = np.diag(self.independent) * (weights @ np.isnan(self.points))
         return self._maximise(
-            weights, filled[None], unexplained[:, None] * np.eye(len(self.centre))
+            weights,
+            np.broadcast_to(filled, (n_clusters, *filled.shape)),
+            unexplained[:, None] * np.eye(len(self.centre)),
         )
 
     def improve(self, clusters: Clusters) -> Clusters:
@@ -146,8 +149,10 @@ class _Sample:
         imagined = 1 + size / 8
         totals = weights.sum(axis=1)[:, None] + 1e-10
         own_means = (weights[:, None, :] @ filled)[:, 0] / totals
-        offsets = filled - own_means[:, None, :]
-        scatter = (offsets * weights[..., None]).mT @ offsets + unexplained
+        scatter = unexplained.copy()
+        for k, own in enumerate(weights > LEAST_MEMBERSHIP * self.counts):
+            offsets = (filled[k, own] - own_means[k]) * np.sqrt(weights[k, own, None])
+            scatter[k] += offsets.T @ offsets
 
         # They have the whole table's levels, and the clusters' usual spread around their own
         # numbers. Columns of a few discrete values can then be resolved.

@@ -10,10 +10,8 @@ import numpy as np
 from scipy import special, stats
 
 from skbayesbp._core.backend import Floats, Integers
-from skbayesbp._inputs.completion.clusters import Clusters
+from skbayesbp._inputs.completion.clusters import LEAST_MEMBERSHIP, Clusters
 from skbayesbp._inputs.completion.gaussians import Conditional, GapGroup
-
-_LEAST_MEMBERSHIP = 1e-12  # of a cluster that is worth asking about a row
 
 
 def fixed_uniforms(n_draws: int, n_dimensions: int, seed: int) -> Floats:
@@ -65,7 +63,7 @@ class GroupCompleter:
 
     def _enumerated(self) -> tuple[Floats, Floats]:
         levels = np.indices(self.sizes).reshape(len(self.sizes), -1)
-        rows, clusters = np.nonzero(self.membership.T > _LEAST_MEMBERSHIP)
+        rows, clusters = np.nonzero(self.membership.T > LEAST_MEMBERSHIP)
         weights = self.membership[clusters, rows, None] * np.ones(levels.shape[1])
 
         def choose(step: int, proba: Floats) -> Integers:
