@@ -9,7 +9,6 @@ import argparse
 import json
 import multiprocessing
 import pickle
-import resource
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -210,6 +209,8 @@ def seconds_of(call: Callable) -> float:
 
 
 def run(name: str, arguments: argparse.Namespace) -> None:
+    import resource  # which Windows lacks
+
     case = CASES[KINDS[name]][name]()
     resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
     warnings.simplefilter("ignore")

@@ -1,13 +1,14 @@
 """Compare the default search, its distilled network, that network in onnxruntime, and CatBoost.
 
 Each runs on one core, on the first fold of tables of TabArena. CatBoost's input is prepared
-beforehand, as is onnxruntime's.
+beforehand, as is onnxruntime's. Each table is appended to the results file, so a run resumes.
+Without --data, it only reports.
 """
 
 import argparse
+import json
 import pickle
 import time
-import timeit
 import warnings
 from functools import partial
 from pathlib import Path
@@ -15,15 +16,18 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
-from catboost import CatBoostClassifier, CatBoostRegressor
+from calls import catboost_for, seconds_of
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, export
 
 from arena import BULK_ROWS, error_of, log_density, point_prediction
 
+N_SINGLE_ROWS = 8
 COLUMNS = {
-    "error": ("Error, over the teacher's", ".3f"),
+    "search_bulk": ("The search in bulk, over CatBoost's time", ".1f"),
+    "search_one_row": ("On one row", ".1f"),
+    "error": ("Distilled error, over the teacher's", ".3f"),
     "nats": ("Nats lost", ".3f"),
     "divergence": ("`divergence_`", ".3f"),
     "distill_s": ("Seconds to distil", ".0f"),
@@ -34,23 +38,8 @@ COLUMNS = {
 }
 
 
-def seconds(function, *arguments) -> float:
-    call = partial(function, *arguments)
-    return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=15))
-
-
-def fitted_catboost(task: str, X: pd.DataFrame, y: np.ndarray):
-    """Return its prediction function, and the function that prepares its input."""
-    text = list(X.select_dtypes(exclude=["number", "bool"]))
-
-    def prepared(table):
-        return table.assign(**{name: table[name].fillna("missing").astype(str) for name in text})
-
-    booster = CatBoostRegressor if task == "regression" else CatBoostClassifier
-    settings = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
-    model = booster(random_seed=0, cat_features=text, **settings).fit(prepared(X), y)
-    predict = model.predict if task == "regression" else model.predict_proba
-    return partial(predict, thread_count=1), prepared
+def seconds(function, tables: list) -> float:
+    return np.mean([seconds_of(partial(function, each)) for each in tables])
 
 
 def feeds(session, X: pd.DataFrame) -> dict:
@@ -83,42 +72,67 @@ def measure(task: str, X, y, X_test, y_test) -> dict:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(export.to_onnx(small).SerializeToString(), options)
     served = session.run(None, feeds(session, X_test))[0]
-    catboost, prepared = fitted_catboost(task, X, y)
-    bulk, row = X_test.sample(BULK_ROWS, replace=True, random_state=0), X_test[:1]
+    peer, prepared = catboost_for(X, has_classes=task != "regression")
+    peer.fit(prepared(X), y)
+    catboost = partial(peer.predict if task == "regression" else peer.predict_proba, thread_count=1)
+    bulk = X_test.sample(BULK_ROWS, replace=True, random_state=0)
+    rows = [X_test[i : i + 1] for i in range(N_SINGLE_ROWS)]
+    search, peer_bulk = (
+        partial(point_prediction, task, teacher),
+        seconds(catboost, [prepared(bulk)]),
+    )
     return {
+        "search_bulk": seconds(search, [bulk]) / peer_bulk,
+        "search_one_row": seconds(search, rows) / seconds(catboost, [*map(prepared, rows)]),
         "error": error_of(task, y_test, ours) / error_of(task, y_test, theirs),
         "nats": densities[1] - densities[0],
         "divergence": small.divergence_,
         "distill_s": distill_s,
         "saved_kb": len(pickle.dumps(small)) / 1e3,
-        "bulk": seconds(point_prediction, task, small, bulk) / seconds(catboost, prepared(bulk)),
+        "bulk": seconds(partial(point_prediction, task, small), [bulk]) / peer_bulk,
         # A list is the quickest form in which CatBoost takes one row.
-        "one_row": seconds(session.run, None, feeds(session, row))
-        / seconds(catboost, prepared(row).to_numpy(object).tolist()),
+        "one_row": seconds(partial(session.run, None), [feeds(session, each) for each in rows])
+        / seconds(catboost, [prepared(each).to_numpy(object).tolist() for each in rows]),
         "onnx_error": np.abs(served - ours).max() / (ours.std() if task == "regression" else 1),
     }
 
 
-def print_row(name: str, scores) -> None:
-    cells = (format(scores[key], form) for key, (_, form) in COLUMNS.items())
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+def report(records: pd.DataFrame) -> None:
+    times = records[["search_bulk", "search_one_row", "bulk", "one_row"]]
+    summaries = {"Median": records.median(), "Geometric mean": np.exp(np.log(times).mean())}
+    print(f"| Table | {' | '.join(title for title, _ in COLUMNS.values())} |")
+    print("|---" * (len(COLUMNS) + 1) + "|")
+    for name, scores in (*records.iterrows(), *summaries.items()):
+        cells = (
+            format(scores[key], form) if key in scores else "" for key, (_, form) in COLUMNS.items()
+        )
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="folder with arena/")
+    parser.add_argument("--data", type=Path, help="folder with arena/")
     parser.add_argument("--tables", nargs="+", help="default: all")
+    parser.add_argument("--results", type=Path, default=Path(__file__).with_name("shipping.jsonl"))
     arguments = parser.parse_args()
-    folder = arguments.data / "arena"
-    tasks, results = pd.read_csv(folder / "index.csv", index_col="name").task, []
-    print(f"| Table | {' | '.join(title for title, _ in COLUMNS.values())} |")
-    print("|---" * (len(COLUMNS) + 1) + "|")
-    for name in arguments.tables or tasks.index:
-        with threadpool_limits(1), warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # of new levels and wild cells
-            results.append(measure(tasks[name], *split(folder, name, tasks[name])))
-        print_row(name, results[-1])
-    print_row("Median", pd.DataFrame(results).median())
+
+    def records() -> list[dict]:
+        return [json.loads(line) for line in arguments.results.read_text().splitlines()]
+
+    if arguments.data:
+        folder = arguments.data / "arena"
+        tasks = pd.read_csv(folder / "index.csv", index_col="name").task
+        arguments.results.touch()
+        for name in arguments.tables or tasks.index:
+            if any(each["table"] == name for each in records()):
+                continue
+            with threadpool_limits(1), warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # of new levels and wild cells
+                scores = measure(tasks[name], *split(folder, name, tasks[name]))
+            record = {key: float(f"{value:.5g}") for key, value in scores.items()}
+            with arguments.results.open("a") as file:
+                file.write(json.dumps({"table": name} | record) + "\n")
+    report(pd.DataFrame(records()).set_index("table"))
 
 
 if __name__ == "__main__":
