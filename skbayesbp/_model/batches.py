@@ -17,7 +17,7 @@ from skbayesbp._inference.monitor import Monitor
 from skbayesbp._inputs.encoding import Encoding
 from skbayesbp._inputs.pipeline import InputPipeline, TrainingTable
 from skbayesbp._inputs.tables import Table
-from skbayesbp._inputs.tables.cells import Cells, chunks_of, columns_with
+from skbayesbp._inputs.tables.cells import Cells, columns_with, extremes
 from skbayesbp._inputs.tables.columns import columns_of
 from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._model.continuing import continue_fit, obstacle_in_model, require_room, setting_like
@@ -153,13 +153,13 @@ def _widened(inputs: InputPipeline, cells: Cells, observed: Observations) -> Inp
     encoding, region, schema = inputs.encoding, inputs.region, inputs.encoding.schema
     if schema.ranges is None or region is None:
         return inputs
-    radius, (low, high) = region.radius, schema.ranges.ordinary
-    for chunk, _ in chunks_of(cells, np.flatnonzero(observed.weights)):
-        radius = max(radius, region.distances(inputs.filled(chunk)).max())
-        low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
-    ordinary = np.array([low, high])
+    rows = np.flatnonzero(observed.weights)
+    distances = (region.distances(each.cells) for each in inputs.completed(cells, rows, fills=True))
+    radius = max(region.radius, *map(np.max, distances))
+    (low, high), old = extremes(cells, rows), schema.ranges.ordinary
+    ordinary = np.array([np.fmin(low, old[0]), np.fmax(high, old[1])])
     limits = schema.ranges.limits + np.where(np.isfinite(ordinary), ordinary, 0)
-    limits -= np.where(np.isfinite(ordinary), schema.ranges.ordinary, 0)
+    limits -= np.where(np.isfinite(ordinary), old, 0)
     schema = replace(schema, ranges=replace(schema.ranges, ordinary=ordinary, limits=limits))
     return replace(
         inputs, encoding=replace(encoding, schema=schema), region=replace(region, radius=radius)

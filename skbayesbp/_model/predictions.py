@@ -1,8 +1,7 @@
 """A network's predictions at some rows, in the user's units. A pool has the same methods."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +11,6 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.differences import row_slopes
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
-from skbayesbp._core.user_warnings import Warn
 from skbayesbp._core.validation import check_exposure
 from skbayesbp._families.additive import AdditiveLikelihood
 from skbayesbp._families.base import NumericTarget
@@ -20,10 +18,8 @@ from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.noise import NumericLikelihood
-from skbayesbp._inputs.pipeline import Completed, InputPipeline
+from skbayesbp._inputs.asked import AskedRows
 from skbayesbp._inputs.shared import SharedTable
-from skbayesbp._inputs.tables import Table
-from skbayesbp._inputs.tables.cells import Cells, is_finite
 from skbayesbp._inputs.tables.columns import row_name
 from skbayesbp._inputs.tables.oddities import furthest_cell
 from skbayesbp._inputs.tables.ranges import rows_beyond
@@ -39,8 +35,8 @@ _SERIES_DIVERGES = (
     "it, fit with inference='mcmc'."
 )
 
-# Gives draws of class probabilities at some inputs, whose outputs may have further shifts.
-Sampler = Callable[[Floats, Floats | None], Floats]
+# Gives draws of class probabilities at some inputs, whose outputs have further shifts.
+Sampler = Callable[[Floats, Floats], Floats]
 
 
 class Predictions(Protocol):
@@ -100,32 +96,15 @@ class ClassPredictions(Predictions, Protocol):
 
 
 @dataclass(frozen=True)
-class _AtRows:
-    pipeline: InputPipeline
-    table: Table
-    cells: Cells
+class _AtRows(AskedRows):
     posterior: Posterior
-    warn: Warn = field(kw_only=True)
-    shared: SharedTable = field(kw_only=True)  # by those who read the same cells
     checks_series: bool = field(default=True, kw_only=True)
-    group_codes: Integers | None = field(default=None, kw_only=True)  # of new groups too
+    draws_new_levels: bool = field(default=True, kw_only=True)
 
-    def grouped(self, groups: Any) -> Any:
-        if groups is None:
-            return self
-        if (known := self.pipeline.groups) is None:
-            raise ValueError("This model was fitted with no groups. Pass them to fit as well.")
-        codes = known.codes(groups, len(self.cells), self.warn)
-        pipeline = replace(self.pipeline, group_codes=np.where(codes < known.n_known, codes, -1))
-        return replace(self, pipeline=pipeline, group_codes=codes)
-
-    def novelty(self) -> Floats:
-        if self.pipeline.region is None:
-            raise ValueError(
-                "This model was fitted by a release that kept no record of where its training rows "
-                "lay. Fit it again."
-            )
-        return self._of_filled_rows(self.pipeline.region.novelty)
+    def _new_levels(self, n_outputs: int, scale: float = 1.0) -> NewLevels:
+        if not self.draws_new_levels:
+            return NewLevels([], len(self.cells), n_outputs)
+        return NewLevels.of(self, scale * self.posterior.new_level_stds, n_outputs)
 
     def _moments(self, inputs: Floats, order: int) -> tuple[Floats, Floats]:
         """A row keeps the terms of the second order only if they are the smaller ones."""
@@ -147,52 +126,6 @@ class _AtRows:
             "Ask for fewer samples or rows at a time.",
         )
 
-    def _of_filled_rows(self, function: Callable[[Floats], Floats]) -> Floats:
-        return np.concatenate([function(each.cells) for each in self._completed(fills=True)])
-
-    def _completer(self, *, fills: bool) -> Hashable:
-        """Return all that the completions depend on; None if there are no gaps."""
-        model = self.pipeline.model
-        if model is None or self.shared.once("complete", lambda: is_finite(self.cells)):
-            return None
-        return model.fingerprint, None if fills else tuple(self.pipeline.encoding.directions)
-
-    def _completed(self, *, fills: bool) -> Iterable[Completed]:
-        key, chunks = (
-            self._completer(fills=fills),
-            self.pipeline.completed(self.cells, None, fills=fills),
-        )
-        n_each = self.pipeline.usual_completions if key and not fills else 1
-        return self.shared.chunks(("completed", key), chunks, n_each * prod(self.cells.shape))
-
-    def _encoded(self) -> Iterator[tuple[Floats, Completed, slice]]:
-        """Yield chunks of inputs, the completions that they encode, and the rows of those."""
-        pipeline, start = self.pipeline, 0
-        completer = self._completer(fills=pipeline.fills)
-        n_completions = len(self.cells) * (pipeline.usual_completions if completer else 1)
-        for inputs, part in self.shared.chunks(
-            ("encoded", completer, pipeline.encoding.fingerprint),
-            pipeline.encoded(self._completed(fills=pipeline.fills)),
-            n_completions * pipeline.encoding.n_inputs,
-        ):
-            rows = slice(start, start := start + len(part.segments.sizes))
-            places = part.segments.repeat(np.arange(rows.start, rows.stop))
-            yield pipeline.with_groups(inputs, places), part, rows
-
-    def _average(self, function: Callable[[Floats], Floats]) -> Floats:
-        """Return the mean of `function` over each row's completions."""
-        return np.concatenate([part.segments.mean(function(x)) for x, part, _ in self._encoded()])
-
-    def _evaluate(
-        self, function: Callable[[Floats], tuple[Floats, ...]]
-    ) -> tuple[list[Floats], Segments]:
-        """Return the arrays that `function` gives for the inputs at every completion."""
-        results, segments = zip(
-            *((function(inputs), part.segments) for inputs, part, _ in self._encoded()), strict=True
-        )
-        arrays = [np.concatenate(parts) for parts in zip(*results, strict=True)]
-        return arrays, Segments.concatenate(segments)
-
 
 @dataclass(frozen=True)
 class NetworkNumbers(_AtRows):
@@ -200,7 +133,6 @@ class NetworkNumbers(_AtRows):
     target: NumericTarget
     calibration: Calibration
     exposure: Floats | None = None  # (n, 1)
-    draws_new_levels: bool = True
 
     def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
         return replace(self, draws_new_levels=False).sample(n_samples, random, noise=False)
@@ -234,7 +166,7 @@ class NetworkNumbers(_AtRows):
         )
         each, factors = self._given(moments, segments), self.calibration.function_scale * factors
         factors = np.concatenate(
-            [factors[:, self._own], *map(segments.repeat, self._new_levels.factors())], axis=2
+            [factors[:, self._own], *map(segments.repeat, self._new_effects.factors())], axis=2
         )
         covariance = each.covariance_between_rows(factors, segments)
         covariance[np.diag_indices(n_rows)] = sum(over_completions(each, segments).variances)
@@ -244,13 +176,12 @@ class NetworkNumbers(_AtRows):
         self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         size = self.posterior.n_dimensions
         draws = self.calibration.function_scale * random.standard_normal((n_samples, size))
-        samples, of_new_levels = [], self._new_levels.shifts(n_samples, random)
+        samples, of_new_levels = [], self._new_effects.shifts(n_samples, random)
         for inputs, (_, _, segments), own in self._encoded():
             moments = self.posterior.moments if noise or not self._is_linear else self._if_known
             each = self._given(moments(inputs), segments, own)
             shifts = self.posterior.shifts(inputs, draws)[:, self._own]
-            if of_new_levels is not None:
-                shifts += segments.repeat(of_new_levels[own])
+            shifts += segments.repeat(of_new_levels[own])
             samples.append(sampled_rows(each, shifts, segments, random if noise else None))
         return np.concatenate(samples)
 
@@ -286,13 +217,8 @@ class NetworkNumbers(_AtRows):
             )
 
     @property
-    def _new_levels(self) -> NewLevels:
-        if not self.draws_new_levels:
-            return NewLevels([], self.likelihood.n_mean_outputs)
-        stds = self.calibration.function_scale * self.posterior.new_level_stds
-        return NewLevels.of(
-            self.pipeline, self.cells, self.group_codes, stds, self.likelihood.n_mean_outputs
-        )
+    def _new_effects(self) -> NewLevels:
+        return self._new_levels(self.likelihood.n_mean_outputs, self.calibration.function_scale)
 
     def _mean_at(self, inputs: Floats) -> Floats:
         if not self._is_linear:
@@ -386,39 +312,29 @@ class NetworkClasses(_AtRows):
         variance, (far, share, rates) = std**2, self._ignorance()
         of_ignorance = rates * (1 - rates) + (1 - share) * (rates - proba[far]) ** 2
         variance[far] = (1 - share) * variance[far] + share * of_ignorance
-        proba[far] += share * (rates - proba[far])
         aleatoric[far] *= 1 - share[:, 0]
-        return ClassSpread(proba, variance, np.zeros_like(proba), aleatoric)
+        return ClassSpread(self._with_ignorance(proba), variance, np.zeros_like(proba), aleatoric)
 
     def functions(self, n_samples: int, random: np.random.RandomState) -> Floats:
-        return self._drawn(self._sampler(n_samples, random), None)
+        return replace(self, draws_new_levels=False).sample(n_samples, random)
 
     def sample(self, n_samples: int, random: np.random.RandomState) -> Floats:
-        size, stds = self.likelihood.n_mean_outputs, self.posterior.new_level_stds
-        self._require_room_to_sample(n_samples, size + 1)
-        new = NewLevels.of(self.pipeline, self.cells, self.group_codes, stds, size)
-        return self._drawn(self._sampler(n_samples, random), new.shifts(n_samples, random))
-
-    def _drawn(self, sampler: Sampler, shifts: Floats | None) -> Floats:
-        parts = []
-        for inputs, (_, _, segments), own in self._encoded():
-            parts.append(
-                segments.mean(
-                    sampler(inputs, None if shifts is None else segments.repeat(shifts[own]))
-                )
-            )
-        proba, (far, share, rates) = np.concatenate(parts), self._ignorance()
-        proba[far] += share[..., None] * (np.reshape(rates, (-1, 1)) - proba[far])
-        return proba
+        self._require_room_to_sample(n_samples, (size := self.likelihood.n_mean_outputs) + 1)
+        sampler = self._sampler(n_samples, random)
+        of_new_levels = self._new_levels(size).shifts(n_samples, random)
+        parts = [
+            segments.mean(sampler(inputs, segments.repeat(of_new_levels[own])))
+            for inputs, (_, _, segments), own in self._encoded()
+        ]
+        return self._with_ignorance(np.concatenate(parts))
 
     def _sampler(self, n_samples: int, random: np.random.RandomState) -> Sampler:
         posterior = self.posterior
         draws = random.standard_normal((n_samples, posterior.n_dimensions))
 
-        def proba(inputs: Floats, of_new_levels: Floats | None) -> Floats:
+        def proba(inputs: Floats, of_new_levels: Floats) -> Floats:
             shifts = posterior.shifts(inputs, draws)
-            if of_new_levels is not None:
-                shifts[:, : of_new_levels.shape[1]] += of_new_levels
+            shifts[:, : of_new_levels.shape[1]] += of_new_levels
             return self.likelihood.proba_shifted(posterior.mean(inputs), shifts)
 
         return proba
@@ -430,8 +346,12 @@ class NetworkClasses(_AtRows):
             at_nodes = likelihood.proba_at_nodes(*self._moments(inputs, order=2))
             return np.concatenate([proba @ likelihood.node_weights for proba in at_nodes])
 
-        proba, (far, share, rates) = self._average(expanded), self._ignorance()
-        proba[far] += share * (rates - proba[far])
+        return self._with_ignorance(self._average(expanded))
+
+    def _with_ignorance(self, proba: Floats) -> Floats:
+        """Overwrite (n, n_classes) probabilities, or draws of them along a further axis."""
+        (far, share, rates), by_draw = self._ignorance(), np.moveaxis(proba, (0, 1), (-2, -1))
+        by_draw[..., far, :] += share * (rates - by_draw[..., far, :])
         return proba
 
     def _ignorance(self) -> tuple[Integers, Floats, Floats | float]:

@@ -53,15 +53,13 @@ class SampledNumbers(NetworkNumbers):
     def sample(self, n_samples: int, random: np.random.RandomState, noise: bool) -> Floats:
         self._require_room_to_sample(n_samples, self.likelihood.n_mean_outputs)
         chosen = random.randint(len(self.constants), size=n_samples)
-        of_new_levels = self._new_levels.shifts(n_samples, random)
+        of_new_levels = self._new_effects.shifts(n_samples, random)
         samples = np.empty((len(self.cells), self.target.n_targets, n_samples))
         for inputs, (_, _, segments), own in self._encoded():
             outputs, known = self._outputs(inputs), self.posterior.of_means(np.zeros(len(inputs)))
             for draw in np.unique(chosen):
                 columns = np.flatnonzero(chosen == draw)
-                shifts = np.zeros((len(inputs), self.likelihood.n_mean_outputs, len(columns)))
-                if of_new_levels is not None:
-                    shifts += segments.repeat(of_new_levels[own, :, columns])
+                shifts = segments.repeat(of_new_levels[own, :, columns])
                 each = self._of_draw(draw)._given((outputs[..., draw], known), segments, own)
                 drawn = sampled_rows(each, shifts, segments, random if noise else None)
                 samples[own, :, columns] = drawn
@@ -117,10 +115,9 @@ class SampledClasses(NetworkClasses):
         chosen = random.randint(len(self.constants), size=n_samples)
         likelihoods = [cast(Categorical, self.likelihood.given(self.constants[s])) for s in chosen]
 
-        def proba(inputs: Floats, of_new_levels: Floats | None) -> Floats:
+        def proba(inputs: Floats, of_new_levels: Floats) -> Floats:
             outputs = self.posterior.outputs(inputs)[..., chosen]
-            if of_new_levels is not None:
-                outputs[:, : of_new_levels.shape[1]] += of_new_levels
+            outputs[:, : of_new_levels.shape[1]] += of_new_levels
             each = (own.log_proba_given(outputs[..., s]) for s, own in enumerate(likelihoods))
             return np.exp(np.stack(list(each), axis=2))
 

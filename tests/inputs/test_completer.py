@@ -120,6 +120,17 @@ def test_draws_of_levels_agree_with_their_enumeration():
     assert_allclose(shares, exact.weights, atol=0.005)
 
 
+def test_rows_that_lack_different_columns_are_completed_together_as_they_are_alone():
+    frame = mixed_frame(200, share=0.3)
+    model, rows = completer("mixture").fit(frame), frame[:30]
+    assert (rows["grade"].isna() != rows["flag"].isna()).sum() > 5  # both have two levels
+    together = model.complete(rows)
+    alone = [model.complete(rows[i : i + 1]) for i in range(len(rows))]
+    assert_allclose(together.weights, np.concatenate([each.weights for each in alone]))
+    expected = pd.concat([each.table for each in alone])
+    pd.testing.assert_frame_equal(together.table, expected, check_dtype=False)
+
+
 def test_mixture_follows_clusters_that_one_gaussian_blurs():
     random = np.random.RandomState(0)
     centres = np.array([[-4, -4], [-4, 4], [4, 0]])

@@ -1,5 +1,6 @@
 """Training and predicting on the mixture over completions."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from skbayesbp._families.gaussian import GaussianLikelihood
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
+from skbayesbp._inputs.completion.input_model import InputModel
+from skbayesbp._inputs.tables import Schema
 from skbayesbp._terms.networks import MLP
 from skbayesbp.priors import WeightDecay
 
@@ -243,3 +246,33 @@ def test_members_share_one_set_of_completions(pool):
     assert first.completer == "auto"
     low, high = pool.predict_interval(X).T
     assert np.mean((low < y) & (y < high)) > 0.85
+
+
+def test_a_loaded_pool_reads_and_completes_a_table_once(monkeypatch):
+    X, y = noisy_surface(60)
+    X = with_gaps(X, 0.2)
+    grid = {"input_encoding": ["linear", "piecewise"]}
+    pool = EvidenceSearch(BayesianMLPClassifier(()), grid, weighting="uniform", random_state=0)
+    pool = pickle.loads(pickle.dumps(pool.fit(X, y > np.median(y))))
+    apart = [member.predict_proba(X) for member in pool.estimators_]
+    assert len(apart) == 2
+
+    calls = []
+
+    def counted(method):
+        return lambda *given, **named: calls.append(method.__name__) or method(*given, **named)
+
+    for owner, name in (Schema, "read"), (InputModel, "complete"), (InputModel, "expected"):
+        monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
+    assert_allclose(pool.predict_proba(X), np.mean(apart, axis=0))
+    assert sorted(calls) == ["complete", "expected", "read"]
+
+
+@pytest.mark.parametrize("most_kept", [0, 2**30])
+def test_the_completions_of_many_rows_are_cut_between_rows(monkeypatch, most_kept):
+    monkeypatch.setattr("skbayesbp._inputs.shared._MOST_KEPT", most_kept)
+    X, y = noisy_surface(60)
+    X = with_gaps(X, 0.3)
+    model = BayesianMLPRegressor((), input_encoding="piecewise").fit(X, y)
+    few = np.array(model.predict(X, return_std=True))
+    assert_allclose(model.predict(np.tile(X, (50, 1)), return_std=True), np.tile(few, 50))

@@ -61,3 +61,13 @@ def test_text_from_london_keeps_its_wall_clock_across_daylight_saving(starts):
         for spell in (lambda times: times, lambda times: times.tz_localize(None))
     )
     assert_allclose(zoned, plain)
+
+
+@pytest.mark.parametrize("levels", [pd.interval_range(20, 80, 3), 2**53 + np.arange(3)])
+def test_a_gap_does_not_change_what_the_other_cells_of_a_category_mean(levels):
+    def frame(codes):
+        return pd.DataFrame({"kind": pd.Categorical.from_codes(codes, levels)})
+
+    codes = np.arange(60) % 3
+    model = BayesianMLPRegressor(()).fit(frame(codes), codes + np.sin(np.arange(60)) / 10)
+    assert_allclose(model.predict(frame([0, 1, 2, -1]))[:3], [0, 1, 2], atol=0.1)

@@ -15,10 +15,11 @@ Cells: TypeAlias = Any  # an array or a `LazyCells`; indexing by rows gives an a
 
 @dataclass(frozen=True)
 class LazyCells:
-    """A sparse matrix or a numeric array, read without a dense copy of the whole."""
+    """A sparse matrix, a numeric array or other cells, read without a dense copy of the whole."""
 
     source: Any
     empty: tuple[int, ...] = ()  # columns that read as zero
+    fences: Floats | None = None  # (2, n_columns): cells beyond them read as gaps
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -31,6 +32,8 @@ class LazyCells:
         chunk = self.source[rows]
         cells = np.array(chunk.toarray() if hasattr(chunk, "toarray") else chunk, dtype=np.float64)
         cells[:, self.empty] = 0.0
+        if self.fences is not None:
+            cells[(cells < self.fences[0]) | (cells > self.fences[1])] = np.nan
         return cells
 
 
@@ -46,19 +49,26 @@ def is_held_densely(values: Cells) -> bool:
 
 def is_finite(values: Cells) -> bool:
     """Return False if a cell may be NaN or infinite; one sum is far quicker than a search."""
-    source = values.source if isinstance(values, LazyCells) else values
+    if isinstance(values, LazyCells):
+        return values.fences is None and is_finite(values.source)
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(source.sum()))
+        return bool(np.isfinite(values.sum()))
 
 
-def columns_with(
-    test: Callable[[Floats], Any], values: Cells, rows: Integers | None = None
-) -> NDArray[np.bool_]:
-    """Return whether each column has a cell, in any of `rows`, that passes `test`."""
+def columns_with(test: Callable[[Floats], Any], values: Cells) -> NDArray[np.bool_]:
+    """Return whether each column has a cell that passes `test`."""
     found = np.zeros(values.shape[1], dtype=bool)
-    for cells, _ in chunks_of(values, rows):
+    for cells, _ in chunks_of(values, None):
         found |= test(cells).any(axis=0)
     return found
+
+
+def extremes(values: Cells, rows: Integers | None) -> Floats:
+    """Return the least and the greatest observed cell of each column, or NaN."""
+    low, high = np.full((2, values.shape[1]), np.nan)
+    for cells, _ in chunks_of(values, rows):
+        low, high = np.fmin(low, np.fmin.reduce(cells)), np.fmax(high, np.fmax.reduce(cells))
+    return np.array([low, high])
 
 
 def chunks_of(
@@ -86,17 +96,15 @@ class ColumnStatistics:
         rows: Integers | None = None,
         n_levels: Integers | None = None,
     ) -> "ColumnStatistics":
-        low, high = np.full((2, values.shape[1]), np.nan)
         missing = np.zeros(values.shape[1])
         totals = {j: np.zeros(n) for j, n in enumerate(() if n_levels is None else n_levels) if n}
         for cells, part in chunks_of(values, rows):
-            low, high = np.fmin(low, np.fmin.reduce(cells)), np.fmax(high, np.fmax.reduce(cells))
             gaps = np.isnan(cells)
             missing += counts[part] @ gaps if gaps.any() else 0.0
             for j, total in totals.items():
                 seen = ~gaps[:, j]
                 total[:] += np.bincount(cells[seen, j].astype(int), counts[part][seen], len(total))
-        low, high = np.nan_to_num([low, high])
+        low, high = np.nan_to_num(extremes(values, rows))
         span = np.where(high - low > 4 * np.spacing(np.maximum(abs(low), abs(high))), high - low, 0)
 
         def moment(centre: Floats | float, power: int) -> Floats:

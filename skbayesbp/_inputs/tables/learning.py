@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from skbayesbp._core.backend import Floats
 from skbayesbp._inputs.tables import oddities
-from skbayesbp._inputs.tables.cells import Cells, LazyCells, chunks_of
+from skbayesbp._inputs.tables.cells import Cells, LazyCells, extremes
 from skbayesbp._inputs.tables.columns import Column, Table, columns_of, is_numeric_array, names_of
 from skbayesbp._inputs.tables.findings import Findings, UnreadableError
 from skbayesbp._inputs.tables.kinds import Kind, StrayCellsError, kind_of
@@ -98,9 +98,7 @@ def _idle_columns(schema: Schema, cells: Cells, weights: Floats) -> tuple[list[i
     unbounded = np.isinf(schema.ranges.ordinary[0]) & (schema.n_levels == 0)
     if not unbounded.any():
         return [], []
-    low, high = np.full((2, cells.shape[1]), np.nan)
-    for chunk, _ in chunks_of(cells, np.flatnonzero(weights > 0)):
-        low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
+    low, high = extremes(cells, np.flatnonzero(weights > 0))
     return np.flatnonzero(np.isnan(low)).tolist(), np.flatnonzero(unbounded & (low < high)).tolist()
 
 

@@ -46,7 +46,7 @@ class Ranges:
         return {j: used for j, rows in beyond.items() if len(used := rows[weights[rows] > 0])}
 
     def without_wild_cells(self, values: Cells) -> Cells:
-        return _Fenced(values, self.fences) if self.wild_columns else values
+        return LazyCells(values, (), self.fences) if self.wild_columns else values
 
 
 def _ends(distinct: Floats, counts: Floats) -> Floats:
@@ -108,25 +108,6 @@ def _tallies(values: Cells, weights: Floats, columns: list[int]) -> Iterator[tup
         used = (weights > 0) & np.isfinite(cells)
         distinct, position = np.unique(cells[used].astype(np.float64), return_inverse=True)
         yield distinct, np.asarray(np.bincount(position, weights[used]), float)
-
-
-@dataclass(frozen=True)
-class _Fenced:
-    """Cells in which those beyond the fences read as gaps."""
-
-    values: Cells
-    fences: Floats
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.values), self.fences.shape[1]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: Integers | slice) -> Floats:
-        cells = self.values[rows]
-        return np.where((cells < self.fences[0]) | (cells > self.fences[1]), np.nan, cells)
 
 
 def rows_beyond(values: Cells, ends: Floats) -> dict[int, Integers]:
