@@ -7,7 +7,6 @@ import numpy as np
 from scipy import optimize
 
 from skbayesbp._core.backend import Floats
-from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 _LOG_SCALE_STD, _LEAST_GAIN = 0.5, 1.0  # the prior, and the nats that any correction has to earn
 _SHARES = (0.2, 0.6, 0.2)  # of the rows whose noise is narrower, typical and wider
@@ -46,28 +45,10 @@ class Calibration:
         scales = np.where(np.arange(covariance.shape[1]) < n_mean_outputs, self.function_scale, 1.0)
         return covariance if self.function_scale == 1 else covariance * np.outer(scales, scales)
 
-    def of_noise(self, noise: NoiseMixture) -> NoiseMixture:
-        """Stretch the noise about its mean, so that no prediction moves."""
-        if self.noise_scales == (1.0,):
-            return noise
-        scales = np.array(self.noise_scales)[:, None]
-        log_weights = (np.log(self.noise_weights)[:, None] + noise.log_weights).ravel()
-        shape = (*noise.variances.shape[:2], len(log_weights))
-
-        def distinct_rows(values: Floats) -> Floats:  # a broadcast view stays small
-            return (values[:1] if values.strides[0] == 0 else values)[..., None, :]
-
-        def for_all_rows(values: Floats) -> Floats:
-            return np.broadcast_to(values.reshape(len(values), *shape[1:]), shape)
-
-        shifts = distinct_rows(noise.shifts)
-        centre = (shifts @ noise.weights)[..., None]
-        return NoiseMixture(
-            log_weights,
-            for_all_rows(centre + scales * (shifts - centre)),
-            for_all_rows(scales**2 * distinct_rows(noise.variances)),
-            noise.correlation,
-        )
+    def of_log_scales(self, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Multiply a mixture of (n, m, r) scales of the noise, which has r weights, by this one."""
+        logs = np.concatenate([logs + np.log(scale) for scale in self.noise_scales], axis=2)
+        return logs, np.outer(self.noise_weights, weights).ravel()
 
 
 UNCALIBRATED = Calibration()

@@ -92,7 +92,13 @@ class DispersedLikelihood(NumericLikelihood):
         return replace(self, variation=None) if self.variation else None
 
     def after(self, warm_up: "DispersedLikelihood") -> tuple[Self, Floats]:
-        return replace(self, dispersion=warm_up.dispersion), np.zeros(self.n_noise_outputs)
+        new = replace(self, dispersion=warm_up.dispersion)
+        if variation := self.variation:  # which may not fall far below the range, into rounding
+            room = 1 + float(np.log(new.dispersion / self._limits[:, 0]).max()) / 2
+            new = replace(
+                new, variation=replace(variation, most_fall=min(variation.most_fall, room))
+            )
+        return new, np.zeros(self.n_noise_outputs)
 
     def energy_and_gradient(self, outputs: Array, targets: Targets) -> tuple[Array, Array]:
         targets, f, d, d_slope = self._cells(outputs, targets)
@@ -103,10 +109,9 @@ class DispersedLikelihood(NumericLikelihood):
             if targets.output_variance is not None:
                 # What the posterior's volume asks of the dispersion. Without it, the noise would
                 # collapse wherever the mean can pass through a point.
-                half, precision = targets.output_variance[:, : f.shape[1]] / 2, density.precision
-                logs, in_d = (
-                    a - half * b for a, b in zip((logs, in_d), precision(y, d), strict=True)
-                )
+                half = targets.output_variance[:, : f.shape[1]] / 2
+                precision, its_slope = density.precision(y, d)
+                logs, in_d = logs - half * precision, in_d - half * its_slope
             slopes = namespace(f).concat([slopes, in_d * d_slope], axis=1)
         return moved_to(outputs, -row_sums(logs)), moved_to(outputs, -slopes)
 
@@ -168,14 +173,8 @@ class DispersedLikelihood(NumericLikelihood):
     def predictive(self, mean: Floats, covariance: Floats, calibration: Calibration) -> OutputLaw:
         own, (d, weights) = slice(self.n_mean_outputs), self._d_at_nodes(mean, covariance)
         location, variances = mean[:, own] + self.base, np.linalg.diagonal(covariance).clip(0)
-        d = np.add.outer(d, np.log(calibration.noise_scales)).reshape(*d.shape[:2], -1)
-        return Linked(
-            cast(LinkedDensity, self.density),
-            location,
-            variances[:, own],
-            d + np.zeros_like(location)[..., None],
-            np.outer(weights, calibration.noise_weights).ravel(),
-        )
+        d, weights = calibration.of_log_scales(d + np.zeros_like(location)[..., None], weights)
+        return Linked(cast(LinkedDensity, self.density), location, variances[:, own], d, weights)
 
     @property
     def _is_free(self) -> bool:

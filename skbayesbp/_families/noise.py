@@ -8,7 +8,7 @@ import numpy as np
 from skbayesbp._core.backend import Floats
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._families.base import NOISE_RANGE
-from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.correlation import noise_correlation
 from skbayesbp._families.dispersed import DispersedLikelihood
 from skbayesbp._families.dispersed import NumericLikelihood as NumericLikelihood
@@ -61,7 +61,7 @@ class NoiseLikelihood(DispersedLikelihood):
         is_open = self.correlation is None and self.dispersion_range is not None
         if self.n_mean_outputs == 1 or not is_open or held_out.targets.censoring is not None:
             return self
-        variances = self._noise(held_out.mean, held_out.covariance).variance
+        variances = self.predictive(*held_out[:2], UNCALIBRATED).noise.variance
         return replace(self, correlation=noise_correlation(held_out, variances, is_held_out=True))
 
     def coarsened(self) -> Self:
@@ -70,17 +70,17 @@ class NoiseLikelihood(DispersedLikelihood):
     def predictive(
         self, mean: Floats, covariance: Floats, calibration: Calibration
     ) -> NoisyFunction:
-        own, noise = slice(self.n_mean_outputs), self._noise(mean, covariance)
-        return NoisyFunction(mean[:, own], covariance[:, own, own], calibration.of_noise(noise))
-
-    def _noise(self, mean: Floats, covariance: Floats) -> NoiseMixture:
-        (d, weights), shape = self._d_at_nodes(mean, covariance), self.density.shape
-        scale = np.exp(d)[..., None] * np.sqrt((self.mean_over_mode or 1.0) / shape.variance)
-        log_weights = np.add.outer(np.log(weights), shape.log_weights).ravel()
-        shifts, variances = (
-            np.broadcast_to(
-                each.reshape(*d.shape[:2], -1), (len(mean), d.shape[1], each[0, 0].size)
-            )
-            for each in (scale * shape.shifts, scale**2 * shape.variances)
+        own, shape = slice(self.n_mean_outputs), self.density.shape
+        d, weights = calibration.of_log_scales(*self._d_at_nodes(mean, covariance))
+        unit = np.sqrt((self.mean_over_mode or 1.0) / shape.variance)
+        scales = unit * np.exp(d)[..., None]
+        # Skewed noise is stretched about its mean, so that no prediction moves.
+        shifts = scales * (shape.shifts - shape.mean)
+        shifts += (unit * np.sqrt(self.dispersion) * shape.mean)[:, None, None]
+        noise = NoiseMixture(
+            np.add.outer(np.log(weights), shape.log_weights).ravel(),
+            shifts.reshape(*d.shape[:2], -1),
+            (scales**2 * shape.variances).reshape(*d.shape[:2], -1),
+            self.correlation,
         )
-        return NoiseMixture(log_weights, shifts, variances, self.correlation)
+        return NoisyFunction(mean[:, own].copy(), covariance[:, own, own], noise)

@@ -39,9 +39,12 @@ class Shape:
     variances: Floats
 
     @cached_property
+    def mean(self) -> float:
+        return float(np.exp(self.log_weights) @ self.shifts)
+
+    @cached_property
     def variance(self) -> float:
-        weights = np.exp(self.log_weights)
-        return float(weights @ (self.variances + (self.shifts - weights @ self.shifts) ** 2))
+        return float(np.exp(self.log_weights) @ (self.variances + (self.shifts - self.mean) ** 2))
 
     def blurred(self, errors: Array, scale: Array, known: Array) -> tuple[Array, Array]:
         """Return the log density and its slope in the prediction, with `known` variances."""

@@ -111,6 +111,16 @@ class Law(ABC):
         """Return one independent draw of the m targets for each entry of `rows`."""
 
 
+def log_sum(logs: Floats) -> Floats:
+    """Return the log of each row's sum of exponentials, several times faster than SciPy does."""
+    if logs.shape[1] == 1:
+        return logs[:, 0]
+    logs = np.asfortranarray(logs)
+    peak = logs.max(axis=1).clip(-1e300, 1e300)
+    with np.errstate(divide="ignore"):
+        return np.asarray(peak + np.log(np.exp(logs - peak[:, None]).sum(axis=1)))
+
+
 def log_of_tail(tails: Floats, log_densities: Floats | float) -> Floats:
     """Where a probability underflows, the density there still gives its order of magnitude."""
     fallback = np.minimum(log_densities, np.log(_TINY))

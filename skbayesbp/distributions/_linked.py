@@ -14,7 +14,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.quadrature import hermite_rule
 from skbayesbp.distributions._densities import LinkedDensity
-from skbayesbp.distributions._law import OutputLaw, Variances
+from skbayesbp.distributions._law import OutputLaw, Variances, log_sum
 
 _NODES, _WEIGHTS = hermite_rule(11)
 _SMOOTH = 0.27  # the share of all the variance that a member needs, to leave no ripple
@@ -56,7 +56,7 @@ class Linked(OutputLaw):
 
         def mixed(y: Floats, f: Floats, d: Floats) -> Floats:
             logs = self.density.log_density(y, f, d) + np.log(self._weights)
-            return np.asarray(np.logaddexp.reduce(logs, axis=(1, 2)))
+            return log_sum(logs.reshape(len(logs), -1))
 
         logs = self._by_chunks(mixed, np.where(is_possible, values, 0.5), cells)
         return np.where(is_possible, logs, -np.inf)

@@ -1,7 +1,7 @@
 """A Gaussian function plus noise, which is a mixture of Gaussians."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import special
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.segments import Segments
-from skbayesbp.distributions._law import OutputLaw, Variances, inner_products
+from skbayesbp.distributions._law import OutputLaw, Variances, inner_products, log_sum
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 
@@ -26,23 +26,24 @@ class NoisyFunction(OutputLaw):
 
     @property
     def variances(self) -> Variances:
-        return Variances(self.noise.variance, self._within, np.zeros_like(self._within))
-
-    def noise_cumulant(self, factors: Floats) -> Floats:
-        """Return log E exp(factor * noise), for the noise less its mean and (m,) `factors`."""
-        noise, factor = self.noise, factors[:, None]
-        logs = noise.log_weights + factor * noise.shifts + factor**2 * noise.variances / 2
-        return np.asarray(np.logaddexp.reduce(logs, axis=-1) - factors * noise.mean)
+        zeros = np.zeros_like(self._within)
+        return Variances(self.noise.variance + zeros, self._within, zeros)
 
     def log_density(self, values: Floats, cells: Integers) -> Floats:
         def of_components(value: Floats, means: Floats, stds: Floats) -> Floats:
             logs = -(((value - means) / stds) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * stds)
-            return np.asarray(np.logaddexp.reduce(logs + self.noise.log_weights, axis=1))
+            return log_sum(logs + self.noise.log_weights)
 
         return self._by_chunks(of_components, values, cells)
 
     def joint_log_density(self, y: Floats, y_std: Floats) -> Floats:
-        return self.noise.log_density(y - self.location, self.covariance, y_std**2)
+        """Independent noises of several components leave out the covariance between targets."""
+        noise, size = self.noise, y.shape[1]
+        covariance = self.covariance + y_std[..., None] ** 2 * np.eye(size)
+        if size > 1 and (len(noise.log_weights) == 1 or noise.correlation is not None):
+            return noise.joint_log_density(y - self.location, covariance)
+        logs = replace(self, covariance=covariance).log_density(y.ravel(), np.arange(y.size))
+        return np.asarray(logs.reshape(y.shape).sum(axis=1))
 
     def tail(self, values: Floats, cells: Integers, side: int) -> Floats:
         def of_components(value: Floats, means: Floats, stds: Floats) -> Floats:
@@ -94,20 +95,11 @@ class NoisyFunction(OutputLaw):
         """Apply `function` to a column of values, and their components' means and deviations."""
         results = []
         for part in row_slices(len(cells), len(self.noise.log_weights), budget=2**16):
-            cell = np.divmod(cells[part], self.location.shape[1])
-            means = self.location[cell][:, None] + _at(self.noise.shifts, cell)
-            stds = np.sqrt(self._within[cell][:, None] + _at(self.noise.variances, cell))
+            shifts, variances = self.noise.at(own := cells[part])
+            means = self.location.take(own)[:, None] + shifts
+            stds = np.sqrt(self._within.take(own)[:, None] + variances)
             results.append(function(values[part, None], means, stds))
         return np.concatenate(results)
-
-
-def _at(components: Floats, cell: tuple[Integers, Integers]) -> Floats:
-    """Copying from a broadcast view is slow, and one row of it broadcasts too."""
-    return (
-        components[0]
-        if components.strides[0] == 0 and components.shape[1] == 1
-        else components[cell]
-    )
 
 
 def normal_draws(covariance: Floats, rows: Integers, random: np.random.RandomState) -> Floats:

@@ -10,7 +10,7 @@ from scipy import special
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import row_slices
 from skbayesbp._core.quadrature import normal_rule
-from skbayesbp.distributions._law import OutputLaw, Variances
+from skbayesbp.distributions._law import OutputLaw, Variances, log_sum
 
 
 def shares_of(logits: Floats) -> Floats:
@@ -162,8 +162,7 @@ class Switched(OutputLaw):
     def _log_mixture(self, logs: list[Floats], shares: Floats, is_atom: np.ndarray) -> Floats:
         if not self.is_discrete:  # beside a mass, a density counts for nothing
             logs[0] = np.where(is_atom, -np.inf, logs[0])
-        weighted = np.column_stack(logs) + np.log(np.maximum(shares, 1e-300))
-        return np.asarray(np.logaddexp.reduce(weighted, axis=1))
+        return log_sum(np.column_stack(logs) + np.log(np.maximum(shares, 1e-300)))
 
 
 def _chosen(draws: list[Floats], shares: Floats, random: np.random.RandomState) -> Floats:

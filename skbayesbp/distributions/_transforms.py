@@ -114,12 +114,12 @@ class Exponentiated(LogLinked, Affine):
 
     @cached_property
     def mean(self) -> Floats:
-        spread = self._log_variance / 2 + self.inner.noise_cumulant(self.scale)
+        spread = self._log_variance / 2 + self.inner.noise.cumulant(self.scale)
         return np.exp(self.offset + self.scale * self.inner.mean + spread)
 
     @property
     def variances(self) -> Variances:
-        cumulant, within = self.inner.noise_cumulant, self._within
+        cumulant, within = self.inner.noise.cumulant, self._within
         relative = np.expm1(cumulant(2 * self.scale) - 2 * cumulant(self.scale))
         return Variances((self.mean**2 + within) * relative, within, np.zeros_like(within))
 

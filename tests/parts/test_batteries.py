@@ -13,6 +13,7 @@ from skbayesbp import likelihoods as noises
 from skbayesbp._core.data import Dataset, Rows, Targets
 from skbayesbp._core.interfaces import OutputMoments
 from skbayesbp._core.layouts import InputLayout
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._inference.exact import exact_hessian
 from skbayesbp._inference.objective import Objective
@@ -128,6 +129,14 @@ class TestEveryLikelihood:
         )
         expected = np.log(np.exp(-energies).reshape(n_rows, -1).mean(axis=1))
         assert_allclose(likelihood.log_predictive_density(fit), expected, atol=0.02)
+
+
+def test_a_calibration_stretches_skewed_noise_about_its_mean():
+    noise, widths = likelihood_named("own skewed", 2), Calibration(1.0, (0.5, 3.0), (0.9, 0.1))
+    law = noise.predictive(np.zeros((1, 2)), np.zeros((1, 2, 2)), widths)
+    mean, variance = stats.genlogistic.stats(3)
+    assert_allclose(law.mean[0], mean * np.sqrt(noise.dispersion / variance), rtol=5e-3)
+    assert_allclose(law.variances.aleatoric[0], widths.noise_scale**2 * noise.dispersion)
 
 
 @pytest.fixture(scope="module", params=ALL_NOISES)

@@ -127,7 +127,7 @@ def heaped(inner, targets):
 
 LIKELIHOODS = {
     **{name: (dispersed(DENSITIES[name][0]), CENSORED) for name in ("gamma", "beta", "normal")},
-    "t": (STUDENT, CENSORED),
+    "t": (STUDENT, replace(MEASURED, censoring=SIDES)),
     "measured and censored": (dispersed(NORMAL), replace(MEASURED, censoring=SIDES)),
     "constant": (dispersed(GammaDensity(), varying=False), CENSORED),
     "counts": (dispersed(NegativeBinomialDensity()), COUNTS),

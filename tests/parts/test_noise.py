@@ -133,6 +133,12 @@ def test_input_dependent_noise_does_not_collapse_onto_points(copies):
     assert noise.min() > 0.2 * np.median(noise)
 
 
+def test_varying_noise_on_exact_targets_stays_above_rounding():
+    X = np.random.RandomState(0).randn(200, 2)
+    model = BayesianMLPRegressor((), noise="heteroscedastic").fit(X, X[:, 0])
+    assert 1e-7 < model.predict_std(X).min() < model.predict_std(X).max() < 1e-4
+
+
 def test_a_noisy_row_where_all_were_quiet_is_unlikely_but_not_impossible():
     random = np.random.RandomState(0)
     x = np.arange(400)[:, None] % 2

@@ -22,7 +22,6 @@ from skbayesbp._estimators.base import Supervision, fit_member, fitted_model
 from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.row_fits import log_densities
 from skbayesbp._inputs.folds import Folds, HoldOut
-from skbayesbp.distributions._noise_mixture import NoiseMixture
 
 from support import noisy_surface
 
@@ -105,14 +104,6 @@ def test_every_prediction_uses_the_corrected_distribution():
     functions = pool.sample_y(rows, 40_000, noise=False)
     assert_allclose(np.cov(functions), function, atol=0.03 * function.max())
     assert_allclose(member.predict(rows, return_cov=True)[1], own, rtol=0)
-
-
-def test_skewed_noise_keeps_its_mean():
-    shifts, variances = np.array([[-1.0, 3.0]]), np.array([[1.0, 4.0]])
-    noise = NoiseMixture.constant(np.log([0.6, 0.4]), shifts, variances, 5)
-    widths = Calibration(1.0, (0.5, 3.0), (0.9, 0.1))
-    assert_allclose(widths.of_noise(noise).mean, noise.mean)
-    assert_allclose(widths.of_noise(noise).variance, widths.noise_scale**2 * noise.variance)
 
 
 def handed_over(sizes):

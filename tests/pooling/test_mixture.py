@@ -16,7 +16,7 @@ from skbayesbp.distributions._transforms import Exponentiated
 
 
 def point(location, variance, noise=0.0):
-    gaussian = NoiseMixture.constant(np.zeros(1), np.zeros(1), np.array([[noise]]), 1)
+    gaussian = NoiseMixture(np.zeros(1), np.zeros((1, 1, 1)), np.full((1, 1, 1), noise))
     return NoisyFunction(np.array([[location]]), np.array([[[variance]]]), gaussian)
 
 
