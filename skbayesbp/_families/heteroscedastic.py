@@ -1,7 +1,6 @@
 """Gaussian noise whose level the network predicts from the inputs."""
 
 import math
-from abc import ABCMeta
 from dataclasses import dataclass, replace
 
 from skbayesbp._core.compatibility import Trait
@@ -41,12 +40,3 @@ class Heteroscedastic(NoiseFamily):
     def _likelihood(self, start: Start) -> GaussianLikelihood:
         variation = replace(start.variation, most_fall=-math.log(self.floor), n_nodes=5)
         return start.of_noise(GaussianLikelihood, variation=variation)
-
-
-class _Varying(ABCMeta):
-    def __instancecheck__(cls, likelihood: object) -> bool:
-        return isinstance(likelihood, GaussianLikelihood) and likelihood.variation is not None
-
-
-class VaryingNoise(GaussianLikelihood, metaclass=_Varying):
-    """Stands for any Gaussian likelihood that has a variation."""
