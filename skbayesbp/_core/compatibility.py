@@ -7,7 +7,6 @@ from typing import NamedTuple
 class Trait(Enum):
     """What a model may have. The values are only the words for messages."""
 
-    BLURRED_CENSORING = "both y_std and censored rows"
     BOUNDED_TARGET = "a family of amounts or shares"
     CENSORING = "censored rows"
     COUNTS = "counts as its targets"
@@ -67,7 +66,6 @@ RULES = [
     ),
     Rule(Trait.BOUNDED_TARGET, Trait.TARGET_GAPS, "Fit a model to each target."),
     Rule(Trait.COUNTS, Trait.TARGET_GAPS, "Fit a model to each target."),
-    Rule(Trait.HEAVY_TAILS, Trait.BLURRED_CENSORING, "Use Gaussian noise, or a mixture."),
     Rule(
         Trait.FIXED_BOUND,
         Trait.EXPOSURE,

@@ -72,7 +72,6 @@ class Observations:
             Trait.CENSORING: self.censoring is not None,
             Trait.EXPOSURE: self.exposure is not None,
         }
-        given[Trait.BLURRED_CENSORING] = has_errors and self.censoring is not None
         return {trait for trait, is_given in given.items() if is_given}
 
 

@@ -98,7 +98,7 @@ class KernelTraining:
         it would pass off fine detail as its own.
         """
         n_steps = min(max(len(self.inputs) // _ROWS_PER_STEP, _FEWEST_STEPS), MOST_STEPS, most)
-        n_last = 0 if self.wanted is None else n_steps // 3
+        n_last = 0 if self.wanted is None else min(n_steps, _FEWEST_STEPS) // 3
         yield from self._ascent(n_steps - n_last, np.ones(len(self.z), bool), reference)
         self.end_warm_up()
         is_free = np.ones(len(self.z), bool)

@@ -23,6 +23,7 @@ from skbayesbp._pooling.comparison import Lead, lead_of
 _CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard errors
 _CLEAR_NATS = 3.0  # for a further parameter within a family
 _OFTEN_CENSORED = 0.05  # the share of rows, from which y is presumed to be a survival time
+_OF_REALS = REAL, OUTLIERS, MODES  # an additive model's errors say little of their noise
 _MOST_ROWS = 2000  # that families are compared on
 
 
@@ -50,8 +51,9 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     share_censored = np.mean(np.asarray(given.get("censored", 0)) != 0)
     support, is_censored = record.reading.support, share_censored > _OFTEN_CENSORED
     families = families_for(support, has_exposure="exposure" in given, is_censored=is_censored)
-    champion, *challengers = [each for each in families if contest.variant(each)] or [REAL]
-    for challenger in challengers:
+    remaining = iter(families)
+    champion = next(filter(contest.variant, remaining), REAL)
+    for challenger in remaining:
         champion = contest.winner(champion, challenger)
     if champion is REAL and not share_censored:
         strong = replace(contest, trials=whole).strong(REAL, contest.variant(REAL))
@@ -60,7 +62,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
             assert each is not None
             assert each.reading is not None
             for challenger in suggested_by(each.reading.residuals, each.counts):
-                if not (may_collapse and challenger is MODES) and contest.variant(challenger):
+                if not (may_collapse and challenger is MODES):
                     champion = contest.winner(champion, challenger)
     reason = f"{description_of(support)}. It is modelled as {champion.name}."
     choice = contest.variant(champion) or Choice({}, {})
@@ -77,11 +79,7 @@ class _Contest:
 
     def variant(self, family: Family) -> Choice | None:
         """Return the plainest that none clearly leads, or None if the family cannot be fitted."""
-        if family in (
-            REAL,
-            OUTLIERS,
-            MODES,
-        ):  # an additive model's errors say little of their noise
+        if family in _OF_REALS:
             constant, twin = family.variants[0]
             allowed = [each for each in (twin, constant) if self.trials.allowed(each) is not None]
             return Choice(constant, allowed[0]) if allowed else None
@@ -91,12 +89,16 @@ class _Contest:
         return Choice(best, self._plainest([best, twin]) or best)
 
     def winner(self, champion: Family, challenger: Family) -> Family:
-        sides = [(family, self.variant(family)) for family in (challenger, champion)]
-        lead = Lead(np.inf, 0.0)
-        if challenger not in (REAL, OUTLIERS, MODES):
-            lead = _lead(*(self._additive(choice.noise) for _, choice in sides if choice))
+        """One additive fit of the challenger shows whether its variants are worth trying."""
+        lead, held = Lead(np.inf, 0.0), self.variant(champion)
+        if challenger not in _OF_REALS:
+            if not (held and (first := self._additive(challenger.variants[0][1]))):
+                return champion
+            lead = _lead(first, self._additive(held.noise))
         if lead.size > _CLEAR_LEAD:
-            lead = _lead(*(self.strong(*side) for side in sides))
+            if not (own := self.variant(challenger)):
+                return champion
+            lead = _lead(self.strong(challenger, own), self.strong(champion, held))
         self.findings.append(
             f"On held-out rows, {challenger.name} scored {lead.size:+.2f} ± "
             f"{lead.standard_error:.2f} nats per row against {champion.name}."

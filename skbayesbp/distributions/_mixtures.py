@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
@@ -19,7 +18,10 @@ def blend(weights: Floats, values: Iterable[Floats]) -> Floats:
 
 def blend_logs(weights: Floats, logs: Iterable[Floats]) -> Floats:
     """Return the log of `blend` of the exponentials."""
-    return np.asarray(logsumexp(np.stack(list(logs), axis=-1) + np.log(weights), axis=-1))
+    terms = np.stack([each + log for each, log in zip(logs, np.log(weights), strict=True)])
+    peaks = np.nan_to_num(terms.max(axis=0), posinf=0.0, neginf=0.0)
+    with np.errstate(divide="ignore"):  # SciPy's logsumexp takes ten times as long
+        return np.asarray(peaks + np.log(np.exp(terms - peaks).sum(axis=0)))
 
 
 def disagreement(weights: Floats, means: Sequence[Floats]) -> Floats:
