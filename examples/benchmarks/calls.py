@@ -25,7 +25,7 @@ import skbayesbp as sk
 from skbayesbp import acquisition, inspection
 from skbayesbp.bases import Spline
 
-N_ROWS, N_COLUMNS, N_ASKED, N_EXPLAINED = 500, 8, 2000, 2
+N_ROWS, N_COLUMNS, N_ASKED, N_EXPLAINED, N_BACKGROUND = 500, 8, 2000, 1, 50
 MOST_BYTES, SHORT = 4 * 2**30, 0.1  # a call of fewer seconds is repeated, and its best time kept
 RANDOM = np.random.default_rng(0)
 
@@ -184,7 +184,7 @@ def calls_of(case: Case, *, has_peer: bool) -> Iterator[tuple[str, Callable]]:
     yield "novelty", partial(inspection.novelty, model, asked)
     yield "effect", partial(inspection.effect, model, X, "x0")
     yield "contrast", partial(inspection.contrast, model, X, {"x0": 1}, {"x0": 0})
-    yield "explain", partial(inspection.explain, model, few, X)
+    yield "explain", partial(inspection.explain, model, few, X[-N_BACKGROUND:])
     yield "importances", partial(inspection.importances, model, X)
     yield "interactions", partial(inspection.interactions, model, X, features=list(X)[:4])
     yield "suggest", partial(acquisition.suggest, model, asked, 5, output=0, random_state=0)

@@ -43,12 +43,14 @@ def seconds(function, tables: list) -> float:
 
 
 def feeds(session, X: pd.DataFrame) -> dict:
-    return {
-        each.name: X[[each.name]].fillna("").to_numpy(object)
-        if each.type == "tensor(string)"
-        else X[[each.name]].to_numpy(float)
-        for each in session.get_inputs()
-    }
+    def cells(column: pd.Series, kind: str) -> np.ndarray:
+        if kind == "tensor(string)":
+            return column.fillna("").to_numpy(object)
+        if not pd.api.types.is_numeric_dtype(column):
+            column = (pd.to_datetime(column) - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        return column.to_numpy(float)
+
+    return {each.name: cells(X[each.name], each.type)[:, None] for each in session.get_inputs()}
 
 
 def split(folder: Path, name: str, task: str) -> tuple:

@@ -198,11 +198,16 @@ def cells_of(values: Any) -> NDArray[Any]:
 
 
 def columns_to_read(table: Table) -> list[Column]:
-    """Like `columns_of`, which costs more than a network does on a short pandas frame."""
-    if not is_pandas_dataframe(table) or len(table) > _FEW_ROWS:
+    """Like `columns_of`, which costs more than a network does on a small pandas frame."""
+    if not is_pandas_dataframe(table):
+        return columns_of(table)
+    dtypes = table.dtypes.tolist()
+    if len(table) > _FEW_ROWS:
+        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            return [Column(name, each.to_numpy()) for name, each in table.items()]
         return columns_of(table)
     cells = list(table.to_numpy(object).T)
-    for j, dtype in enumerate(table.dtypes.tolist()):
+    for j, dtype in enumerate(dtypes):
         if hasattr(dtype, "categories") and dtype.categories.dtype.kind in "iu":
             # With a gap among them, they have just been rounded to floats.
             cells[j] = np.fromiter(table.iloc[:, j].tolist(), object)
