@@ -38,11 +38,12 @@ from skbayesbp._posteriors.kernel import KernelPosterior
 from skbayesbp._terms.kernel import Kernel
 
 EVIDENCE_TERMS = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
-_STEP_SIZE, _BLOCK_ROWS = 0.15, (700, 1000)
+_STEP_SIZE, _BLOCK_ROWS = 0.15, 700
 MOST_STEPS, _FEWEST_STEPS, _ROWS_PER_STEP = 160, 60, 40
 _FIRST_SPREAD, _LEAST_PRIOR_SHARE = 0.1, 0.1
 _LOCAL_STEPS, _DAMPING = 8, 0.7
 _SOLVES, _MOST_SOLVED_VALUES = (3, 20), 100_000  # on many rows, each has little say in its own site
+_MOST_LEVERAGE = 0.97  # on average, beyond which the rows say nothing of the noise
 _BLOCK_TOL = 0.02  # nats per row, which a second solve of a block has to promise
 _SINGLE_RANGE = 2e3  # of the prior's variance over a site's, within which float32 will do
 
@@ -73,10 +74,7 @@ class KernelTraining:
         self.likelihood = likelihood.warm_up() or likelihood
         self.wanted = None if self.likelihood is likelihood else likelihood
         self.offsets = np.zeros(self.likelihood.n_outputs)
-        most = (
-            np.clip(len(inputs) / 8, *_BLOCK_ROWS)
-            / min(likelihood.n_mean_outputs, len(prior.typical.variances)) ** 0.15
-        )
+        most = _BLOCK_ROWS / min(likelihood.n_mean_outputs, len(prior.typical.variances)) ** 0.15
         self.block_size = min(len(inputs), int(most))
         start = np.broadcast_to(self._best_constant(), (len(inputs), len(self.offsets)))
         ones = np.ones((len(inputs), len(self.kernel.variances)))
@@ -287,7 +285,11 @@ class KernelTraining:
     def _update_noise(
         self, targets: Targets, outputs: Marginals, sites: Marginals, share: float
     ) -> None:
-        if len(old := self.likelihood.drawn_constants):
+        """A rough kernel can pass all noise off as function, and be sure of any repeated row."""
+        leverage = np.mean(
+            (outputs.variance / sites.variance)[:, : self.likelihood.n_mean_outputs], axis=0
+        )
+        if len(old := self.likelihood.drawn_constants) and leverage.min() < _MOST_LEVERAGE:
             new = self.likelihood.updated(outputs.moments(targets))
             self.likelihood = self.likelihood.given(old + share * (new.drawn_constants - old))
 

@@ -200,3 +200,11 @@ def test_a_trend_that_has_bent_goes_on_as_it_ended_and_ever_less_surely():
     mean, std = model.predict(X[300:], return_std=True)
     assert np.abs(mean - y[300:]).mean() < 2.5  # a straight line through all the rows errs by 12
     assert std[-1] > 3 * std[0]
+
+
+def test_noise_is_not_passed_off_as_function_where_rows_never_meet():
+    random = np.random.RandomState(0)
+    X = random.rand(300, 3)
+    y = np.sign(np.sin(20 * X)).sum(axis=1)
+    model = BayesianMLPRegressor(kernel="cityblock").fit(X, y)
+    assert model.predict_std(X).min() > 0.05 * np.median(model.predict_std(random.rand(50, 3)))
