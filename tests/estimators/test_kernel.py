@@ -66,7 +66,7 @@ def test_error_bars_cover_and_idle_columns_are_switched_off(metric):
     assert 0.86 < np.mean((lower < y_test) & (y_test < upper)) < 0.96
     assert model.feature_importances_[2] < 0.05
     assert model.prior_precision_.argmax() == 2
-    assert "3 - infinite - 1" in inspection.summary(model)
+    assert "Gaussian process" in inspection.summary(model)
 
 
 def test_two_targets_get_error_bars_of_their_own():

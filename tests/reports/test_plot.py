@@ -75,6 +75,11 @@ def test_evidence_by_candidate(search, ax):
     assert ax.get_yticklabels()[-1].get_text() == "hidden_layer_sizes=()"
 
 
+def test_the_default_candidates_go_by_their_kinds(ax):
+    search = EvidenceSearch(BayesianMLPRegressor(), random_state=0).fit(X[:30], Y[:30])
+    assert "linear model" in plot.EvidenceDisplay.from_estimator(search, ax=ax).names
+
+
 def test_evidence_against_test_error(search, ax):
     plot.EvidenceErrorDisplay.from_estimator(search, pd.DataFrame(COLUMNS), Y, ax=ax)
     assert_array_equal(ax.lines[0].get_xdata(), search.log_evidences_)
