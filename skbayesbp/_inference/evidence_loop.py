@@ -288,3 +288,16 @@ def finish(minimum: Minimum, schedule: Schedule) -> tuple[Minimum, Outcome]:
         if gain <= schedule.tol * minimum.objective.total_count:
             return minimum, Outcome.SETTLED
     return minimum, Outcome.STILL_IMPROVING
+
+
+def retrained(
+    objective: Objective,
+    start: Floats,
+    schedule: Schedule,
+    factor: float = 1.0,
+    curvature: Curvature | None = None,
+) -> Minimum:
+    """Train with no search, under prior precisions that are so much higher beside the noise's."""
+    prior = objective.prior.sharpened(factor) or objective.prior
+    first = Minimum(replace(objective, prior=prior, is_rough=True), start, curvature)
+    return finish(first, schedule)[0].exact()

@@ -80,12 +80,6 @@ class LaplaceInference:
         training = train(replace(last.objective, data=data), last.weights, schedule, last.curvature)
         return replace(result, training=_exact(training, schedule.monitor))
 
-    def retrained(self, objective: Objective, start: Floats, factor: float = 1.0) -> Minimum:
-        """Train with no search, under precisions that are so much higher beside the noise's."""
-        prior = objective.prior.sharpened(factor) or objective.prior
-        first = Minimum(replace(objective, prior=prior, is_rough=True), start)
-        return finish(first, self.schedule)[0].exact()
-
     def with_posterior(self, result: Result) -> Result:
         """Take the curvature that was asked for."""
         schedule, minimum = self.schedule, result.minimum

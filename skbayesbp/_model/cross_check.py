@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skbayesbp._core.backend import Floats
+from skbayesbp._inference.evidence_loop import Schedule, retrained
 from skbayesbp._inference.laplace import LaplaceInference, Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.objective import Objective
@@ -22,6 +23,7 @@ from skbayesbp._model.validation import Lead, Unseen, Validation
 
 _MOST_DETERMINED, _FEWEST_ROWS = 0.25, 200  # the first is in weights for each target value
 _MOST_FOLDS = 2
+_COARSENING = 4.0  # of tol; a fold is too small to show what finer training gains
 _FACTORS = [4.0**n for n in range(6)]
 
 Judged = dict[int | None, Unseen]  # by fold; None stands for leave-one-out
@@ -73,32 +75,37 @@ class CrossCheck:
             unseen = self._judged(fold, minimum)
             return float(np.average(unseen.log_density(), weights=unseen.counts))
 
-        inference = replace(self.inference, schedule=replace(self.inference.schedule, score=score))
-        result = inference.fit(self._without(fold, objective), start)
-        choice = self._tightened({fold: result.minimum})
-        last = choice.fits[fold]
-        whole = self.inference.retrained(replace(last.objective, data=objective.data), last.weights)
-        return result.at(whole), choice.unseen
+        schedule = replace(self.inference.schedule, score=score)
+        result = replace(self.inference, schedule=schedule).fit(
+            self._without(fold, objective), start
+        )
+        last = self._tightened({fold: result.minimum}, schedule).fits[fold]
+        whole = replace(last.objective, data=objective.data)
+        # Calibration must scale the error bars that all the rows give, which are narrower.
+        curvature = whole.curvature(last.weights)
+        unseen = self._judged(fold, Minimum(last.objective, last.weights, curvature))
+        kept = retrained(whole, last.weights, schedule, curvature=curvature)
+        return result.at(kept), {fold: unseen}
 
     def _checked(self, result: Result, start: Floats) -> tuple[Result, Judged]:
         """The folds' fits begin at weights that no row has touched."""
-        whole, retrained = result.minimum, self.inference.retrained
+        whole, schedule = result.minimum, self.inference.schedule
+        coarse = replace(schedule, tol=_COARSENING * schedule.tol)
         folds = range(min(self.validation.deal.n_needed, _MOST_FOLDS))
-        factor, _, unseen = self._tightened(
-            {fold: retrained(self._without(fold, whole.objective), start) for fold in folds}
-        )
+        fits = {n: retrained(self._without(n, whole.objective), start, coarse) for n in folds}
+        factor, _, unseen = self._tightened(fits, coarse)
         if factor > 1:  # the evidence stays that of its own choice
             result = replace(result, terms_at_peak=whole.evidence_terms())
-            result = result.at(retrained(whole.objective, whole.weights, factor))
+            result = result.at(retrained(whole.objective, whole.weights, schedule, factor))
         return result, unseen
 
-    def _tightened(self, fits: dict[int, Minimum]) -> _Choice:
+    def _tightened(self, fits: dict[int, Minimum], schedule: Schedule) -> _Choice:
         """Return the tightest prior that the folds hardly tell from the best."""
         objectives = {fold: fit.objective for fold, fit in fits.items()}
         for factor in _FACTORS:
             if factor > 1:
                 fits = {
-                    fold: self.inference.retrained(objectives[fold], fit.weights, factor)
+                    fold: retrained(objectives[fold], fit.weights, schedule, factor, fit.curvature)
                     for fold, fit in fits.items()
                 }
             unseen: Judged = {fold: self._judged(fold, fit) for fold, fit in fits.items()}
@@ -110,7 +117,7 @@ class CrossCheck:
                 break
             elif lead.size >= -lead.standard_error / 2:
                 best, choice = scores if lead.size > 0 else best, _Choice(factor, fits, unseen)
-            if self.inference.schedule.monitor.is_stopped:
+            if schedule.monitor.is_stopped:
                 break
         return choice
 
