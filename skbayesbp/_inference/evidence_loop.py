@@ -29,6 +29,7 @@ NUMERICAL_FAILURES = (np.linalg.LinAlgError, FloatingPointError)
 
 _STEPS_PER_ROUND, _STEPS_OF_EFFECTS = 50, 3
 _FINAL_DESCENTS = 3  # that share one curvature, once the hyperparameters are fixed
+_MOST_LOSS = 0.01  # in nats per row, that finishing a round may cost it
 _HARMLESS_ROUNDING = 1e-3  # in the cost, as a share of the least gain that counts
 _PATIENCE = 2  # rounds without a gain that end a run
 _SETTLED_SPREAD = 0.02  # the step in the log variance of level effects
@@ -121,18 +122,23 @@ def train(
         del coarse
         schedule = replace(schedule, is_near=is_plentiful)
     search = _Search(Minimum(objective, weights, curvature), schedule)
-    try:
-        outcome = search.run(
-            tightens=schedule.tightens and network.learns_features and not is_plentiful
-        )
-    except NUMERICAL_FAILURES:
-        if not search.rounds:
-            raise
-        outcome = Outcome.LOST_PRECISION
-    minimum, final_outcome = finish(search.best, schedule)
-    if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
-        outcome = final_outcome
-    return Training(minimum, search.rounds, search.chosen, outcome)
+    tightens = schedule.tightens and network.learns_features and not is_plentiful
+    training = search.finished([None, _TIGHTENING] if tightens else [None])
+    while tightens and objective.prior.has_free_scale and _is_flattered(training, schedule):
+        search.best_score = -np.inf
+        del training
+        training = search.finished([_TIGHTENING])
+    return training
+
+
+def _is_flattered(training: Training, schedule: Schedule) -> bool:
+    """Whether the chosen round owed its lead to stopping early, under a prior that is too weak."""
+    chosen, minimum = training.rounds[training.chosen], training.minimum
+    if training.outcome is not Outcome.SETTLED or len(training.rounds) == schedule.max_rounds:
+        return False
+    # The evidence is asked first, since a round's leave-one-out may be that of a sample.
+    loss = (chosen.log_evidence - minimum.log_evidence) / minimum.objective.total_count
+    return loss > _MOST_LOSS and chosen.score - schedule.score(minimum) > _MOST_LOSS
 
 
 class _Search:
@@ -142,13 +148,26 @@ class _Search:
         self.best = start
         self.schedule = schedule
         self.rounds: list[Round] = []
-        self.chosen = 0
+        self.chosen, self.best_score = 0, -np.inf
 
-    def run(self, *, tightens: bool) -> Outcome:
+    def finished(self, moves: list[float | None]) -> Training:
+        """A move is a factor to tighten by, or None for MacKay's update."""
+        try:
+            outcome = self._run(moves)
+        except NUMERICAL_FAILURES:
+            if not self.rounds:
+                raise
+            outcome = Outcome.LOST_PRECISION
+        minimum, final_outcome = finish(self.best, self.schedule)
+        if outcome is Outcome.SETTLED or final_outcome is Outcome.OUT_OF_TIME:
+            outcome = final_outcome
+        return Training(minimum, self.rounds, self.chosen, outcome)
+
+    def _run(self, moves: list[float | None]) -> Outcome:
         """Play until no kind of move gains `tol` on the best round."""
         max_rounds, tol = self.schedule.max_rounds, self.schedule.tol
-        self._play(self.best, self.best.objective)
-        moves = [None, _TIGHTENING] if tightens else [None]
+        if not self.rounds:
+            self._play(self.best, self.best.objective)
         next_moves, exhausted_moves = cycle(moves), 0
         first_tightened, is_cheap = max_rounds, self.best.objective.network.has_convex_cost
         patience = 1 if self.schedule.is_near and not is_cheap else _PATIENCE
@@ -179,9 +198,9 @@ class _Search:
         self.schedule.monitor.begin_round()
         minimum, _ = _improve(start, objective, self.schedule, self._least_step_gain(objective))
         record = _record(minimum, self.schedule.score(minimum))
-        gain = record.score - self.rounds[self.chosen].score if self.rounds else np.inf
+        gain = record.score - self.best_score
         if gain > -_TIE:
-            self.best, self.chosen = minimum, len(self.rounds)
+            self.best, self.best_score, self.chosen = minimum, record.score, len(self.rounds)
         self.rounds.append(record)
         self.schedule.monitor.end_round(len(self.rounds), minimum)
         return minimum, gain
@@ -238,7 +257,7 @@ def _improve(
         if gain <= least_gain:
             break
     if isinstance(curvature, EffectsCurvature) and not is_convex:
-        # L-BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
+        # BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
         # small, and their prior would tighten.
         only_effects = np.pad(
             np.ones(objective.network.n_effects), (objective.network.n_weights, 0)

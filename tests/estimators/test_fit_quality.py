@@ -96,10 +96,12 @@ def test_linear_model_follows_a_change_of_units(unit):
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_network_follows_a_change_of_units_within_the_spread_over_seeds(unit):
     X, y = noisy_surface()
-    plain, *others = (fit(X, y, hidden_layer_sizes=8, random_state=s).predict(X) for s in range(4))
-    moved = (X + 3) / unit
-    scaled = fit(moved, unit * (y - 5), hidden_layer_sizes=8).predict(moved) / unit + 5
-    assert np.std(scaled - plain) < max(np.std(other - plain) for other in others)
+    moved, seeds = (X + 3) / unit, [{"hidden_layer_sizes": 8, "random_state": s} for s in range(5)]
+    plain = np.array([fit(X, y, **seed).predict(X) for seed in seeds])
+    scaled = np.array([fit(moved, unit * (y - 5), **seed).predict(moved) for seed in seeds])
+    # Training is chaotic, so rounding alone can move any one fit as far as another seed does.
+    changes = np.std(scaled / unit + 5 - plain, axis=1)
+    assert np.median(changes) < max(np.std(other - plain[0]) for other in plain[1:4])
 
 
 @pytest.mark.parametrize("sizes", [(), (16, 16)])
