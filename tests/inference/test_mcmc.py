@@ -245,8 +245,8 @@ def test_the_search_keeps_the_chains_for_its_best_network():
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"inference": "nuts"}, "inference must be 'laplace', 'mcmc'"),
-        ({"inference": "mcmc", "kernel": "euclidean"}, "cannot have inference='mcmc'"),
+        ({"inference": "nuts"}, "inference must be 'laplace', .*'mcmc'"),
+        ({"inference": "mcmc", "kernel": "euclidean"}, "cannot have Markov chains"),
         ({"inference": "mcmc", "solver": "adam"}, "cannot have inference='mcmc'"),
     ],
 )
