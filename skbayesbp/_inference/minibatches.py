@@ -50,7 +50,7 @@ class MinibatchDescent:
         """Each network has its own `counts` of the rows. Only noisy targets need holding back."""
         self.start, self.random, self.is_noisy = start, random, is_noisy
         self.reference = single(np.zeros(0) if reference is None else reference)  # shows the device
-        self.inputs, self.totals = inputs.astype(np.float32), counts.cumsum(axis=1)
+        self.inputs, self.totals = inputs.astype(np.float32, copy=False), counts.cumsum(axis=1)
         n_rows = int(np.count_nonzero(counts, axis=1).max())
         self.batch_size, self.steps_per_round = batch_plan(n_rows)
         self.n_steps, self.last_step = 0, n_rounds * self.steps_per_round

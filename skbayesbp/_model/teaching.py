@@ -14,31 +14,37 @@ from skbayesbp._terms.kernel import ADDITIVE, EFFECTS
 from skbayesbp._terms.networks.activations import ACTIVATIONS
 from skbayesbp._terms.networks.wide import WideNetworks
 
-_MADE_UP_PER_ROW, _MADE_UP_ROWS = 12, (8000, 100_000)
-_N_WITH_VARIANCE, _N_CHECKED = 6000, 1000
-_N_NEIGHBOURS = 10
+# Each lesson has so many made-up rows for each real one, within bounds, and so many rounds.
+_LESSONS = (6, (8000, 50_000), 8), (24, (24_000, 120_000), 10)
+_GOOD_ENOUGH = 0.015  # the student's squared error, over that of the teacher's predictions
+_N_WITH_VARIANCE, _N_CHECKED, _N_NEIGHBOURS = 6000, 1000, 10
 _N_ROUNDS, _MANY_ROWS, _MOST_WITH_WAVES = 10, 2000, 16
-_COARSE, _MOST_EFFORT = 100.0, 3
-_SAY_OF_VARIANCE = 0.03  # beside that of the mean
+_SAY_OF_VARIANCE = 0.03  # beside that of the mean, at most
 
 
 def taught(
     teacher: KernelPosterior, encoding: Encoding, reference: Array = None
 ) -> StudentPosterior:
-    """The student learns on the device of `reference`."""
+    """The student learns on the device of `reference`, until it is good enough."""
     kernel, random, sites = teacher.kernel, np.random.default_rng(0), teacher.inputs
     size, n_outputs = kernel.features.n_inputs, len(teacher.offsets)
     neighbours, reach = _neighbours(teacher)
-    n_rows = int(np.clip(_MADE_UP_PER_ROW * len(sites), *_MADE_UP_ROWS))
-    sources = np.resize(random.permutation(len(sites)), n_rows)
     layout = encoding.input_columns, encoding.is_continuous, np.flatnonzero(encoding.is_trend)
     variations = Variations(sites, neighbours, *layout, random)
-    checked, inputs = variations.near(sources[:_N_CHECKED]), variations.near_and_far(sources)
-    codes = inputs[:, size : size + len(kernel.levels.sizes)]
-    codes[(random.random((n_rows, 1)) < 0.1) | (random.random(codes.shape) < 0.05)] = -1
     box = np.array([sites[:, :size].min(axis=0), sites[:, :size].max(axis=0)])
     box += np.outer([-MARGIN, MARGIN], encoding.is_continuous)
-    inputs[:, :size] = inputs[:, :size].clip(*box)
+
+    def made_up(n_rows: int) -> tuple[Floats, Integers]:
+        sources = np.resize(random.permutation(len(sites)), n_rows)
+        inputs = variations.near_and_far(sources)
+        codes = inputs[:, size : size + len(kernel.levels.sizes)]
+        codes[(random.random((n_rows, 1)) < 0.1) | (random.random(codes.shape) < 0.05)] = -1
+        inputs[:, :size] = inputs[:, :size].clip(*box)
+        return inputs, sources
+
+    def read(inputs: Floats) -> Floats:
+        is_new = kernel.levels.lookup(inputs).slots < 0
+        return np.hstack([kernel.features(inputs), is_new], dtype=np.float32)
 
     student = StudentPosterior(
         kernel,
@@ -52,38 +58,34 @@ def taught(
         np.zeros((n_outputs, 0, 0)),
         reach,
     )
-    few = inputs[:_N_WITH_VARIANCE]
-    logs = np.log(_variances(student, teacher, few, sources[: len(few)]))
+    inputs, sources = made_up(_N_WITH_VARIANCE)
     means = teacher.mean_of_layers(inputs)
-    scaling = np.array(
-        [
-            [*means.mean(axis=0), *logs.mean(axis=0)],
-            [*means.std(axis=0) + 1e-12, *np.ones(logs.shape[1])],
-        ]
-    )
-    targets = (np.hstack([means, np.resize(logs, (n_rows, logs.shape[1]))]) - scaling[0]) / scaling[
-        1
-    ]
-    says = np.ones_like(targets)
-    says[:, n_outputs:] = (
-        _SAY_OF_VARIANCE * n_rows / len(few) * (np.arange(n_rows) < len(few))[:, None]
-    )
-    # Means that the teacher knows very finely need more rounds, and more of the network.
+    logs = np.log(_variances(student, teacher, inputs, sources))
+    targets, values = np.hstack([means, logs]), read(inputs)
+    units = np.append(means.std(axis=0) + 1e-12, np.ones(logs.shape[1]))
+    student = replace(student, scaling=np.array([targets.mean(axis=0), units]))
+    checked = variations.near(sources[:_N_CHECKED])
+    answers = teacher.mean(checked)
     assert teacher.left_out is not None
-    fineness = np.max(
-        means.var(axis=0) / np.median(teacher.left_out + teacher.site_variances, axis=0)
-    )
-    effort = np.clip(np.sqrt(fineness / _COARSE), 1, _MOST_EFFORT)
-    says[:, n_outputs:] /= effort**3
-    read = np.hstack([kernel.features(inputs), kernel.levels.lookup(inputs).slots < 0])
-    network = learnt(
-        student.network, read, targets, says, random, int(effort * _N_ROUNDS), reference
-    )
-    student = replace(student, network=network, scaling=scaling)
-    errors = student.mean(checked) - teacher.mean(checked)
-    return replace(
-        student, squared_errors=np.mean(errors**2, axis=0), roots=_roots(student, teacher)
-    )
+    doubts = np.median(teacher.left_out + teacher.site_variances, axis=0)
+    # Means that the teacher knows very finely need more of the network.
+    say = np.clip(np.min(doubts / units[:n_outputs] ** 2), _SAY_OF_VARIANCE**2, _SAY_OF_VARIANCE)
+
+    for per_row, bounds, n_rounds in _LESSONS:
+        inputs, _ = made_up(int(np.clip(per_row * len(sites), *bounds)) - len(values))
+        more = np.pad(teacher.mean_of_layers(inputs), [(0, 0), (0, logs.shape[1])])
+        targets, values = np.vstack([targets, more]), np.vstack([values, read(inputs)])
+        says = np.ones_like(targets)
+        says[:, n_outputs:] = 0.0
+        says[: len(logs), n_outputs:] = say * len(says) / len(logs)
+        scaled = (targets - student.scaling[0]) / units
+        network = learnt(student.network, values, scaled, says, random, n_rounds, reference)
+        student = replace(student, network=network)
+        squares = np.mean((student.mean(checked) - answers) ** 2, axis=0)
+        if np.max(squares / doubts) < _GOOD_ENOUGH:
+            break
+    student = replace(student, squared_errors=squares)
+    return replace(student, roots=_roots(student, teacher))
 
 
 def learnt(
