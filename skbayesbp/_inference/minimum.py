@@ -14,7 +14,6 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.curvature import Curvature
 from skbayesbp._core.data import Dataset, Rows
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
-from skbayesbp._families.calibration import Calibration
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inference.objective import Objective
@@ -30,7 +29,6 @@ from skbayesbp._terms.networks import log_equivalent_minima
 _MILD = 3e5  # float32 then errs by under a fiftieth of the prior's precision
 _MOST_HELD_VALUES, _FEWEST_EXAMINED = 2**18, 100  # the first is rows times outputs squared
 _MOST_CALIBRATED_VALUES = 20_000  # rows times outputs
-_OF_CONES = [Calibration(2.0**-n, logit_scale=s) for n in range(6) for s in (1.0, 2.0, 4.0)]
 _LEAST_BLUR = 0.02  # the variance of an effect, below which its mode will do
 # Hidden units adapt to a row too, so it moves the fit about this much more than it would move
 # the linearised network. Noise that ignored this would follow the training errors.
@@ -246,12 +244,9 @@ class Minimum:
         def score(trial: Likelihood) -> float:
             return factor * float(counts @ log_densities(trial, blocks))
 
-        if not is_separable:
-            return likelihood.calibrated(score)
-        # The posterior is a cone, whose mean lies well beyond its mode. The prior on the factor
-        # of the error bars is uniform.
-        under = cast(Categorical, likelihood).under
-        return under(max(_OF_CONES, key=lambda c: score(under(c)) + np.log(c.function_scale)))
+        if is_separable:
+            return cast(Categorical, likelihood).calibrated_if_separable(score)
+        return likelihood.calibrated(score)
 
     def held_out(self, rows: Integers, shares: Floats) -> list[HeldOut]:
         """Return the outputs at `rows`, which rise, once their `shares` are left out of the fit."""
