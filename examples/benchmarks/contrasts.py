@@ -10,12 +10,13 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from resuming import recorded
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, inspection
+
+from resuming import recorded
 
 PROBLEMS = "nonlinear", "binary", "weak confounders", "small effect"
 N_ROWS = 300

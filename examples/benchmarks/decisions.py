@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from resuming import recorded
 from scipy import stats
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_friedman1
@@ -25,6 +24,8 @@ from skbayesbp import (
     inspection,
 )
 from skbayesbp.acquisition import suggest
+
+from resuming import recorded
 
 NETWORK = BayesianMLPRegressor(random_state=0)
 TABLES = ["concrete_compressive_strength", "healthcare_insurance_expenses", "airfoil_self_noise"]

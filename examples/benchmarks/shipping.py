@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
-from calls import catboost_for, seconds_of
 from threadpoolctl import threadpool_limits
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, EvidenceSearch, export
 
 from arena import BULK_ROWS, error_of, log_density, point_prediction
+from calls import catboost_for, seconds_of
 
 N_SINGLE_ROWS = 8
 COLUMNS = {

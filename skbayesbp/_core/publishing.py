@@ -1,5 +1,6 @@
 """Give classes their public address, which is the one that pickle records."""
 
+import inspect
 import sys
 
 
@@ -10,3 +11,7 @@ def publish(module_name: str) -> None:
         value = getattr(module, name)
         if isinstance(value, type):
             value.__module__ = module_name
+            if inspect.isfunction(init := vars(value).get("__init__")):
+                own = inspect.signature(init)  # spelt out, its annotations would bury help()
+                plain = [each.replace(annotation=each.empty) for each in own.parameters.values()]
+                vars(init)["__signature__"] = inspect.Signature(plain)

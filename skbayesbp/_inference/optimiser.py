@@ -1,32 +1,20 @@
-"""BFGS in coordinates where the last known curvature is the identity.
-
-A descent is short, so it can remember all its steps. SciPy's L-BFGS-B forgets them, stops at a
-cost that overflows, and takes as long over a step as a small network takes over its gradient.
-"""
+"""L-BFGS in coordinates where the last known curvature is the identity."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
+from scipy.optimize import minimize
 
-from skbayesbp._core.backend import Floats
+from skbayesbp._core.backend import Floats, ignoring_false_alarms
 from skbayesbp._core.curvature import Curvature
-
-_LEAST_FALL, _MOST_SLOPE = 1e-4, 0.9  # Wolfe's conditions, as shares of the first slope
-_MOST_TRIALS = 20
 
 
 class Cost(Protocol):
     def cost_and_gradient(self, weights: Floats, /) -> tuple[float, Floats]: ...
 
 
-class _Point(NamedTuple):
-    weights: Floats
-    cost: float
-    slope: Floats  # in the curvature's coordinates
-
-
-@np.errstate(over="ignore", invalid="ignore")  # as a wild trial step can
+@ignoring_false_alarms()
 def descend(
     objective: Cost,
     weights: Floats,
@@ -42,64 +30,45 @@ def descend(
     so far. Weights stay where `movable` is zero.
     """
     mask = 1.0 if movable is None else movable
-
-    def at(trial: Floats) -> _Point:
-        cost, gradient = objective.cost_and_gradient(trial)
-        return _Point(trial, cost, curvature.project(mask * gradient))
-
-    start = point = at(weights)
-    if not (np.isfinite(start.cost) and np.isfinite(start.slope).all()):
+    start_cost, start_gradient = objective.cost_and_gradient(weights)
+    start_slope = curvature.project(mask * start_gradient)
+    if not (np.isfinite(start_cost) and np.isfinite(start_slope).all()):
         raise FloatingPointError("the cost or its slope is not finite")
-    memory = _Memory(max_steps, len(weights))
-    for _ in range(max_steps):
-        direction, last = -memory.solve(point.slope), point
-        length, point = _line_search(at, last, direction, mask * curvature.displace(direction))
-        if last.cost - point.cost <= ftol * max(start.cost - point.cost, 1) or is_late():
-            break
-        memory.add(length * direction, point.slope - last.slope)
-    return point.weights, start.cost - point.cost
+    # SciPy's first trial step has length 1. In these units, that is Newton's step.
+    unit = float(np.linalg.norm(start_slope))
 
+    best = (0.0, np.zeros_like(weights), unit * start_slope)  # cost, position and slope
+    has_overflowed = False
 
-def _line_search(
-    at: Callable[[Floats], _Point], start: _Point, direction: Floats, in_weights: Floats
-) -> tuple[float, _Point]:
-    """Return a length that meets Wolfe's conditions, or else the longest that gains enough."""
-    fall = -float(start.slope @ direction)
-    low, length, high, best = 0.0, 1.0, np.inf, start
-    for _ in range(_MOST_TRIALS):
-        trial = at(start.weights + length * in_weights)
-        rise, slope = trial.cost - start.cost, float(trial.slope @ direction)
-        if np.isfinite(rise + slope) and rise <= -_LEAST_FALL * length * fall:
-            low, best = length, trial
-            if slope >= -_MOST_SLOPE * fall:
-                break
-            length = min(4 * low, (low + high) / 2)
-        elif low or not start.cost - length * fall < start.cost:
-            break
-        else:  # to the minimum of a parabola, within limits
-            share = length * fall / (rise + length * fall) / 2 if 0 <= rise < np.inf else 0.0
-            high, length = length, length * max(share, 0.1)
-    return low, best
+    def cost_and_gradient(position: Floats) -> tuple[float, Floats]:
+        nonlocal best, has_overflowed
+        if not position.any():
+            return 0.0, unit * start_slope
+        with np.errstate(over="ignore", invalid="ignore"):  # as a wild trial step can
+            trial = weights + unit * mask * curvature.displace(position)
+            cost, gradient = objective.cost_and_gradient(trial)
+            cost, slope = cost - start_cost, unit * curvature.project(mask * gradient)
+        best_cost, best_position, best_slope = best
+        if not (np.isfinite(cost) and np.isfinite(slope).all()):
+            # L-BFGS-B stops at an infinite or a huge cost, and does not step back. So it is shown
+            # the parabola whose minimum lies a tenth of the way here from the best point.
+            has_overflowed = True
+            return best_cost + 4 * abs(best_slope @ (position - best_position)), -9 * best_slope
+        if cost <= best_cost:
+            best = (cost, position.copy(), slope)
+        return cost, slope
 
+    def stop_if_late(_: Floats) -> None:
+        if is_late():
+            raise StopIteration
 
-class _Memory:
-    """The inverse Hessian, in the compact form of Byrd, Nocedal and Schnabel (1994)."""
-
-    def __init__(self, n_steps: int, size: int) -> None:
-        self.steps, self.changes = np.empty((2, n_steps, size))  # S, and Y of the slope
-        self.inverse = np.zeros((n_steps, n_steps))  # of the upper triangle of SY'
-        self.n, self.scale = 0, 1.0
-
-    def add(self, step: Floats, change: Floats) -> None:
-        n, bend = self.n, float(step @ change)
-        if bend > 0:
-            self.inverse[:n, n] = self.inverse[:n, :n] @ (self.steps[:n] @ change) / -bend
-            self.steps[n], self.changes[n], self.inverse[n, n] = step, change, 1 / bend
-            self.n, self.scale = n + 1, bend / float(change @ change)
-
-    def solve(self, slope: Floats) -> Floats:
-        n = self.n
-        steps, changes, inverse = self.steps[:n], self.changes[:n], self.inverse[:n, :n]
-        shares = inverse @ (steps @ slope)
-        rest = self.scale * (slope - shares @ changes)
-        return np.asarray(rest + (shares / inverse.diagonal() - changes @ rest) @ inverse @ steps)
+    result = minimize(
+        cost_and_gradient,
+        np.zeros_like(weights),
+        jac=True,
+        method="L-BFGS-B",
+        callback=stop_if_late,
+        options={"maxiter": max_steps, "ftol": ftol, "gtol": 0.0},
+    )
+    cost, position = best[:2] if has_overflowed else (result.fun, result.x)  # a true cost
+    return weights + unit * mask * curvature.displace(position), -float(cost)

@@ -18,7 +18,8 @@ from skbayesbp._meta_estimators.families import (
 )
 from skbayesbp._meta_estimators.members import Size
 from skbayesbp._meta_estimators.trials import Settings, Trials
-from skbayesbp._pooling.comparison import Lead, lead_of
+from skbayesbp._model.validation import Lead
+from skbayesbp._pooling.comparison import lead_of
 
 _CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard errors
 _CLEAR_NATS = 3.0  # for a further parameter within a family

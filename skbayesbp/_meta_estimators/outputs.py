@@ -33,5 +33,8 @@ def output_label(estimator: Any, position: int, size: int, unnamed: str) -> str:
     """Return the words for an output on the axis of a plot."""
     if (names := output_names(estimator)) is None:
         return unnamed if size == 1 else f"{unnamed} of target {position}"
-    name = names[position]
-    return f"Probability of {name}" if is_classifier(best_network(estimator)) else str(name)
+    name, network = names[position], best_network(estimator)
+    if not is_classifier(network):
+        return str(name)
+    target = target_names(network)
+    return f"Probability that {target[0]} is {name}" if target else f"Probability of {name}"

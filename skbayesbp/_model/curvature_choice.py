@@ -80,7 +80,7 @@ def _n_floats(form: str, network: MLP, n_rows: int) -> int:
     # A chunk has a Jacobian, its projection and a copy in another layout.
     per_row = n_outputs * (n_outputs + (network.n_units if is_layerwise else size))
     in_chunk = row_slices(n_rows, network.jacobian_size(factored=is_layerwise))[0].stop
-    # A descent keeps 100 vectors, and later the evidence probes a weak group with over 200.
+    # L-BFGS keeps some 30 vectors, and the evidence probes a weak group with 200 more.
     held = _COPIES * n_stored(form, network.shapes, n_rows * n_outputs) + 230 * size
     return held + 3 * int(in_chunk) * per_row
 

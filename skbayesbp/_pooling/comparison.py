@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from skbayesbp._core.backend import Floats
-from skbayesbp._model.validation import HeldOutRows
+from skbayesbp._model.validation import HeldOutRows, Lead
 from skbayesbp._pooling.stacking import HeldOutTable
 
 Bag = Sequence[HeldOutRows]
-
-
-class Lead(NamedTuple):
-    """Of one bag over another, in nats per row."""
-
-    size: float
-    standard_error: float
 
 
 def lead_of(ours: Bag, theirs: Bag) -> Lead:
@@ -31,9 +23,7 @@ def lead_of(ours: Bag, theirs: Bag) -> Lead:
     means = np.einsum("knm,n->km", squares, shares)[:, None]
     # To first order, that is a mean over the rows too, and so has a standard error.
     scores: Floats = logs - (np.log(means) + squares / means).sum(axis=2) / 2
-    leads = scores[0] - scores[1]
-    size, n_rows = float(leads @ shares), min(len(leads), table.counts.sum())
-    return Lead(size, float(np.sqrt((leads - size) ** 2 @ shares / n_rows)))
+    return Lead.of(scores[0] - scores[1], table.counts)
 
 
 def _on_equal_terms(record: HeldOutRows) -> HeldOutRows:
