@@ -49,10 +49,10 @@ def imported_modules(path):
 
 
 def private_reads(source):
-    """Yield the private names that are read of anything but the object's own self."""
+    """Yield the private names that are read of anything but the object's own self or class."""
     for node in ast.walk(ast.parse(source)):
         names = []
-        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls"):
             # A class may extend what its own base class lists.
             names = [] if node.attr == "_fitted_names" else [node.attr]
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("attr"):

@@ -13,6 +13,7 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skbayesbp._core.devices import reference_on
 from skbayesbp._core.threads import one_thread
 from skbayesbp._core.user_warnings import OneCall, Warn, warn_user
 from skbayesbp._core.validation import all_or_nothing
@@ -122,4 +123,5 @@ def forget_rows(member: BasePredictor) -> None:
     """Replace a fitted kernel by a network that it teaches."""
     if isinstance(teacher := getattr(model := member._model, "posterior", None), KernelPosterior):
         with one_thread():
-            member._model = replace(model, posterior=taught(teacher, model.inputs.encoding))
+            student = taught(teacher, model.inputs.encoding, reference_on(member.device))
+        member._model = replace(model, posterior=student)

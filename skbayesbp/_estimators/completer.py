@@ -263,7 +263,7 @@ def read_training_table(
         schema = with_ranges(fitted._schema, table, cells, weights, findings)
         findings.report(warn)
     else:
-        is_auto = isinstance(completer, str) and completer == "auto"
+        is_auto = isinstance(completer, str) and completer in ("auto", "expected")
         fitted = MissingValueCompleter() if is_auto else clone(_checked(completer))
         if not (isinstance(categorical, str) and categorical == "from_dtype"):
             fitted.set_params(categorical_features=categorical)
@@ -278,7 +278,7 @@ def read_training_table(
 def _checked(completer: Any) -> MissingValueCompleter:
     if not isinstance(completer, MissingValueCompleter):
         raise ValueError(
-            "completer must be 'auto', None, a MissingValueCompleter, or a fitted one in a "
-            f"FrozenEstimator; got {completer!r}. Put other imputers in a Pipeline."
+            "completer must be 'auto', 'expected', None, a MissingValueCompleter, or a fitted one "
+            f"in a FrozenEstimator; got {completer!r}. Put other imputers in a Pipeline."
         )
     return completer

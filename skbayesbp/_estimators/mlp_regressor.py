@@ -67,7 +67,8 @@ class BayesianMLPRegressor(BaseRegressor):
         `skbayesbp.priors`.
     prior_precision : float or array-like of shape (n_groups,), default=None
         Holds the precisions fixed, in the units of the scaled data. None sets them by
-        the evidence.
+        the evidence. One number leaves the spread between groups, and between the levels of a
+        column that has over 64, to the evidence.
     prior_strength_init : float, default=0.3
         Where the precisions start, relative to those of the initial weights. A weak start
         finds finer structure; a strong one overfits less.
@@ -87,9 +88,10 @@ class BayesianMLPRegressor(BaseRegressor):
         Whether the test looks at whole units, at single weights, or at each in turn.
     prune_confidence : float, default=0.99
         The level of the "chi2" and "wald" tests. A higher one removes more.
-    completer : "auto", MissingValueCompleter or None, default="auto"
+    completer : "auto", "expected", MissingValueCompleter or None, default="auto"
         The model of the inputs that completes rows with gaps. One that is already fitted,
-        in a ``FrozenEstimator``, is used as it is. None refuses gaps.
+        in a ``FrozenEstimator``, is used as it is. "expected" gives each row one completion, as
+        a kernel does: that is quicker, but does not widen its error bar. None refuses gaps.
     missing_indicators : bool, default=True
         Whether the network also sees which cells were missing, in the columns that had
         gaps in training. The evidence can switch these inputs off.

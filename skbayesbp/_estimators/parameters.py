@@ -63,6 +63,7 @@ def specification_of(network: Any) -> Specification:
         monotonic_cst=network.monotonic_cst,
         input_encoding=network.input_encoding.replace("quadratic", "linear"),
         missing_indicators=network.missing_indicators,
+        fills_once=network.completer == "expected",
         standardize=network.standardize,
         prior=resolve_prior(network.prior),
         prior_precision=precision,

@@ -11,7 +11,6 @@ from skbayesbp._families.base import NOISE_RANGE
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.correlation import noise_correlation
 from skbayesbp._families.dispersed import DispersedLikelihood
-from skbayesbp._families.dispersed import NumericLikelihood as NumericLikelihood
 from skbayesbp._families.shapes import Normal, ShapedDensity
 from skbayesbp.distributions._noise_mixture import NoiseMixture
 from skbayesbp.distributions._noisy_function import NoisyFunction
@@ -63,9 +62,6 @@ class NoiseLikelihood(DispersedLikelihood):
             return self
         variances = self.predictive(*held_out[:2], UNCALIBRATED).noise.variance
         return replace(self, correlation=noise_correlation(held_out, variances, is_held_out=True))
-
-    def coarsened(self) -> Self:
-        return self
 
     def predictive(
         self, mean: Floats, covariance: Floats, calibration: Calibration

@@ -24,7 +24,7 @@ INPUT_ENCODINGS = ("linear", "quantile", "tempered", "piecewise")
 _NUMBER, _INDICATOR, _LOOKED_UP = -1, -2, -3
 # Indicators start nearly switched off, since most gaps say nothing about the target.
 _INDICATOR_GAIN = 0.1
-_REACH = 0.05  # of the range, which is about how far beyond it a number that levels off can go
+_REACH = 0.03  # of the range, which is about how far beyond it a number that levels off can go
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from skbayesbp._inputs.tables.findings import Findings
 from skbayesbp._inputs.tables.levels import MOST_DUMMIES
 from skbayesbp._inputs.tables.oddities import check_new_cells
 
+_MOST_WILD = 2  # cells at one end of a column
 _SMALL_COPY = 2**24  # bytes
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 64, 2**19  # that a region is made from
 
@@ -67,7 +68,12 @@ class InputPipeline:
         width = np.where(schema.n_levels > MOST_DUMMIES, 1, schema.n_levels).clip(1).sum()
         few = slice(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
         cells, counts = table.cells[merged.index[few]], merged.counts[few]
-        filled = plain.filled(cells.clip(*schema.ranges.fences))
+        # Wild cells are drawn in, unless so many are that new rows will have them too.
+        low, high = schema.ranges.fences
+        third = min(_MOST_WILD, len(cells) - 1)
+        low = np.fmin(low, np.partition(cells, third, axis=0)[third])
+        high = np.fmax(high, -np.partition(-cells, third, axis=0)[third])
+        filled = plain.filled(cells.clip(low, high))
         return cls(encoding, table.model, Region.of(filled, counts, schema.n_levels))
 
     def read(self, table: Table, warn: Warn) -> Cells:

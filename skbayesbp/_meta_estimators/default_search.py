@@ -51,6 +51,7 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     simplest = trials.fit([LINEAR], "Linear model")
     fitter.raise_if_nothing_fitted()
     size = Size.of(fitted_model(best_network(simplest[0].best_fit.model)))
+    trials.common = size.common
     choice = choose_family(trials, size)
     fitter.folds, fitter.is_reading = folds, was_reading
 

@@ -15,6 +15,7 @@ from skbayesbp._meta_estimators.trials import Settings
 
 # Kurtosis less squared skewness is 3 for a Gaussian, 1.8 for a uniform, and 1 for two points.
 _SEVERAL_MODES, _OUTLIERS = 2.4, 8.0
+_FAR_FROM_ZERO = 100  # from where counts are like any other amounts
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def families_for(support: Support | None, *, has_exposure: bool, is_censored: bo
 
     presumed: list[Family] = []
     others: list[Family] = []
-    if support.is_count:
+    if support.is_count and (low < _FAR_FROM_ZERO or has_exposure):
         noises = [NegativeBinomial(inflated=each) for each in (False, True)[: 1 + (low == 0)]]
         poisson = {"noise": "poisson"}, {"noise": NegativeBinomial(varying=True)}
         counts = Family("counts", (poisson, *_twins(*noises)))

@@ -25,7 +25,7 @@ _CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard error
 _CLEAR_NATS = 3.0  # for a further parameter within a family
 _OFTEN_CENSORED = 0.05  # the share of rows, from which y is presumed to be a survival time
 _OF_REALS = REAL, OUTLIERS, MODES  # an additive model's errors say little of their noise
-_MOST_ROWS = 2000  # that families are compared on
+_MOST_ROWS, _FEW_STEPS = 2000, 30  # that families are compared on
 
 
 class Choice(NamedTuple):
@@ -40,7 +40,9 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     record, given = whole.candidates[0].best_fit.held_out, whole.fitter.fit_params
     if record is None:
         return Choice({}, {})
-    contest = _Contest(whole.on_rows(record, _MOST_ROWS), size)
+    sample = whole.on_rows(record, _MOST_ROWS)
+    # A fit to a sample will be no member, and only has to show which family leads.
+    contest = _Contest(sample, size, {} if sample is whole else {"max_iter": _FEW_STEPS})
     if record.reading is None:
         is_ordinal = getattr(whole.network, "output", None) == "ordinal"
         return (contest.variant(ORDINAL) if is_ordinal else None) or Choice({}, {})
@@ -57,7 +59,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     for challenger in remaining:
         champion = contest.winner(champion, challenger)
     if champion is REAL and not share_censored:
-        strong = replace(contest, trials=whole).strong(REAL, contest.variant(REAL))
+        strong = replace(contest, trials=whole, haste={}).strong(REAL, contest.variant(REAL))
         may_collapse = support is not None and support.is_tied and not support.is_whole
         for each in (fit.held_out for candidate in strong for fit in candidate.fits[:1]):
             assert each is not None
@@ -76,6 +78,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
 class _Contest:
     trials: Trials
     size: Size
+    haste: Settings
     findings: list[str] = field(default_factory=list)
 
     def variant(self, family: Family) -> Choice | None:
@@ -110,7 +113,9 @@ class _Contest:
     def strong(self, family: Family, choice: Choice | None) -> list[Candidate]:
         """Fit a flexible model. Modes need too many outputs for a kernel to be quick."""
         for kind in [*self.size.kernels * (family is not MODES), self.size.small_network]:
-            if choice and (fitted := self.trials.fit([kind | choice.noise], "Families")):
+            if choice and (
+                fitted := self.trials.fit([kind | self.haste | choice.noise], "Families")
+            ):
                 fit_other_folds(fitted, self.trials.fitter, self.trials.seed)
                 return fitted
         return []

@@ -29,6 +29,7 @@ _WIDE: Settings = {
 }
 _BASES = ("radial", "spline", "legendre", "polynomial")
 _MANY_ROWS = 2000  # from which a wide network pays
+_ROWS_TO_FILL = 400
 _MOST_ROW_PASSES, _PASSES = 5e5, (3, 50)
 _MOST_KERNEL_VALUES, _MOST_KERNEL_OUTPUTS = 300_000, 12  # the first is rows times outputs
 _MOST_RUNS, _MOST_FACTORS = 200, 10  # of a designed experiment
@@ -46,6 +47,7 @@ class Size(NamedTuple):
     n_outputs: int
     has_trend: bool
     has_classes: bool
+    has_gaps: bool
 
     @classmethod
     def of(cls, model: ScoredModel) -> "Size":
@@ -55,7 +57,13 @@ class Size(NamedTuple):
             model.likelihood.n_outputs,
             bool(model.inputs.encoding.is_trend.any()),
             model.likelihood.is_categorical,
+            "missing_indicators" in model.inputs.encoding.layout().block,
         )
+
+    @property
+    def common(self) -> Settings:
+        """Completions cost most of the time, where the rows can show what a gap does to y."""
+        return {"completer": "expected"} if self.has_gaps and self.n_rows >= _ROWS_TO_FILL else {}
 
     @property
     def additive(self) -> Settings:
@@ -95,7 +103,8 @@ def further_members(size: Size, unexplained: float, *, has_link: bool) -> list[S
     """Return those that pay only if little of y is `unexplained` by the others."""
     is_clear, is_large = unexplained < _CLEAR, size.n_rows >= _MANY_ROWS
     # A small network forecasts erratically, and random folds would not show it.
-    members = [size.small_network] * (is_clear and not is_large and not size.has_trend)
+    is_small = not is_large and size.n_inputs <= _MOST_FIRST_WEIGHTS / 8
+    members = [size.small_network] * (is_clear and is_small and not size.has_trend)
     if size.has_classes:  # regressed labels fit the noise of a few rows whose classes overlap
         is_telling = is_clear or is_large or not size.kernels
         return members + [LABEL_KERNEL] * (is_telling and size.n_rows <= _MOST_KERNEL_VALUES)

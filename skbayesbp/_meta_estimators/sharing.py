@@ -23,7 +23,8 @@ class SharedCompleters:
     def completer_for(self, model: Any) -> FrozenEstimator | None:
         if model is not network_of(model):
             return None
-        settings = (model.completer, model.categorical_features)
+        completer = "auto" if model.completer == "expected" else model.completer
+        settings = completer, model.categorical_features
         key = joblib.hash(settings)
         if key not in self._by_settings:
             self._by_settings[key] = self._fit(*settings)

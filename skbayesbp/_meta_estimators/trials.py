@@ -29,6 +29,7 @@ class Trials:
     fitter: Fitter
     seed: int
     candidates: list[Candidate] = field(default_factory=list)
+    common: Settings = field(default_factory=dict)  # to all further ones
 
     @property
     def network(self) -> Any:
@@ -54,7 +55,9 @@ class Trials:
         """Leave out what the user has set, or has ruled out. Chains are too slow to try widely."""
         network, defaults = self.network, own_defaults(type(self.network))
         kept = {} if network.inference == "laplace" else {"inference": "laplace"}
-        for name, value in sorted(settings.items(), key=lambda pair: pair[0] not in _ESSENTIAL):
+        for name, value in sorted(
+            (settings | self.common).items(), key=lambda pair: pair[0] not in _ESSENTIAL
+        ):
             is_free = name in defaults and (
                 name in _OVERRIDING or getattr(network, name) == defaults[name]
             )
@@ -73,7 +76,7 @@ class Trials:
         weights[held_out.rows[:most]] = held_out.counts[:most]
         fitter = copy(self.fitter)
         fitter.fit_params = fitter.fit_params | {"sample_weight": weights}
-        return Trials(self.estimator, fitter, self.seed)
+        return Trials(self.estimator, fitter, self.seed, common=self.common)
 
 
 def _is_valid(network: Any) -> bool:

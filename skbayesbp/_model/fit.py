@@ -42,8 +42,8 @@ def fit_model(
     encoding = _encoding(specification, table, targets.merged, last)
     architecture, has_trend = specification.architecture, bool(encoding.is_trend.any())
     validation = Validation.of(hold_out, targets, observed.weights, has_trend=has_trend)
-    has_weights = isinstance(architecture, HiddenLayers | FixedBasis)
-    inputs = (InputPipeline if has_weights else FilledPipeline).of(encoding, table, targets.merged)
+    fills_once = specification.fills_once or isinstance(architecture, InfiniteLayer | WideLayers)
+    inputs = (FilledPipeline if fills_once else InputPipeline).of(encoding, table, targets.merged)
     # A wide network's embedding of a group can give it any slopes.
     inputs = with_groups(
         inputs, table, targets, observed.groups, has_slopes=not isinstance(architecture, WideLayers)

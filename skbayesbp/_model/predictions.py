@@ -16,8 +16,7 @@ from skbayesbp._families.additive import AdditiveLikelihood
 from skbayesbp._families.base import NumericTarget
 from skbayesbp._families.calibration import UNCALIBRATED, Calibration
 from skbayesbp._families.categorical import Categorical
-from skbayesbp._families.dispersed import DispersedLikelihood
-from skbayesbp._families.noise import NumericLikelihood
+from skbayesbp._families.dispersed import NumericLikelihood
 from skbayesbp._inputs.asked import AskedRows
 from skbayesbp._inputs.shared import SharedTable
 from skbayesbp._inputs.tables.columns import row_name
@@ -234,7 +233,7 @@ class NetworkNumbers(_AtRows):
 
     def _mean_of_noise(self) -> Floats:
         """Skewed noise has a mean, which is the same at every row."""
-        if not isinstance(self.likelihood, AdditiveLikelihood | DispersedLikelihood):
+        if not isinstance(self.likelihood, AdditiveLikelihood):
             return np.zeros(1)
         size = self.likelihood.n_outputs
         at_zero = np.zeros((1, size)), np.zeros((1, size, size))

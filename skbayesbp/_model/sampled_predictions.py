@@ -12,7 +12,6 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._core.memory import require_memory
 from skbayesbp._core.segments import Segments
 from skbayesbp._families.categorical import Categorical
-from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._model.predictions import NetworkClasses, NetworkNumbers, Sampler, sampled_rows
 from skbayesbp._posteriors.sampled import SampledPosterior, factors_of
 from skbayesbp.distributions._law import Law, OutputLaw
@@ -96,8 +95,6 @@ class SampledNumbers(NetworkNumbers):
     def _of_draw(self, draw: int) -> "SampledNumbers":
         """Its outputs are to come with the calibration's stretch already in them."""
         likelihood: Any = self.likelihood.given(self.constants[draw])
-        if isinstance(likelihood, NoiseLikelihood):
-            likelihood = likelihood.coarsened()
         calibration = replace(self.calibration, function_scale=1.0)
         return replace(self, likelihood=likelihood, calibration=calibration)
 

@@ -25,6 +25,7 @@ class Specification:
     monotonic_cst: Any  # as the user gave it
     input_encoding: str
     missing_indicators: bool
+    fills_once: bool  # whether a row gets only its expected completion
     standardize: bool
     prior: PriorFamily
     prior_precision: Floats | None

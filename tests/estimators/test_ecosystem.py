@@ -124,8 +124,9 @@ def test_mapie_agrees_with_our_own_intervals():
 
 
 class Recorder(callback.FitCallback):
-    def __init__(self, stop_after=np.inf):
+    def __init__(self, stop_after=np.inf, rows=None):
         self.stop_after, self.events, self.scores = stop_after, [], []
+        self.rows = rows  # to score, in place of the training rows
 
     def setup(self, estimator, context):
         self.events.append("setup")
@@ -139,7 +140,7 @@ class Recorder(callback.FitCallback):
     def on_fit_task_end(self, estimator, context, *, X=None, y=None, fitted_estimator=None):
         self.events.append(f"end {context.task_name}")
         if fitted_estimator is not None:
-            self.scores.append(fitted_estimator.log_predictive_density(X, y).mean())
+            self.scores.append(fitted_estimator.log_predictive_density(*self.rows or (X, y)).mean())
         return len(self.scores) >= self.stop_after
 
 
@@ -156,10 +157,10 @@ class TestCallbacks:
 
     @pytest.mark.parametrize("kind", [{"kernel": "euclidean"}, {"solver": "adam"}])
     def test_kernels_and_wide_networks_report_their_rounds_and_stop(self, kind):
-        recorder = Recorder(stop_after=2)
+        recorder = Recorder(stop_after=8, rows=noisy_surface(300, seed=1))
         model = BayesianMLPRegressor(random_state=0, **kind).set_callbacks(recorder).fit(X, Y)
-        assert (model.n_iter_, model.converged_) == (2, False)
-        assert recorder.scores[0] < recorder.scores[1] == recorder.scores[2]
+        assert (model.n_iter_, model.converged_) == (8, False)
+        assert recorder.scores[0] < recorder.scores[7] == recorder.scores[8]
 
     def test_a_callback_can_stop_the_rounds(self):
         model = network().set_callbacks(Recorder(stop_after=2)).fit(X, Y)

@@ -99,7 +99,12 @@ def test_error_bars_cover(noise):
     model, test = regressor(noise=noise).fit(*noisy_surface(600)), noisy_surface(1000, seed=1)
     assert model.score(*test) > 0.93
     assert 0.86 < coverage(model, *test) < 0.98
-    assert model.loo_log_density_.mean() < model.log_predictive_density(*test).mean() + 0.1
+
+    def of_truth(X, y):  # which takes out the luck of each sample's noise
+        return -np.mean((y - np.sin(1.5 * X[:, 0]) - 0.5 * X[:, 1]) ** 2) / 0.02
+
+    flattery = model.loo_log_density_.mean() - model.log_predictive_density(*test).mean()
+    assert flattery - of_truth(*noisy_surface(600)) + of_truth(*test) < 0.1
     assert "32 + 32 hidden units" in inspection.summary(model)
 
 

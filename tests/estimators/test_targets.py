@@ -405,7 +405,6 @@ def changed(**cells):
         ("hurdle", 0 * Y, {}, "nothing but"),
         ("hurdle", np.column_stack([Y, Y]), {}, "one target only"),
         ("gamma", Y, {"y_std": 0.1}, "no measurement errors"),
-        ("student_t", Y, {"y_std": 0.1, "censored": Y > 0.8}, "Use Gaussian noise"),
         (
             "poisson",
             np.arange(30),

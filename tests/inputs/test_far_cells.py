@@ -215,3 +215,11 @@ def test_a_scale_whose_gaps_were_imputed_has_no_wild_cells():
     X = np.where(random.rand(500) < 0.2, random.normal(3.5, 0.02, 500), ratings)[:, None]
     model = BayesianMLPRegressor(4, random_state=0).fit(X, X[:, 0] + random.randn(500) / 10)
     assert np.abs(model.predict([[2.0], [3], [4], [5]]) - [2, 3, 4, 5]).max() < 0.05
+
+
+def test_wild_cells_that_training_has_shown_do_not_make_a_row_far():
+    X = np.random.RandomState(0).randn(600, 2)
+    X[::25, 1] = 500.0
+    with pytest.warns(UserWarning, match="far outside"):
+        model = BayesianMLPClassifier(()).fit(X[:300], X[:300, 0] > 0)
+    assert model.predict_proba([[2.0, 500.0]])[0, 1] > 0.95

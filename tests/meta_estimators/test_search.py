@@ -280,3 +280,14 @@ def test_the_users_estimator_and_grid_are_left_alone():
     assert not hasattr(step, "mean_")
     assert found.estimator.steps[0][1] == "passthrough"
     assert_array_equal(found.best_estimator_["head"].mean_, X.mean(axis=0))
+
+
+def test_a_large_table_is_filled_once_and_its_gaps_still_widen_the_intervals():
+    random = np.random.RandomState(0)
+    X = random.randn(1500, 2)
+    y = 2 * X[:, 0] + X[:, 1] + 0.3 * random.randn(1500)
+    X[is_gap := random.rand(1500) < 0.3, 0] = np.nan
+    model = EvidenceSearch(BayesianMLPRegressor(max_iter=30), keep_rows=True).fit(X[:400], y[:400])
+    assert {each.completer for each in model.estimators_} == {"expected"}
+    is_inside = abs(model.predict_distribution(X).cdf(y) - 0.5)[400:] < 0.45
+    assert_allclose([is_inside[own[400:]].mean() for own in (is_gap, ~is_gap)], 0.9, atol=0.06)
