@@ -153,25 +153,23 @@ def weights(data: Path) -> None:
 
 
 def panels(data: Path) -> None:
-    """Fold 0 of Sigrist's tables, with their labels as groups, beside CatBoost."""
+    """The five folds of Sigrist's tables as they are read, beside CatBoost."""
     from catboost import CatBoostRegressor
 
     for name in ("wages", "spotify"):
         X = pd.read_csv(data / "grouped" / f"{name}.csv.gz")
-        y, is_test = X.pop("target").to_numpy(), X.pop("fold").to_numpy() == 0
-        labels = X.select_dtypes(exclude="number")
-        booster = CatBoostRegressor(thread_count=1, verbose=False, allow_writing_files=False)
-        _, theirs = timed(booster.fit, X[~is_test], y[~is_test], cat_features=list(labels))
-        baseline, X = booster.predict(X[is_test]), X.drop(columns=list(labels))
-        model, ours = timed(search().fit, X[~is_test], y[~is_test], groups=labels[~is_test])
-        errors = (
-            y[is_test] - each
-            for each in (model.predict(X[is_test], groups=labels[is_test]), baseline)
-        )
-        inside = is_inside(model, X[is_test], y[is_test], groups=labels[is_test])
-        is_known = labels[is_test].iloc[:, 0].isin(labels[~is_test].iloc[:, 0]).to_numpy()
+        y, folds = X.pop("target").to_numpy(), X.pop("fold").to_numpy()
+        labels, found, rows = list(X.select_dtypes(exclude="number")), [], []
+        for is_test in folds == np.unique(folds)[:, None]:
+            train, test = (X[~is_test], y[~is_test]), (X[is_test], y[is_test])
+            booster = CatBoostRegressor(thread_count=1, verbose=False, allow_writing_files=False)
+            fits = timed(search().fit, *train), timed(booster.fit, *train, cat_features=labels)
+            found.append([[np.mean((m.predict(test[0]) - test[1]) ** 2), s] for m, s in fits])
+            is_known = test[0][labels[0]].isin(train[0][labels[0]]).to_numpy()
+            rows.append([is_inside(fits[0][0], *test), is_known])
+        (ours, theirs), (inside, is_known) = np.mean(found, axis=0), np.hstack(rows)
         coverage = f"{inside[is_known].mean():.1%}, {inside[~is_known].mean():.1%}"
-        row(name, *(f"{np.mean(each**2):.3g}" for each in errors), coverage, f"{ours / theirs:.1f}")
+        row(name, f"{ours[0]:.3g}", f"{theirs[0]:.3g}", coverage, f"{ours[1] / theirs[1]:.1f}")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from skbayesbp._core.backend import (
 )
 from skbayesbp._core.data import Targets
 from skbayesbp._core.interfaces import Likelihood
+from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._inference.kernel_block import Block
 from skbayesbp._inference.kernel_prior import KernelPrior
 from skbayesbp._inference.sites import (
@@ -31,10 +32,12 @@ from skbayesbp._inference.sites import (
     redundancy,
     sites_at,
     sites_given,
+    with_scale_sites,
 )
 from skbayesbp._inputs.folds import MOST_MEAN_COPIES
 from skbayesbp._inputs.merging import merge_rows
 from skbayesbp._posteriors.kernel import KernelPosterior
+from skbayesbp._posteriors.local_scale import LocalScale
 from skbayesbp._terms.kernel import Kernel
 
 EVIDENCE_TERMS = "likelihood", "prior", "posterior_volume", "hyperparameters", "symmetry"
@@ -43,6 +46,7 @@ MOST_STEPS, _FEWEST_STEPS, _ROWS_PER_STEP = 160, 60, 40
 _FIRST_SPREAD, _LEAST_PRIOR_SHARE = 0.1, 0.1
 _LOCAL_STEPS, _DAMPING = 8, 0.7
 _SOLVES, _MOST_SOLVED_VALUES = (3, 20), 100_000  # on many rows, each has little say in its own site
+_USUAL_SHARE = 0.9  # of the rows, whose whole error bar follows their noise
 _MOST_LEVERAGE = 0.97  # on average, beyond which the rows say nothing of the noise
 _BLOCK_TOL = 0.02  # nats per row, which a second solve of a block has to promise
 _SINGLE_RANGE = 2e3  # of the prior's variance over a site's, within which float32 will do
@@ -169,6 +173,9 @@ class KernelTraining:
         kept = (1 - MOST_MEAN_COPIES / (adding @ self.targets.counts)).clip(0)
         alone = np.maximum(1 / diagonal - variances, 1e-12 * variances)
         posterior = replace(posterior, left_out=1 / (1 / alone + kept / variances))
+        if scale := self._local_scale():
+            usual = np.quantile(alone[:, : len(scale.usual)], _USUAL_SHARE, axis=0)
+            posterior = replace(posterior, local_scale=replace(scale, usual=usual))
         return Conditioned(posterior, likelihood, outputs, sites, float(log_evidence))
 
     def evidence_terms(self, fit: Conditioned) -> dict[str, float]:
@@ -272,7 +279,17 @@ class KernelTraining:
 
     def _sites(self, rows: Any) -> Marginals:
         given = self.targets.map(itemgetter(rows)), self.others.at(rows), self.outputs.at(rows)
-        return sites_given(self.likelihood, *given, _LOCAL_STEPS)
+        sites = sites_given(self.likelihood, *given, _LOCAL_STEPS)
+        if scale := self._local_scale():
+            sites = with_scale_sites(self.likelihood, *given, sites, scale, _LOCAL_STEPS)
+        return sites
+
+    def _local_scale(self) -> LocalScale | None:
+        """Only noise that adds to the outputs has their unit."""
+        core, size = getattr(self.likelihood, "core", None), self.likelihood.n_noise_outputs
+        if not (size and isinstance(core, NoiseLikelihood)):
+            return None
+        return LocalScale(core.variation, np.full(size, np.inf))
 
     def _keep(self, rows: Any, outputs: Marginals, sites: Marginals) -> None:
         if not all(np.isfinite(each).all() for each in outputs):
@@ -286,12 +303,11 @@ class KernelTraining:
         self, targets: Targets, outputs: Marginals, sites: Marginals, share: float
     ) -> None:
         """A rough kernel can pass all noise off as function, and be sure of any repeated row."""
-        leverage = np.mean(
-            (outputs.variance / sites.variance)[:, : self.likelihood.n_mean_outputs], axis=0
-        )
-        if len(old := self.likelihood.drawn_constants) and leverage.min() < _MOST_LEVERAGE:
-            new = self.likelihood.updated(outputs.moments(targets))
-            self.likelihood = self.likelihood.given(old + share * (new.drawn_constants - old))
+        if len(old := self.likelihood.drawn_constants):
+            step = self.likelihood.updated(outputs.moments(targets)).drawn_constants - old
+            leverages = np.resize(np.mean(outputs.variance / sites.variance, axis=0), len(old))
+            step = np.where(leverages < _MOST_LEVERAGE, step, step.clip(0))
+            self.likelihood = self.likelihood.given(old + share * step)
 
 
 def _at_sites(responses: Floats, variances: Floats, solved: Floats, diagonal: Floats) -> Marginals:

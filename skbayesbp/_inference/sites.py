@@ -15,6 +15,7 @@ from skbayesbp._core.backend import Floats
 from skbayesbp._core.data import Targets, row_slices
 from skbayesbp._core.interfaces import Likelihood, OutputMoments
 from skbayesbp._core.quadrature import coarse_rule
+from skbayesbp._posteriors.local_scale import LocalScale
 
 _LEAST_PRECISION = 1e-4  # so that a site's variance is finite; the mean does not depend on it
 
@@ -93,6 +94,33 @@ def sites_given(
         if divergence(last, sites) < 1e-4:
             break
     return sites
+
+
+def with_scale_sites(
+    likelihood: Likelihood,
+    targets: Targets,
+    others: Marginals,
+    start: Marginals,
+    sites: Marginals,
+    scale: LocalScale,
+    n_steps: int,
+) -> Marginals:
+    """Let the outputs that set the noise explain each row's whole error when it is left out.
+
+    The means are pinned where that error has shrunk to the noise's share of it.
+    """
+    size = len(scale.usual)
+    noise = sites.variance[:, :size] / scale.squares(start.mean)
+    shares = np.sqrt(noise / (noise + others.variance[:, :size]))
+    pinned = sites.mean[:, :size] + shares * (others.mean - sites.mean)[:, :size]
+    others, start = (
+        Marginals(
+            np.hstack([pinned, mean[:, size:]]), np.hstack([1e-12 * noise, variance[:, size:]])
+        )
+        for mean, variance in (others, start)
+    )
+    pairs = zip(sites, sites_given(likelihood, targets, others, start, n_steps), strict=True)
+    return Marginals(*(np.hstack([old[:, :-size], new[:, -size:]]) for old, new in pairs))
 
 
 def divergence(old: Marginals, new: Marginals, outputs: Marginals | None = None) -> float:

@@ -63,6 +63,8 @@ def fit_kernel(
 
     def without(own: Integers, shares: Floats) -> HeldOut:
         outputs = fit.outputs.at(own).times(fit.sites.at(own), -shares[own, None])
+        if scale := fit.posterior.local_scale:
+            outputs = outputs._replace(variance=scale.variances(*outputs))
         moments = outputs.moments(training.targets.map(itemgetter(own)))
         return HeldOut(moments, np.zeros((len(own), 1)))
 

@@ -57,6 +57,7 @@ def taught(
         teacher.level_shares,
         np.zeros((n_outputs, 0, 0)),
         reach,
+        teacher.local_scale,
     )
     inputs, sources = made_up(_N_WITH_VARIANCE)
     means = teacher.mean_of_layers(inputs)

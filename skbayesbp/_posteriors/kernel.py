@@ -29,6 +29,7 @@ from skbayesbp._core.differences import leading_slopes
 from skbayesbp._core.lookup import Lookup
 from skbayesbp._core.memory import require_memory, working_memory
 from skbayesbp._posteriors.base import independent_factors, independent_shifts
+from skbayesbp._posteriors.local_scale import LocalScale
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
 
@@ -151,6 +152,7 @@ class KernelPosterior:
     shared_roots: list[Floats]  # of each output's covariance of w
     shared_weights: list[Floats]
     left_out: Floats | None = None  # (n, m) variances at the sites, each being left out in turn
+    local_scale: LocalScale | None = None
 
     @classmethod
     def given(
@@ -261,9 +263,13 @@ class KernelPosterior:
         return np.pad(1 / (1 + information), [(0, 1), (0, 0)])
 
     def moments(self, inputs: Floats, order: int = 1) -> tuple[Floats, Floats]:
-        return self.mean(inputs), self.variances(inputs)[..., None] * np.eye(len(self.offsets))
+        mean, variances = self.mean(inputs), self.variances(inputs)
+        if self.local_scale:
+            variances = self.local_scale.variances(mean, variances)
+        return mean, variances[..., None] * np.eye(len(self.offsets))
 
     def variances(self, inputs: Floats) -> Floats:
+        """Return them with no local scale."""
         variances = np.empty((len(inputs), len(self.kernel.variances)))
         for region, rows, points in self._by_region(inputs):
             left = (prior := self.kernel.own_variances(points.features, points.lookup)).copy()
@@ -387,6 +393,8 @@ class KernelPosterior:
             self.kernel.levels.lookup(inputs)
         )
         result *= np.sqrt(wanted.clip(0) / np.vecdot(result, result))[..., None]
+        if self.local_scale:
+            result = self.local_scale.deviations(self.mean(inputs), result)
         return np.broadcast_to(result, (len(inputs), len(self.offsets), _N_UNITS))
 
     def _layer_draws(self, features: Floats, j: int) -> Floats:

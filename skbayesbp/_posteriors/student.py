@@ -10,6 +10,7 @@ from skbayesbp._core.data import row_slices
 from skbayesbp._core.differences import leading_slopes
 from skbayesbp._core.lookup import Lookup
 from skbayesbp._posteriors.base import independent_factors, independent_shifts
+from skbayesbp._posteriors.local_scale import LocalScale
 from skbayesbp._terms.kernel import ADDITIVE, EFFECTS, Kernel
 from skbayesbp._terms.networks.wide import WideNetworks
 
@@ -37,6 +38,7 @@ class StudentPosterior:
     # part of the variance that distant rows share; the rest is shared within about `reach`.
     roots: Floats
     reach: float
+    local_scale: LocalScale | None
 
     def on(self, reference: Array) -> "StudentPosterior":
         return self
@@ -93,7 +95,7 @@ class StudentPosterior:
             own, logs = np.hsplit(
                 done.outputs[0] * self.scaling[1] + self.scaling[0], [mean.shape[1]]
             )
-            variance = np.exp(logs) + self.squared_errors
+            variance = np.exp(logs)
             if excess is not None:
                 beyond = excess**2 @ kernel.rates.T
                 beyond[:, 0] += ((excess[:, :size] @ kernel.mixing) ** 2).sum(axis=1)
@@ -104,6 +106,9 @@ class StudentPosterior:
             if kernel.levels.sizes:
                 mean += kernel.effects(lookup) @ self.level_weights
                 variance += self.of_known_levels(lookup)
+            variance = variance + self.squared_errors
+            if self.local_scale:
+                variance = self.local_scale.variances(mean + own, variance)
             yield mean + own, variance, done.layers[-1][0]
 
     def _deviations(self, inputs: Floats) -> Floats:

@@ -53,6 +53,7 @@ from skbayesbp._pooling.sets import HeldOutLabels
 from skbayesbp._posteriors.bagged import BaggedPosterior
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._posteriors.kernel import KernelLayout, KernelPosterior
+from skbayesbp._posteriors.local_scale import LocalScale
 from skbayesbp._posteriors.partition import Partition
 from skbayesbp._posteriors.sampled import SampledPosterior
 from skbayesbp._posteriors.student import StudentPosterior
@@ -168,12 +169,13 @@ _PARTS: dict[str, tuple[type, str]] = {
     "process": (
         KernelPosterior,
         "kernel layout inputs site_variances offsets coefficients shared_roots shared_weights "
-        "left_out",
+        "left_out local_scale",
     ),
+    "local scale": (LocalScale, "variation usual"),
     "student": (
         StudentPosterior,
         "kernel box network scaling squared_errors straight_weights level_weights "
-        "level_shares roots reach",
+        "level_shares roots reach local_scale",
     ),
     "levels": (Levels, "sizes n_factors"),
     "locally scaled posterior": (LocallyScaledPosterior, "plain error_sizes exponents noise_stds"),

@@ -208,3 +208,15 @@ def test_noise_is_not_passed_off_as_function_where_rows_never_meet():
     y = np.sign(np.sin(20 * X)).sum(axis=1)
     model = BayesianMLPRegressor(kernel="cityblock").fit(X, y)
     assert model.predict_std(X).min() > 0.05 * np.median(model.predict_std(random.rand(50, 3)))
+
+
+def test_detail_that_is_larger_on_one_side_gets_wider_intervals_there():
+    random = np.random.RandomState(0)
+    X = random.rand(1400, 2)
+    is_wild = X[:, 0] > 0.5
+    y = np.where(is_wild, 1, 0.1) * np.sin(25 * X[:, 0]) * np.sign(np.sin(25 * X[:, 1]))
+    model = BayesianMLPRegressor(kernel="cityblock", noise="heteroscedastic").fit(X[:300], y[:300])
+    std = model.predict_std(X[300:], "epistemic")
+    assert np.median(std[is_wild[300:]]) > 2 * np.median(std[~is_wild[300:]])
+    draws = model.sample_y(X[300:304], 4000, random_state=0, noise=False)
+    assert_allclose(draws.std(axis=1), std[:4], rtol=0.06)
