@@ -48,6 +48,7 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
         )
     # The choice of a family needs held-out rows, whatever the weighting.
     fitter.has_masses, fitter.is_reading, fitter.folds = True, True, folds or Folds()
+    fitter.stages = "Linear model", "Families", "Models", "Further models", "Folds", "Restarts"
     simplest = trials.fit([LINEAR], "Linear model")
     fitter.raise_if_nothing_fitted()
     size = Size.of(fitted_model(best_network(simplest[0].best_fit.model)))

@@ -137,6 +137,7 @@ class Fitter:
         self.completers = SharedCompleters(X, y, fit_params.get("sample_weight"), supervision.warn)
         self.attempts: list[Attempt] = []
         self.is_asked_to_stop = False
+        self.stages: tuple[str, ...] = ()  # the labels to come, if they are known
 
     def fit(self, models: Sequence[tuple[Any, int]], label: str) -> list[Attempt]:
         """Fit `models`, each with its number among its copies; return what came of each."""
@@ -157,13 +158,19 @@ class Fitter:
             for done, attempt in enumerate(self._run(jobs), start=1):
                 self.attempts.append(attempt)
                 self.progress.show(
-                    f"{label}: {done}/{len(jobs)} fits; {len(self.attempts)} fits are done in all."
+                    f"{self._stage(label)}: {done}/{len(jobs)} fits; "
+                    f"{len(self.attempts)} fits are done in all."
                 )
                 # The pool cannot predict yet.
                 self.is_asked_to_stop |= self.task.step(label).end(attributes=None)
         n_left = first + len(jobs) - len(self.attempts)
         self.attempts += [Attempt(None, StoppedError(), 0.0) for _ in range(n_left)]
         return self.attempts[first:]
+
+    def _stage(self, label: str) -> str:
+        if label not in self.stages:
+            return label
+        return f"{label} (stage {self.stages.index(label) + 1} of {len(self.stages)})"
 
     def _run(self, jobs: list[_Job]) -> Any:
         def goes_on(job: _Job) -> bool:
