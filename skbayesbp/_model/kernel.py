@@ -12,6 +12,7 @@ from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.data import Targets
 from skbayesbp._core.lookup import Levels
 from skbayesbp._families.base import NumericTarget
+from skbayesbp._families.calibration import Calibration
 from skbayesbp._inference.kernel_prior import KernelPrior
 from skbayesbp._inference.kernel_training import Conditioned, KernelTraining
 from skbayesbp._inference.monitor import Monitor
@@ -25,6 +26,7 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen
 from skbayesbp._terms.kernel import KernelFeatures
 
+_TAIL_VARIANCE = 0.03  # as a share of the squared errors
 _MOST_SAMPLED_ROWS = 20_000  # that place the knots
 
 
@@ -76,6 +78,8 @@ def fit_kernel(
         unseen = _on_folds(rows, (trained(shares)[1] for shares in folds))
         if not validation.deal.is_given:  # the user's rows may be no sample of the others
             calibration = validation.calibration(unseen)
+    if fit.posterior.local_scale and targets.calibration_kind == "reals":
+        calibration = calibration.then(_far_tail(fit))
     record = validation.record(replace(unseen, calibration=calibration))
 
     left_out = without(everyone, np.ones(len(everyone)))
@@ -105,6 +109,13 @@ def _on_folds(rows: FilledRows, fits: Iterable[Conditioned]) -> Unseen:
         parts.append((judged, shares[judged], *fit.posterior.moments(rows.inputs[judged])))
     judged, shares, mean, covariance = map(np.concatenate, zip(*parts, strict=True))
     return rows.unseen(judged, fit.likelihood, rows.held_out(judged, mean, covariance), shares)
+
+
+def _far_tail(fit: Conditioned) -> Calibration:
+    """A new row has one chance in n + 1 of erring more than any so far, however well they scale."""
+    share, leverage = 1 / (len(fit.sites.mean) + 1), fit.outputs.variance / fit.sites.variance
+    stretch = (1 + _TAIL_VARIANCE / share / (1 - leverage.mean(axis=0).max())) ** 0.5
+    return Calibration(noise_scales=(1.0, float(stretch)), noise_weights=(1 - share, share))
 
 
 def _figures(fit: Conditioned, names: list[str], columns: Integers) -> dict[str, Any]:

@@ -220,3 +220,10 @@ def test_detail_that_is_larger_on_one_side_gets_wider_intervals_there():
     assert np.median(std[is_wild[300:]]) > 2 * np.median(std[~is_wild[300:]])
     draws = model.sample_y(X[300:304], 4000, random_state=0, noise=False)
     assert_allclose(draws.std(axis=1), std[:4], rtol=0.06)
+
+
+def test_one_row_that_errs_more_than_any_before_is_not_ruled_out():
+    X, y = noisy_surface(200)
+    model = BayesianMLPRegressor(kernel="euclidean", noise="heteroscedastic").fit(X, y)
+    mean, std = model.predict(X[:20], return_std=True)
+    assert np.median(model.log_predictive_density(X[:20], mean + 12 * std)) > -30  # not -70
