@@ -86,7 +86,10 @@ class DispersedLikelihood(NumericLikelihood):
         return 0.0 if (abs(self.dispersion / inside - 1) < 1e-9).all() else -np.inf
 
     def log_hyperprior(self) -> float:
-        return -float(np.log(np.diff(np.log(self._limits))).sum()) if self._is_free else 0.0
+        """A varying scale pays for the level that it starts from too, whose width is about one."""
+        if self.dispersion_range is None:
+            return 0.0
+        return -float(np.log(np.diff(np.log(self._limits))).sum())
 
     def warm_up(self) -> "DispersedLikelihood | None":
         return replace(self, variation=None) if self.variation else None

@@ -190,7 +190,7 @@ def test_few_groups_leave_the_spread_of_a_new_one_uncertain():
     groups, random = np.arange(60) % 3, np.random.RandomState(0)
     y = np.array([-2.0, 0.5, 2.0])[groups] + 0.1 * random.randn(60)
     widths = []
-    for inference in ("laplace", MCMC(2, 300, 50)):
+    for inference in ("laplace", MCMC(2, 1000, 200)):
         model = BayesianMLPRegressor((), inference=inference, random_state=0)
         widths.append(np.diff(model.fit(X, y, groups=groups).predict_interval(X[:1], 0.99)))
         assert model.predict_std(X[:1], groups=groups[:1]) < 0.15
