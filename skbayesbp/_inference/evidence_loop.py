@@ -257,7 +257,7 @@ def _improve(
         if gain <= least_gain:
             break
     if isinstance(curvature, EffectsCurvature) and not is_convex:
-        # BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
+        # L-BFGS moves at the pace of the hidden units. Effects that lagged behind would seem
         # small, and their prior would tighten.
         only_effects = np.pad(
             np.ones(objective.network.n_effects), (objective.network.n_weights, 0)

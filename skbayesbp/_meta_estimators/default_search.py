@@ -71,10 +71,8 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     pooled = trials.fit(wanted, "Models") or simplest
     further = further_members(size, min(map(_unexplained, pooled)), has_link=has_link)
     further = [each | choice.noise for each in filter(is_allowed, further * has_layers)]
-    wanted, pooled = (
-        wanted + further,
-        [*dict.fromkeys(pooled + trials.fit(further, "Further models"))],
-    )
+    wanted += further
+    pooled = [*dict.fromkeys(pooled + trials.fit(further, "Further models"))]
     asked = [trials.prefixed(own) for own in map(trials.allowed, wanted) if own is not None]
     candidates = [each for each in trials.candidates if each in pooled or each.params in asked]
     if (inference := trials.network.inference) != "laplace":

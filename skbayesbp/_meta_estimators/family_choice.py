@@ -18,12 +18,11 @@ from skbayesbp._meta_estimators.families import (
 )
 from skbayesbp._meta_estimators.members import Size
 from skbayesbp._meta_estimators.trials import Settings, Trials
-from skbayesbp._model.validation import Lead
+from skbayesbp._model.validation import OFTEN_CENSORED, Lead
 from skbayesbp._pooling.comparison import lead_of
 
 _CLEAR_LEAD, _CLEAR_ERRORS = 0.05, 2.0  # in nats per row, and in standard errors
 _CLEAR_NATS = 3.0  # for a further parameter within a family
-_OFTEN_CENSORED = 0.05  # the share of rows, from which y is presumed to be a survival time
 _OF_REALS = REAL, OUTLIERS, MODES  # an additive model's errors say little of their noise
 _MOST_ROWS, _FEW_STEPS = 2000, 30  # that families are compared on
 
@@ -52,7 +51,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
         return contest.variant(REAL) or Choice({}, {})
 
     share_censored = np.mean(np.asarray(given.get("censored", 0)) != 0)
-    support, is_censored = record.reading.support, share_censored > _OFTEN_CENSORED
+    support, is_censored = record.reading.support, share_censored > OFTEN_CENSORED
     families = families_for(support, has_exposure="exposure" in given, is_censored=is_censored)
     remaining = iter(families)
     champion = next(filter(contest.variant, remaining), REAL)

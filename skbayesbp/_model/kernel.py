@@ -95,7 +95,7 @@ def fit_kernel(
         "converged": not monitor.is_stopped,
     }
     unseen = replace(rows.unseen(everyone, fit.likelihood, left_out), calibration=calibration)
-    if min(validation.deal.left_out) < 1:  # it is judged with only some of many copies left out
+    if validation.deal.left_out.min() < 1:  # it is judged with only some of many copies left out
         figures["loo_log_density"] = targets.merged.spread(unseen.log_density())
         unseen = replace(unseen, blocks=[without(everyone, validation.deal.left_out)])
     return rows.fit(fit.posterior, unseen, figures, record)

@@ -22,7 +22,7 @@ from skbayesbp.distributions._mixtures import over_completions
 
 _MOST_VALUES, _FEWEST_ROWS = 10_000, 500  # that are judged; the first is rows times outputs
 _ROWS_PER_WEIGHT, _ROWS_PER_SCALE, _FREE_SCALES = 50, 10, 3
-_MOST_CENSORED = 0.05
+OFTEN_CENSORED = 0.05  # the share of rows from which censoring shapes what is seen of y
 _CELL = np.array([-0.5, 0.5])  # that a whole number stands for
 
 
@@ -206,7 +206,7 @@ class Validation:
             return None
         targets, rows, log_density = self.targets, unseen.rows, unseen.log_density()
         errors, reading = unseen.errors(), None
-        if targets.numbers and targets.numbers.is_censored.mean() > _MOST_CENSORED:
+        if targets.numbers and targets.numbers.is_censored.mean() > OFTEN_CENSORED:
             errors = errors[:, :0]  # the values that were seen are no fair sample of the means
         if unseen.numbers is not None and self.asked.is_read:
             with np.errstate(over="ignore", invalid="ignore"):

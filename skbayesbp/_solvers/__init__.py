@@ -14,7 +14,7 @@ from skbayesbp._solvers.weight_space import WeightSpaceCurvature, gauss_newton_m
 __all__ = ["LAYERWISE", "build", "build_with_effects", "n_stored"]
 
 LAYERWISE: dict[str, type[Block]] = {"kronecker": Kronecker, "block": PerUnit, "diagonal": Diagonal}
-# The dual form passes over its (r, k) matrix four times per BFGS step, where the weight
+# The dual form passes over its (r, k) matrix four times per L-BFGS step, where the weight
 # space form passes over half of k x k twice. Its cheaper factorisation pays up to here.
 _MOST_DUAL_ROWS_PER_WEIGHT = 1 / 2
 
