@@ -94,7 +94,7 @@ def contiguous(array: Array) -> Array:
 
 def cosines(angles: Array) -> Array:
     """NumPy takes float64 cosines one by one. A table and a Taylor series are right to 1e-10."""
-    if not isinstance(angles, np.ndarray) or angles.dtype != np.float64:
+    if not isinstance(angles, np.ndarray) or angles.dtype != np.float64 or angles.size < 2**11:
         return namespace(angles).cos(angles)
     result = (angles / _ANGLES[1]).ravel()
     for steps in np.split(result, range(2**14, len(result), 2**14)):  # which stay in the cache

@@ -61,6 +61,8 @@ class Levels:
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def lookup(self, inputs: Array, width: int = 1) -> Lookup:
+        if not self.sizes:
+            return Lookup(np.zeros((len(inputs), 0), np.intp), 0, width, np.ones((len(inputs), 0)))
         trailing, size = to_numpy(inputs[:, inputs.shape[1] - self.n_trailing :]), len(self.sizes)
         codes, factors = np.rint(trailing[:, :size]).astype(np.intp), np.ones((len(trailing), size))
         factors[:, size - self.n_factors :] = trailing[:, size:]

@@ -22,7 +22,11 @@ def normal_rule(n_dimensions: int, *, fine: bool) -> tuple[Floats, Floats]:
     if n_dimensions == 1:
         nodes = np.linspace(-6, 6, 257 if fine else 33)
         return nodes[:, None], special.softmax(-(nodes**2) / 2)
-    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(1024 if fine else 64))
+    size = max(512, 2 ** (2 * n_dimensions).bit_length()) if fine else 64
+    half = special.ndtri(stats.qmc.Sobol(n_dimensions, rng=0).random(size))
+    if fine:  # with their covariance made exact, half as many points will do
+        left, _, right = np.linalg.svd(half, full_matrices=False)
+        half = left @ right * size**0.5
     return np.vstack([half, -half]), np.full(2 * len(half), 0.5 / len(half))
 
 

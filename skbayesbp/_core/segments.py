@@ -49,6 +49,8 @@ class Segments:
 
     def log_mean(self, logs: Floats) -> Floats:
         """Return the log of the `mean` of the exponentials."""
+        if self.is_trivial:
+            return logs
         with np.errstate(divide="ignore"):  # a completion may be impossible
             return self.reduce(np.logaddexp, (logs.T + np.log(self.weights)).T)
 

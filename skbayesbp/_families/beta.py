@@ -17,6 +17,7 @@ from skbayesbp._inputs.scaling import Scaling
 from skbayesbp.distributions._densities import (
     LARGEST_LOG,
     LinkedDensity,
+    beta_cdf,
     log_shape_information,
     safe_log,
 )
@@ -56,8 +57,8 @@ class BetaDensity(LinkedDensity):
         return 2 * (a * of_b - b * of_a) / (a + b), 4 * (of_a + of_b - of_both)
 
     def tail(self, y: Floats, f: Floats, d: Floats, side: int) -> Floats:
-        tail = special.betaincc if side > 0 else special.betainc
-        return np.asarray(tail(*_shapes(f, d), y))
+        (a, b), (x, rest) = _shapes(f, d)[::-side], (y, 1 - y)[::-side]
+        return beta_cdf(a, b, x, rest)
 
     def variance(self, f: Floats, d: Floats) -> Floats:
         return np.asarray(special.expit(f) * special.expit(-f) * special.expit(2 * d))

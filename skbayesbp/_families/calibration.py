@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from scipy import optimize
@@ -9,6 +11,7 @@ from scipy import optimize
 from skbayesbp._core.backend import Floats
 
 _LOG_SCALE_STD, _LEAST_GAIN = 0.5, 1.0  # the prior, and the nats that any correction has to earn
+_FEW_ROWS = 50
 _SHARES = (0.2, 0.6, 0.2)  # of the rows whose noise is narrower, typical and wider
 _BIN_WIDTH = 0.8  # in the log variance; merging then moves a probability by some 3e-5
 
@@ -28,15 +31,14 @@ class Calibration:
         return float(np.sqrt(np.square(self.noise_scales) @ self.noise_weights))
 
     def then(self, other: "Calibration") -> "Calibration":
-        scales = np.outer(self.noise_scales, other.noise_scales).ravel()
-        weights = np.outer(self.noise_weights, other.noise_weights).ravel()
+        scales = tuple(a * b for a, b in product(self.noise_scales, other.noise_scales))
+        weights = tuple(a * b for a, b in product(self.noise_weights, other.noise_weights))
         if min(len(self.noise_scales), len(other.noise_scales)) > 1:
-            variances, weights = _merged(scales**2, weights)
-            scales = np.sqrt(variances)
+            scales, weights = _merged(scales, weights)
         return Calibration(
             self.function_scale * other.function_scale,
-            tuple(scales.tolist()),
-            tuple(weights.tolist()),
+            scales,
+            weights,
             self.logit_scale * other.logit_scale,
         )
 
@@ -55,9 +57,9 @@ UNCALIBRATED = Calibration()
 
 
 def fitted_calibration(
-    log_likelihood: Callable[[Calibration], float], kind: str, *, may_narrow: bool
+    log_likelihood: Callable[[Calibration], float], kind: str, n_rows: float, *, may_narrow: bool
 ) -> Calibration:
-    """Return the most probable one, given that of held-out rows under any other.
+    """Return the most probable one, given that of `n_rows` held-out rows under any other.
 
     For the `kind` "classes", it scales the logits and their spread. For "numbers" and "reals", it
     scales the function's error bar and the noise. Errors of the latter may also have a sharper peak
@@ -74,7 +76,9 @@ def fitted_calibration(
         return Calibration(function, tuple(scales.tolist()), _SHARES)
 
     def cost(logs: Floats) -> float:
-        return float(logs @ logs) / (2 * _LOG_SCALE_STD**2) - log_likelihood(at(logs))
+        # The same rows have chosen the model, which on a handful of them passes for precision.
+        caution = 1 + _FEW_ROWS / n_rows * (logs < 0) * (kind != "classes")
+        return float(np.sum((caution * logs / _LOG_SCALE_STD) ** 2)) / 2 - log_likelihood(at(logs))
 
     # The training rows cannot show what a narrower function costs far from them.
     bounds = [(may_narrow * (-2 if kind == "classes" else np.log(0.5)), 3), (-3, 3)]
@@ -87,8 +91,10 @@ def fitted_calibration(
     return at(best.x) if best.fun < uncorrected - _LEAST_GAIN else UNCALIBRATED
 
 
-def _merged(variances: Floats, weights: Floats) -> tuple[Floats, Floats]:
+@lru_cache  # every prediction of a pool asks again, and this takes longer than one row does
+def _merged(scales: tuple[float, ...], chances: tuple[float, ...]) -> list[tuple[float, ...]]:
     """Replace the variances in each bin by two that have the same first three moments."""
+    variances, weights = np.square(scales), np.array(chances)
     bins, merged = np.floor(np.log(variances) / _BIN_WIDTH), []
     for each in np.unique(bins):
         own, shares = variances[bins == each], weights[bins == each]
@@ -103,4 +109,4 @@ def _merged(variances: Floats, weights: Floats) -> tuple[Floats, Floats]:
         density = shares.sum() / (high - low)
         merged += [(mean * (1 + low), density * high), (mean * (1 + high), -density * low)]
     variances, weights = np.transpose(merged)
-    return variances, weights
+    return [tuple(np.sqrt(variances).tolist()), tuple(weights.tolist())]

@@ -128,7 +128,9 @@ class Categorical(Likelihood):
         """The posterior's mean then lies well beyond its mode, too."""
         own = self.calibrated(held_out_score)
         return own.under(
-            fitted_calibration(lambda c: held_out_score(own.under(c)), "classes", may_narrow=True)
+            fitted_calibration(
+                lambda c: held_out_score(own.under(c)), "classes", np.inf, may_narrow=True
+            )
         )
 
     def log_predictive_density(self, fit: OutputMoments) -> Floats:
@@ -143,6 +145,8 @@ class Categorical(Likelihood):
         else:
             at_nodes = self.proba_at_nodes(mean, covariance)
             proba = np.concatenate([p @ self.node_weights for p in at_nodes], dtype=float)
+        if proba.all():
+            return np.log(np.minimum(proba, 1.0))
         # Where a probability underflows, the mean logits still give its order of magnitude.
         log_proba = self.log_proba_given(mean)
         np.log(np.minimum(proba, 1.0), out=log_proba, where=proba > 0)
@@ -156,16 +160,16 @@ class Categorical(Likelihood):
         """The nodes are evenly spaced, and a row with a small error bar needs few of them."""
         logits, stds = self._scaled(mean), np.sqrt(self.covariance_scale * covariance[:, 0])
         step, proba = self.nodes[1, 0] - self.nodes[0, 0], np.empty((len(mean), 2))
-        widest = _WIDEST_STEP / step / np.maximum(stds[:, 0], 1)
-        strides = 2 ** np.log2(np.fmax(widest, 1)).astype(int)
-        for stride in np.unique(strides):
-            own, nodes = np.flatnonzero(strides == stride), self.nodes[::stride, 0]
-            weights = self.node_weights[::stride] / self.node_weights[::stride].sum(dtype=float)
-            for part in row_slices(len(own), len(nodes), budget=2**15):
-                rows = own[part]
-                with np.errstate(over="ignore", divide="ignore"):
-                    odds = np.exp(logits[rows] + stds[rows] * nodes)
-                    proba[rows] = np.column_stack([1 / (1 + o) @ weights for o in (odds, 1 / odds)])
+        halvings = np.log2(np.fmax(_WIDEST_STEP / step / np.maximum(stds[:, 0], 1), 1)).astype(int)
+        with np.errstate(over="ignore", divide="ignore"):
+            for each in range(halvings.min(), halvings.max() + 1):
+                (own,), kept = (halvings == each).nonzero(), slice(None, None, 2**each)
+                nodes, weights = self.nodes[kept, 0], self.node_weights[kept]
+                weights = weights / weights.sum(dtype=float)
+                for part in row_slices(len(own), len(nodes), budget=2**15):
+                    odds = np.exp(logits[rows := own[part]] + stds[rows] * nodes)
+                    proba[rows, 0] = 1 / (1 + odds) @ weights
+                    proba[rows, 1] = 1 / (1 + 1 / odds) @ weights
         return proba
 
     def log_proba_given(self, outputs: Floats) -> Floats:

@@ -16,6 +16,7 @@ from skbayesbp._families.targets import Observations
 from skbayesbp.distributions._densities import (
     LARGEST_LOG,
     LinkedDensity,
+    beta_cdf,
     log_shape_information,
     poisson_draws,
     safe_exp,
@@ -62,11 +63,8 @@ class NegativeBinomialDensity(LinkedDensity):
         return 0.0, 4 * (total + np.maximum(rest, 0) * sum(powers) / len(levels))
 
     def tail(self, y: Floats, f: Floats, d: Floats, side: int) -> Floats:
-        a, b, odds = np.broadcast_arrays(*(np.floor(y) + 1, np.exp(-2 * d))[::side], f + 2 * d)
-        tails = np.asarray(special.betainc(a, b, special.expit(side * odds)))
-        far = side * odds > 15  # where the argument is too near 1 to keep its digits
-        tails[far] = special.betaincc(b[far], a[far], special.expit(-side * odds[far]))
-        return tails
+        (a, b), odds = (np.floor(y) + 1, np.exp(-2 * d))[::side], side * (f + 2 * d)
+        return beta_cdf(a, b, special.expit(odds), special.expit(-odds))
 
     def variance(self, f: Floats, d: Floats) -> Floats:
         return np.exp(f) + np.exp(2 * (f + d))

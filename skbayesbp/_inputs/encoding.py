@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.layouts import Affine, InputLayout
 from skbayesbp._inputs.cycles import Cycles
-from skbayesbp._inputs.knots import ColumnSample, Ramps, Ranks, n_pieces_for
+from skbayesbp._inputs.knots import Bends, ColumnSample, Ramps, Ranks, n_pieces_for
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.scaling import Scaling, Squash
 from skbayesbp._inputs.shared import Fingerprinted
@@ -219,16 +219,19 @@ class Encoding(Fingerprinted):
     def apply(self, completed: Floats, gaps: NDArray[np.bool_] | None = None) -> Floats:
         """Encode cells with no NaN; `gaps` says which of them were filled in."""
         inputs = tamed = self._squashed(completed)
-        if self.ranks or not self.is_numeric.all():
-            inputs = tamed[:, self.column].astype(np.float64)
-            dummies, indicators = self.level >= 0, self.level == _INDICATOR
+        ranked, dummies, indicators, looked_up = self._places
+        if any(map(len, self._places)):
+            inputs = tamed[:, self.column].astype(np.float64, copy=False)
             inputs[:, dummies] = inputs[:, dummies] == self.level[dummies]
             inputs[:, indicators] = 0.0 if gaps is None else gaps[:, self.column[indicators]]
-            inputs[:, self.level == _LOOKED_UP] = 0.0
-            for j, ranks in self.ranks.items():
-                inputs[:, self._numbers[j]] = ranks(tamed[:, j])
-        parts = [self.scaling.apply(inputs)]
-        parts += [expansion(completed[:, j]) for j, expansion in self._expansions]
+            inputs[:, looked_up] = 0.0
+            if self.ranks:
+                inputs[:, ranked] = self._bends.scores(tamed)
+        parts = [
+            self.scaling.apply(inputs),
+            *([self._bends.rises(completed)] if self.ramps else ()),
+        ]
+        parts += [cycles(completed[:, j]) for j, cycles in self.cycles.items()]
         for j in self.lookups:
             is_new = completed[:, [j]] >= len(self.schema.levels[j])
             is_unknown = is_new if gaps is None else is_new | gaps[:, [j]]
@@ -279,6 +282,17 @@ class Encoding(Fingerprinted):
     def _knot_name(self, j: int, knot: float) -> str:
         is_level = j in self.schema.levels
         return str(self.schema.levels[j][int(knot)]) if is_level else self.schema.shown(j, knot, 6)
+
+    @cached_property
+    def _bends(self) -> Bends:
+        return Bends(self.ranks, self.ramps)
+
+    @cached_property
+    def _places(self) -> list[Integers]:
+        """The inputs that are ranks, dummies, indicators, and stand-ins for looked-up columns."""
+        kinds = self.level >= 0, self.level == _INDICATOR, self.level == _LOOKED_UP
+        ranked = np.array([self._numbers[j] for j in self.ranks], np.intp)
+        return [ranked, *map(np.flatnonzero, kinds)]
 
     @property
     def _expansions(self) -> list[tuple[int, Ramps | Cycles]]:

@@ -1,6 +1,7 @@
 """The quantiles of numeric columns, at which their encodings bend."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -85,10 +86,6 @@ class Ranks:
             ranks = standardised(ranks) + values / np.hypot(1, values / _TEMPERED_REACH)
         return cls(knots, standardised(ranks), 1 / column_std)
 
-    def __call__(self, cells: Floats) -> Floats:
-        excess = cells - cells.clip(self.knots[0], self.knots[-1])
-        return np.asarray(np.interp(cells, self.knots, self.scores) + self.outer_slope * excess)
-
     def slopes_at(self, scores: Floats) -> Floats:
         """At a knot, this is the mean of the slopes on either side."""
         inner = np.diff(self.scores) / np.diff(self.knots)
@@ -111,18 +108,41 @@ class Ramps:
     @classmethod
     def of(cls, sample: ColumnSample, knots: Floats) -> "Ramps":
         """Centre the ramps, and give them a total variance of one."""
-        unit = cls(knots, np.zeros(len(knots) - 1), 1.0)(sample.cells)
+        unit = ((sample.cells[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
         offsets, stds = np.array([sample.mean_and_std(ramp) for ramp in unit.T]).T
         return cls(knots, offsets, float(np.linalg.norm(stds)))
 
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __call__(self, cells: Floats) -> Floats:
-        rises = ((cells[:, None] - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1)
-        return np.asarray((rises - self.offsets) / self.scale)
-
     def slopes_at(self, cells: Floats) -> Floats:
         """At a knot, this is the mean of the slopes on either side."""
         passed = np.heaviside(cells[:, None] - self.knots, 0.5)
         return np.asarray(-np.diff(passed) / (np.diff(self.knots) * self.scale))
+
+
+class Bends:
+    """Applies the ranks and the ramps of all the columns at once, as a single row needs."""
+
+    def __init__(self, ranks: dict[int, Ranks], ramps: dict[int, Ramps]) -> None:
+        self.ranks, self.ranked = [*ranks.values()], np.array([*ranks], np.intp)
+        ends = [(*each.knots[[0, -1]], each.outer_slope) for each in self.ranks]
+        self.firsts, self.lasts, self.outer_slopes = np.reshape(ends, (-1, 3)).T[..., None]
+        self.sources = np.array([j for j, own in ramps.items() for _ in own.offsets], np.intp)
+        table = [
+            (low, high - low, offset, own.scale)
+            for own in ramps.values()
+            for (low, high), offset in zip(pairwise(own.knots), own.offsets, strict=True)
+        ]
+        self.lows, self.widths, self.offsets, self.scales = np.reshape(table, (-1, 4)).T
+
+    def scores(self, cells: Floats) -> Floats:
+        columns = cells.T[self.ranked]
+        scores = self.outer_slopes * (columns - columns.clip(self.firsts, self.lasts))
+        for total, column, own in zip(scores, columns, self.ranks, strict=True):
+            total[:] += np.interp(column, own.knots, own.scores)
+        return np.asarray(scores.T)
+
+    def rises(self, cells: Floats) -> Floats:
+        rises = (cells[:, self.sources] - self.lows) / self.widths
+        return np.asarray((rises.clip(0, 1, out=rises) - self.offsets) / self.scales)

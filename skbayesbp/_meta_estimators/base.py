@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from math import inf
 from numbers import Integral
@@ -54,6 +53,15 @@ from skbayesbp._pooling.weighting import WEIGHTINGS, Scores, pool_weights
 from skbayesbp.distributions._mixtures import blend, blend_logs
 
 
+def _classifies(pool: "BasePool") -> bool:
+    """Ask the estimator: making the pool's own tags would cost a tenth of a prediction."""
+    return bool(is_classifier(pool.estimator))
+
+
+def _regresses(pool: "BasePool") -> bool:
+    return bool(is_regressor(pool.estimator))
+
+
 class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     """A subclass chooses what to fit. This is a regressor or a classifier as `estimator` is."""
 
@@ -73,7 +81,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         for name in ("estimator_type", "input_tags", "classifier_tags", "regressor_tags"):
-            setattr(tags, name, deepcopy(getattr(inner, name)))
+            setattr(tags, name, getattr(inner, name))
         tags.target_tags.required = True
         tags.target_tags.multi_output = inner.target_tags.multi_output
         return tags
@@ -131,7 +139,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             check_scalar(self.n_restarts, "n_restarts", Integral, min_val=1)
             check_option(self.weighting, "weighting", WEIGHTINGS)
             check_scalar(self.verbose, "verbose", Integral, min_val=0)
-            if is_classifier(self) and (names := per_row.keys() - {"sample_weight", "groups"}):
+            if _classifies(self) and (names := per_row.keys() - {"sample_weight", "groups"}):
                 raise ValueError(f"{min(names)} applies to regression only.")
             seed = final.random_state if self.random_state is None else self.random_state
             folds = self._folds(X, y, per_row.get("groups"), supervision)
@@ -169,7 +177,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             return Folds() if self.weighting == "stacking" else None
         if groups is not None and np.ndim(groups) == 2:  # the splitter goes by the first grouping
             groups = next(iter(group_columns(groups, len(groups)).values())).distinct[1]
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        splitter = check_cv(self.cv, y, classifier=_classifies(self))
         if groups is not None and isinstance(self.cv, Integral):
             splitter = GroupKFold(self.cv)
         # A splitter that has no use for groups warns of them.
@@ -196,7 +204,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             weights = np.concatenate([s * w for s, w in zip(shares, within, strict=True)])
             table, shares = table.only(shares > 0), shares[shares > 0]
             calibration = table.calibration(shares)
-            if is_classifier(self):
+            if _classifies(self):
                 logs = blend_logs(shares, table.log_densities(calibration))
                 labels = HeldOutLabels.of(logs, table.strata, table.counts)
         else:
@@ -216,7 +224,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             own, (last_step(m).loo_log_density_ for m in self.estimators_)
         )
         self.effective_n_params_ = float(own @ [member.effective_n_params for member in members])
-        if is_classifier(self):
+        if _classifies(self):
             self.logit_scale_ = calibration.logit_scale
         else:
             self.function_scale_ = calibration.function_scale
@@ -253,7 +261,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
 
     @property
     def _methods(self) -> Any:
-        return BaseClassifier if is_classifier(self) else BaseRegressor
+        return BaseClassifier if _classifies(self) else BaseRegressor
 
     @property
     def noise_correlation_(self) -> Floats:
@@ -300,7 +308,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         """Predict from the pool; see `BayesianMLPRegressor.predict` or the classifier's."""
         if not (return_std or return_cov or order != 1 or exposure is not None):
             return self._methods.predict(self, X, groups=groups)
-        if is_classifier(self):
+        if _classifies(self):
             raise ValueError(
                 "return_std, return_cov, order and exposure are for regressors; use predict_std."
             )
@@ -344,7 +352,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         groups: ArrayLike | None = None,
     ) -> Any:
         """Draw from the mixture; see `BayesianMLPRegressor.sample_y` or the classifier's."""
-        if not is_classifier(self):
+        if not _classifies(self):
             return self._methods.sample_y(
                 self, X, n_samples, random_state, noise, exposure=exposure, groups=groups
             )
@@ -352,7 +360,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             raise ValueError("noise and exposure are for regressors; use sample_proba.")
         return self._methods.sample_y(self, X, n_samples, random_state, groups=groups)
 
-    @available_if(is_regressor)  # type: ignore[untyped-decorator]
+    @available_if(_regresses)  # type: ignore[untyped-decorator]
     def predict_gradient(self, X: ArrayLike, *, exposure: ArrayLike | None = None) -> Any:
         """Return the slopes of the pooled mean; see `BayesianMLPRegressor.predict_gradient`."""
         check_is_fitted(self)
@@ -364,7 +372,7 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
             )
         return self._methods.predict_gradient(self, X, exposure=exposure)
 
-    @available_if(is_classifier)  # type: ignore[untyped-decorator]
+    @available_if(_classifies)  # type: ignore[untyped-decorator]
     @by_partition
     def predict_set(
         self,
@@ -404,10 +412,10 @@ class BasePool(MetaEstimatorMixin, BasePredictor):  # type: ignore[misc]
         log_proba = self.predict_log_proba(X, groups=groups)
         return self._model.labels.sets(log_proba, coverage, per_class=per_class)
 
-    predict_distribution = available_if(is_regressor)(BaseRegressor.predict_distribution)
-    predict_quantiles = available_if(is_regressor)(BaseRegressor.predict_quantiles)
-    predict_interval = available_if(is_regressor)(BaseRegressor.predict_interval)
-    sample_proba = available_if(is_classifier)(BaseClassifier.sample_proba)
-    predict_proba = available_if(is_classifier)(BaseClassifier.predict_proba)
-    predict_log_proba = available_if(is_classifier)(BaseClassifier.predict_log_proba)
-    predict_entropy = available_if(is_classifier)(BaseClassifier.predict_entropy)
+    predict_distribution = available_if(_regresses)(BaseRegressor.predict_distribution)
+    predict_quantiles = available_if(_regresses)(BaseRegressor.predict_quantiles)
+    predict_interval = available_if(_regresses)(BaseRegressor.predict_interval)
+    sample_proba = available_if(_classifies)(BaseClassifier.sample_proba)
+    predict_proba = available_if(_classifies)(BaseClassifier.predict_proba)
+    predict_log_proba = available_if(_classifies)(BaseClassifier.predict_log_proba)
+    predict_entropy = available_if(_classifies)(BaseClassifier.predict_entropy)

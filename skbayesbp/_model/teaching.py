@@ -51,7 +51,7 @@ def taught(
         box,
         _untaught(teacher, encoding, random),
         np.zeros(0),
-        np.zeros(n_outputs),
+        np.zeros((2, n_outputs)),
         teacher.straight_weights,
         teacher.level_weights,
         teacher.level_shares,
@@ -82,10 +82,10 @@ def taught(
         scaled = (targets - student.scaling[0]) / units
         network = learnt(student.network, values, scaled, says, random, n_rounds, reference)
         student = replace(student, network=network)
-        squares = np.mean((student.mean(checked) - answers) ** 2, axis=0)
-        if np.max(squares / doubts) < _GOOD_ENOUGH:
+        means, covariances = student.moments(checked)
+        if np.max(np.mean(squares := (means - answers) ** 2, axis=0) / doubts) < _GOOD_ENOUGH:
             break
-    student = replace(student, squared_errors=squares)
+    student = replace(student, squared_errors=_errors(squares, np.linalg.diagonal(covariances)))
     return replace(student, roots=_roots(student, teacher))
 
 
@@ -116,6 +116,14 @@ def learnt(
     if not np.isfinite(to_numpy(descent.weights)).all():
         raise FloatingPointError("training by minibatches diverged")
     return descent.networks_at(descent.weights)
+
+
+def _errors(squares: Floats, variances: Floats) -> Floats:
+    """Return the likeliest a and b, if errors have a variance of a + b times the kernel's."""
+    floors = np.logspace(-3, 3, 13)[:, None, None] * variances.mean(axis=0)
+    factors = np.mean(squares / (floors + variances), axis=1, keepdims=True) + 1e-300
+    best = np.log(factors * (floors + variances)).sum(axis=1, keepdims=True).argmin(axis=0)
+    return np.take_along_axis(np.hstack([factors * floors, factors]), best[None], axis=0)[0]
 
 
 def _variances(

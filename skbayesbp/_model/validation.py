@@ -197,6 +197,7 @@ class Validation:
         return fitted_calibration(
             lambda trial: float(counts @ np.concatenate([p.log_density(trial) for p in parts])),
             kind,
+            counts.sum(),
             may_narrow=not self.has_trend,
         )
 

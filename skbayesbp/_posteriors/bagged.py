@@ -13,7 +13,7 @@ from skbayesbp._terms.networks.wide import Pass, WideNetworks
 
 def features_of(done: Pass) -> Floats:
     """Return the (k, n, h) values that the outputs weigh, with a 1 for their biases."""
-    return np.pad(done.layers[-1], [(0, 0), (0, 0), (0, 1)], constant_values=1.0)
+    return np.concatenate([last := done.layers[-1], np.ones_like(last[..., :1])], axis=2)
 
 
 @dataclass(frozen=True)
@@ -79,5 +79,7 @@ class BaggedPosterior:
         return share * between, (share * features_of(done))[:, None] @ self.roots
 
     def _passes(self, inputs: Floats) -> Iterator[Pass]:
-        for rows in row_slices(len(inputs), self.networks.values_per_row + self.n_dimensions):
+        for rows in row_slices(
+            len(inputs), self.networks.values_per_row + self.n_dimensions, 2**19
+        ):
             yield self.networks.of_same_rows(inputs[rows])

@@ -30,7 +30,7 @@ class StudentPosterior:
     box: Floats  # (2, n_inputs)
     network: WideNetworks  # reads the kernel's features, and whether each level is new
     scaling: Floats  # the offsets, then the factors, of its outputs
-    squared_errors: Floats  # (m,), of its mean
+    squared_errors: Floats  # (2, m), of its mean: a constant, and a factor on the kernel's variance
     straight_weights: Floats
     level_weights: Floats
     level_shares: Floats  # (n_slots + 1, m) of their prior variance, given the rest of the function
@@ -45,7 +45,7 @@ class StudentPosterior:
 
     @property
     def n_dimensions(self) -> int:
-        return len(self.squared_errors) * (int(self.roots.shape[1]) + _N_UNITS)
+        return int(self.squared_errors.shape[1] * (self.roots.shape[1] + _N_UNITS))
 
     @property
     def new_level_stds(self) -> Floats:
@@ -58,7 +58,8 @@ class StudentPosterior:
         mean, variance = map(
             np.concatenate, zip(*(e[:2] for e in self._passes(inputs)), strict=True)
         )
-        variance += self.kernel.of_new_levels(self.kernel.levels.lookup(inputs))
+        if self.kernel.levels.sizes:
+            variance += self.kernel.of_new_levels(self.kernel.levels.lookup(inputs))
         return mean, variance[..., None] * np.eye(mean.shape[1])
 
     def factors(self, inputs: Floats) -> Floats:
@@ -84,7 +85,6 @@ class StudentPosterior:
     def _passes(self, inputs: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield the means, the variances but for new levels, and the last hidden layer."""
         kernel, size = self.kernel, self.box.shape[1]
-        of_layers = kernel.variances[:, kernel.used_layers].sum(axis=1)
         for rows in row_slices(len(inputs), self.network.values_per_row, budget=2**18):
             features, lookup = kernel.features(inputs[rows]), kernel.levels.lookup(inputs[rows])
             mean = features @ self.straight_weights[:-1] + self.straight_weights[-1]
@@ -92,11 +92,10 @@ class StudentPosterior:
             if (inside != features[:, :size]).any():
                 excess = features - (features := kernel.features(inside))
             done = self.network.of_same_rows(np.hstack([features, lookup.slots < 0]))
-            own, logs = np.hsplit(
-                done.outputs[0] * self.scaling[1] + self.scaling[0], [mean.shape[1]]
-            )
-            variance = np.exp(logs)
+            outputs = done.outputs[0] * self.scaling[1] + self.scaling[0]
+            own, variance = outputs[:, : mean.shape[1]], np.exp(outputs[:, mean.shape[1] :])
             if excess is not None:
+                of_layers = kernel.variances[:, kernel.used_layers].sum(axis=1)
                 beyond = excess**2 @ kernel.rates.T
                 beyond[:, 0] += ((excess[:, :size] @ kernel.mixing) ** 2).sum(axis=1)
                 lost = 1 - np.exp(-(beyond[:, :ADDITIVE] ** kernel.powers))
@@ -106,9 +105,9 @@ class StudentPosterior:
             if kernel.levels.sizes:
                 mean += kernel.effects(lookup) @ self.level_weights
                 variance += self.of_known_levels(lookup)
-            variance = variance + self.squared_errors
             if self.local_scale:
                 variance = self.local_scale.variances(mean + own, variance)
+            variance = self.squared_errors[0] + (1 + self.squared_errors[1]) * variance
             yield mean + own, variance, done.layers[-1][0]
 
     def _deviations(self, inputs: Floats) -> Floats:

@@ -9,6 +9,7 @@ in which a trend in time has a slope that wanders.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -120,7 +121,7 @@ class Kernel:
         """Return the correlations of each layer that is in use."""
         return [self.correlations(self.distances(left, right, k), k) for k in self.used_layers]
 
-    @property
+    @cached_property
     def used_layers(self) -> list[int]:
         return [k for k in range(ADDITIVE) if self.rates[k].any()]
 

@@ -101,6 +101,14 @@ def safe_log(values: Floats) -> Floats:
     return np.log(np.maximum(values, 1e-300))  # float32 may have rounded a target to its bound
 
 
+def beta_cdf(a: Floats, b: Floats, x: Floats, rest: Floats) -> Floats:
+    """`rest` is 1 - x. SciPy's function of it is ten times slower, so it is the last resort."""
+    a, b, x, rest = np.broadcast_arrays(a, b, x, rest)
+    cdf, is_near_one = np.asarray(special.betainc(a, b, x)), rest < 1e-6
+    cdf[is_near_one] = special.betaincc(b[is_near_one], a[is_near_one], rest[is_near_one])
+    return cdf
+
+
 def log_shape_information(shape: Floats) -> Floats:
     """Return what a gamma variable of known mean tells of the logarithm of its shape."""
     return np.asarray(shape * (shape * special.zeta(2, shape) - 1))

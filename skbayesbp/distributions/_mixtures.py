@@ -8,7 +8,7 @@ import numpy as np
 
 from skbayesbp._core.backend import Floats, Integers
 from skbayesbp._core.segments import Segments
-from skbayesbp.distributions._law import Law, Variances
+from skbayesbp.distributions._law import Law, Variances, log_sum
 
 
 def blend(weights: Floats, values: Iterable[Floats]) -> Floats:
@@ -18,10 +18,8 @@ def blend(weights: Floats, values: Iterable[Floats]) -> Floats:
 
 def blend_logs(weights: Floats, logs: Iterable[Floats]) -> Floats:
     """Return the log of `blend` of the exponentials."""
-    terms = np.stack([each + log for each, log in zip(logs, np.log(weights), strict=True)])
-    peaks = np.nan_to_num(terms.max(axis=0), posinf=0.0, neginf=0.0)
-    with np.errstate(divide="ignore"):  # SciPy's logsumexp takes ten times as long
-        return np.asarray(peaks + np.log(np.exp(terms - peaks).sum(axis=0)))
+    terms = np.array([each + log for each, log in zip(logs, np.log(weights), strict=True)])
+    return log_sum(terms.reshape(len(terms), -1).T).reshape(terms.shape[1:])
 
 
 def disagreement(weights: Floats, means: Sequence[Floats]) -> Floats:

@@ -108,7 +108,11 @@ class Column:
     def holds_plain_numbers(self) -> bool:
         """Whether it is a short array of Python's own floats and integers."""
         is_short = isinstance(self.data, np.ndarray) and len(self.data) <= _FEW_ROWS
-        return is_short and all(type(cell) in (float, int) for cell in self.data)
+        return (
+            is_short
+            and self.data.dtype == object
+            and all(type(cell) in (float, int) for cell in self.data.tolist())
+        )
 
     @property
     def has_time_dtype(self) -> bool:
@@ -201,17 +205,14 @@ def columns_to_read(table: Table) -> list[Column]:
     """Like `columns_of`, which costs more than a network does on a small pandas frame."""
     if not is_pandas_dataframe(table):
         return columns_of(table)
-    dtypes = table.dtypes.tolist()
-    if len(table) > _FEW_ROWS:
-        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            return [Column(name, each.to_numpy()) for name, each in table.items()]
-        return columns_of(table)
-    cells = list(table.to_numpy(object).T)
-    for j, dtype in enumerate(dtypes):
-        if hasattr(dtype, "categories") and dtype.categories.dtype.kind in "iu":
-            # With a gap among them, they have just been rounded to floats.
-            cells[j] = np.fromiter(table.iloc[:, j].tolist(), object)
-    return list(map(Column, names_of(table), cells))
+    if len(table) <= _FEW_ROWS:
+        cells = table.to_numpy(object)
+        # Long integers among categories have just been rounded to floats, if there was a gap.
+        if not any(type(cell) is float and abs(cell) >= 2**53 for cell in cells.flat):
+            return list(map(Column, names_of(table), cells.T))
+    if all(isinstance(dtype, np.dtype) for dtype in table.dtypes):
+        return [Column(name, each.to_numpy()) for name, each in table.items()]
+    return columns_of(table)
 
 
 def row_name(table: Table, position: int) -> str:

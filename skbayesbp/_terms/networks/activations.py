@@ -68,7 +68,7 @@ class Relu(Activation):
         return preactivation * slope, slope
 
     def value(self, preactivation: Array) -> Array:
-        return namespace(preactivation).clip(preactivation, min=0.0)
+        return preactivation.clip(min=0.0)
 
     def second_derivative(self, preactivation: Array, value: Array) -> Array:
         return namespace(preactivation).zeros_like(preactivation)

@@ -6,6 +6,7 @@ a table, as in RealMLP (Holzmüller et al., 2024). Every array's first axis runs
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import log
 from typing import Any
@@ -75,11 +76,11 @@ class WideNetworks:
     def n_inputs(self) -> int:
         return int(self.arrays["gains"].shape[1])
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, ...]:
         return self.n_inputs, *(biases.shape[2] for _, biases in self.layers)
 
-    @property
+    @cached_property
     def layers(self) -> list[tuple[Any, Any]]:
         names = range(len(self.activations) + 1)
         return [(self.arrays[f"weights {i}"], self.arrays[f"biases {i}"]) for i in names]
@@ -88,7 +89,13 @@ class WideNetworks:
     def values_per_row(self) -> int:
         return len(self) * (sum(self.sizes) + 2 * _N_WAVES * len(self.numbers))
 
-    def forward(self, rows: Any, dropout: Callable[[tuple[int, ...]], Any] | None = None) -> Pass:
+    def forward(
+        self,
+        rows: Any,
+        dropout: Callable[[tuple[int, ...]], Any] | None = None,
+        *,
+        derivatives: bool = True,
+    ) -> Pass:
         """Evaluate (k, b, d) rows. `dropout` gives the factors on a layer's units, by its shape."""
         xp, own, (n_networks, n_rows, _) = namespace(rows), self.arrays, rows.shape
         inputs = contiguous(rows[..., : self.n_inputs].mT)
@@ -108,8 +115,11 @@ class WideNetworks:
         for (weights, biases), activation in zip(self.layers, self.activations, strict=False):
             summed = layers[-1] @ weights
             summed += biases
-            flat = activation.value_and_slope(summed.reshape(-1, summed.shape[2]))
-            value, slope = (each.reshape(summed.shape) for each in flat)
+            flat = summed.reshape(-1, summed.shape[2])
+            if not derivatives:
+                layers.append(activation.value(flat).reshape(summed.shape))
+                continue
+            value, slope = (each.reshape(summed.shape) for each in activation.value_and_slope(flat))
             if dropout is not None:
                 kept = dropout(summed.shape)
                 value, slope = value * kept, slope * kept
@@ -152,4 +162,4 @@ class WideNetworks:
             add_at(table, done.places[j], of_levels[:, j].mT)
 
     def of_same_rows(self, rows: Floats) -> Pass:
-        return self.forward(np.broadcast_to(rows, (len(self), *rows.shape)))
+        return self.forward(rows[None].repeat(len(self), axis=0), derivatives=False)
