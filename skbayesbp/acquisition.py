@@ -26,7 +26,8 @@ __all__ = ["suggest"]
 _N_DRAWS = 512
 _OPTIMISM = 1.5  # standard deviations
 _TIE = 0.05  # the share of a row's error bar, or of its merit, that the draws cannot resolve
-_LIKELY = 0.9  # the probability from which a row counts as within its limits
+_LIKELY, _SURE = 0.9, 0.999  # chances that a row keeps to its limits
+_CAUTION, _DARING = 3.0, 2.0  # on the error bars of what is in hand, and of what may be gained
 _TINY, _FAR = 1e-150, 1e100
 _SIGNS = {"maximize": 1, "minimize": -1}
 
@@ -121,7 +122,7 @@ def suggest(
             scores = -((mean[:, output] - goal) ** 2 / variance + np.log(variance)) / 2
             scores += np.log(std / first_stds[:, output]) + log_chance
         elif limits:
-            scores = _log_gain(_SIGNS[goal] * mean[:, output], std, log_chance, is_open)
+            scores = _log_gain(_SIGNS[goal] * mean[:, output], std, log_chance)
         else:
             unit = _OPTIMISM * std
             scores = _SIGNS[goal] * mean[:, output] + unit
@@ -178,12 +179,16 @@ def _log_chance(mean: Floats, stds: Floats, limits: dict[int, tuple[float, float
     return total
 
 
-def _log_gain(mean: Floats, std: Floats, log_chance: Floats, is_open: Any) -> Floats:
-    """Return the log of a row's chance, times its expected gain over the best safe choice."""
-    if not (is_safe := is_open & (log_chance > np.log(_LIKELY))).any():
-        return log_chance + np.log(std)  # first find such a choice
+def _log_gain(mean: Floats, std: Floats, log_chance: Floats) -> Floats:
+    """Return the log of a row's chance, times its expected gain over what is surely to be had.
+
+    The model does not know the best row so far, but it is sure of that row's neighbours.
+    """
+    if log_chance.max() < np.log(_LIKELY):
+        return log_chance + np.log(std)  # first find a row that keeps to the limits
+    in_hand = (mean - _CAUTION * std)[log_chance >= min(np.log(_SURE), log_chance.max())].max()
     # That is phi(z) + z Phi(z), with phi taken out below zero so that it does not underflow.
-    scores = ((mean - mean[is_safe].max()) / (_OPTIMISM * std)).clip(-1e3, None)
+    scores = ((mean - in_hand) / (_DARING * std)).clip(-1e3, None)
     low, high = np.minimum(scores, 0), np.maximum(scores, 0)
     tail = 1 / np.sqrt(2 * np.pi) - abs(scores) * erfcx(abs(scores) / np.sqrt(2)) / 2
     gains = np.log(high + tail * np.exp(-(high**2) / 2) + _TINY) - low**2 / 2

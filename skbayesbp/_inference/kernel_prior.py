@@ -31,6 +31,7 @@ class KernelPrior:
 
     typical: Kernel
     root: sparse.csr_array
+    smoothness: float  # the typical logit of the powers
 
     @classmethod
     def of(
@@ -53,7 +54,9 @@ class KernelPrior:
         # The second layer reads a number's ramps in its place. Bends are for the additive part.
         is_read = np.array([is_input, ~is_bend & ~(is_input & np.isin(features.inputs, mixed))])
         is_read &= np.array([[each in metrics] for each in METRICS])
-        is_read = np.vstack([is_read, np.ones_like(is_input)])
+        # With no second layer, the user expects a smooth surface, which has no corners at knots.
+        is_rough = "cityblock" in metrics
+        is_read = np.vstack([is_read, is_input | is_bend | is_rough])
         sizes = np.array([[_TYPICAL_DISTANCE], [_TYPICAL_DISTANCE], [1.0]]) / (columns.max() + 1)
         is_noise = (
             np.arange(1 if ties_outputs else likelihood.n_outputs) >= likelihood.n_mean_outputs
@@ -93,7 +96,8 @@ class KernelPrior:
             _shared_by(([terms], 2 * _OF_PART)),
             sparse.eye_array(np.count_nonzero(mixing)),
         ]
-        return cls(Kernel(features, levels, *own, mixing), sparse.block_diag(blocks, format="csr"))
+        root = sparse.block_diag(blocks, format="csr")
+        return cls(Kernel(features, levels, *own, mixing), root, 0.5 if is_rough else 3.0)
 
     @property
     def size(self) -> int:
@@ -123,7 +127,7 @@ class KernelPrior:
             typical,
             mixing=mixing,
             rates=typical.rates * np.exp(rates).reshape(3, -1),
-            powers=LEAST_POWER + (1 - LEAST_POWER) * special.expit(powers + 0.5),
+            powers=LEAST_POWER + (1 - LEAST_POWER) * special.expit(powers + self.smoothness),
             variances=typical.variances * np.exp(variances).reshape(typical.variances.shape),
             level_variances=typical.level_variances * np.exp(of_levels),
         )

@@ -66,7 +66,6 @@ def search_by_default(estimator: Any, n_restarts: int, fitter: Fitter, seed: int
     plain, flexible = [LINEAR], on_bases()
     if has_layers := hasattr(trials.network, "hidden_layer_sizes"):
         plain, flexible = plain_members(size, has_link=has_link), flexible_members(size, is_allowed)
-    flexible += [size.small_network] * choice.needs_network
     wanted = [each | choice.constant for each in plain] + [each | choice.noise for each in flexible]
     pooled = trials.fit(wanted, "Models") or simplest
     further = further_members(size, min(map(_unexplained, pooled)), has_link=has_link)

@@ -31,7 +31,6 @@ class Choice(NamedTuple):
     constant: Settings  # the family's variant with a constant dispersion
     noise: Settings  # that, or its twin
     reason: str | None = None  # None if there was no family to choose
-    needs_network: bool = False  # since that is what the family won with
 
 
 def choose_family(whole: Trials, size: Size) -> Choice:
@@ -58,7 +57,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
     for challenger in remaining:
         champion = contest.winner(champion, challenger)
     if champion is REAL and not share_censored:
-        strong = replace(contest, trials=whole, haste={}).strong(REAL, contest.variant(REAL))
+        strong = replace(contest, trials=whole, haste={}).strong(contest.variant(REAL))
         may_collapse = support is not None and support.is_tied and not support.is_whole
         for each in (fit.held_out for candidate in strong for fit in candidate.fits[:1]):
             assert each is not None
@@ -68,9 +67,7 @@ def choose_family(whole: Trials, size: Size) -> Choice:
                     champion = contest.winner(champion, challenger)
     reason = f"{description_of(support)}. It is modelled as {champion.name}."
     choice = contest.variant(champion) or Choice({}, {})
-    return choice._replace(
-        reason=" ".join([reason, *contest.findings]), needs_network=champion is MODES
-    )
+    return choice._replace(reason=" ".join([reason, *contest.findings]))
 
 
 @dataclass
@@ -101,7 +98,7 @@ class _Contest:
         if lead.size > _CLEAR_LEAD:
             if not (own := self.variant(challenger)):
                 return champion
-            lead = _lead(self.strong(challenger, own), self.strong(champion, held))
+            lead = _lead(self.strong(own), self.strong(held))
         self.findings.append(
             f"On held-out rows, {challenger.name} scored {lead.size:+.2f} ± "
             f"{lead.standard_error:.2f} nats per row against {champion.name}."
@@ -109,9 +106,9 @@ class _Contest:
         is_clear = lead.size > max(_CLEAR_LEAD, _CLEAR_ERRORS * lead.standard_error)
         return challenger if is_clear else champion
 
-    def strong(self, family: Family, choice: Choice | None) -> list[Candidate]:
-        """Fit a flexible model. Modes need too many outputs for a kernel to be quick."""
-        for kind in [*self.size.kernels * (family is not MODES), self.size.small_network]:
+    def strong(self, choice: Choice | None) -> list[Candidate]:
+        """Fit a flexible model."""
+        for kind in [*self.size.kernels, self.size.small_network]:
             if choice and (
                 fitted := self.trials.fit([kind | self.haste | choice.noise], "Families")
             ):

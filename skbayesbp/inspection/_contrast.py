@@ -51,8 +51,8 @@ def contrast(
     This is the average effect of a treatment, if `X` holds all its confounders. A prior that is
     tuned for prediction shrinks small effects, and the confounders that say little about y. The
     contrast is therefore moved and widened to what a weak prior would give, and so differs a
-    little from that of `predict`. A pool's members that have a Gaussian posterior over their
-    weights lend that correction to its others. A model with none is not corrected.
+    little from that of `predict`. A pool's networks that have a Gaussian posterior over their
+    weights lend that correction to its others. A kernel or a wide network alone is not corrected.
 
     Parameters
     ----------
@@ -99,16 +99,21 @@ def contrast(
     cells = _filled(probe)
     settings = _set(probe, cells, a, "a"), _set(probe, cells, b, "b")
 
-    def at(rows: Integers | slice) -> list[Any]:
-        return [probe.predictions([own[rows] for own in each], warns=True) for each in settings]
+    def at(rows: Integers | slice, network: Any = None) -> list[Any]:
+        tables = ([own[rows] for own in each] for each in settings)
+        return [probe.predictions(each, warns=True, network=network) for each in tables]
 
-    arms, both = everyone, at(slice(None))
+    rows: Integers | slice = slice(None)
+    arms, both = everyone, at(rows)
     centre = everyone.between(*map(values_of, both))
     if n_rows > (most := int(np.clip(_MOST_VALUES // size, *_ROWS))):
         arms = _Arms(np.full(most, 1 / most), ratio)
-        both = at(random.choice(n_rows, most, p=everyone.weights))
-    shares, networks = zip(*weighted_networks(estimator), strict=True)
-    pairs, of_all = list(zip(*map(_of_networks, both), strict=True)), np.array(shares)
+        both = at(rows := random.choice(n_rows, most, p=everyone.weights))
+    shares, networks = map(list, zip(*weighted_networks(estimator), strict=True))
+    pairs = list(zip(*map(_of_networks, both), strict=True))
+    if (lender := _lender(estimator, networks)) is not None:
+        shares, networks, pairs = [*shares, 1e-300], [*networks, lender], [*pairs, at(rows, lender)]
+    of_all = np.array(shares)
     is_corrected = np.array([can_weaken(fitted_model(each)) for each in networks])
     lent = of_all * (is_corrected | ~is_corrected.any())
     lent, errors = lent / lent.sum(), []
@@ -135,6 +140,14 @@ def contrast(
         centre, draws = centre[-1], draws[:, -1]
     low, high = np.quantile(draws, levels, axis=0)
     return _Contrast(mean=centre, std=draws.std(axis=0), low=low, high=high, draws=draws.T)
+
+
+def _lender(estimator: Any, members: list[Any]) -> Any:
+    """Return a network that a search keeps beside its pool, if only that can be corrected."""
+    if preprocessing_steps(model := unwrapped(estimator)[0]):
+        return None
+    able = (each for each in (*members, best_network(model)) if can_weaken(fitted_model(each)))
+    return None if (first := next(able, None)) in members else first
 
 
 def _filled(probe: Probe) -> list[Any]:

@@ -104,11 +104,17 @@ class Probe:
         for own in row_slices(n_items, rows_per_item * width, _VALUES_PER_BATCH):
             yield self.at(cells, sources(items[own]))
 
-    def predictions(self, columns: list[NDArray[Any]], *, warns: bool = False) -> Any:
-        """`warns` says that the user chose these cells, and should hear if they lie far out."""
+    def predictions(
+        self, columns: list[NDArray[Any]], *, warns: bool = False, network: Any = None
+    ) -> Any:
+        """`warns` says that the user chose these cells, and should hear if they lie far out.
+
+        Another `network` may answer in place of the final estimator.
+        """
         table = table_like(self.table, [own.tolist() for own in columns])
         call = self.call.strict() if warns else self.call
-        return predictions(*through_pipelines(self.estimator, table), call=call)
+        final, table = through_pipelines(self.estimator, table)
+        return predictions(final if network is None else network, table, call=call)
 
     def at(self, cells: list[NDArray[Any]], sources: Integers) -> Floats:
         """Take (..., n_columns) positions in each column's `cells`; return (..., m, 1 + s)."""
