@@ -72,12 +72,13 @@ def fit_kernel(
 
     judged = np.flatnonzero(validation.shares(None))
     unseen = rows.unseen(judged, fit.likelihood, without(judged, validation.deal.left_out))
-    calibration = validation.calibration(replace(unseen, counts=training.targets.counts[judged, 0]))
+    telling = replace(unseen, counts=training.targets.counts[judged, 0])
     if validation.fold_for(0, kind.eagerness * len(names)) is not None:
         folds = validation.deal.trained[: validation.deal.n_needed]
         unseen = _on_folds(rows, (trained(shares)[1] for shares in folds))
         if not validation.deal.is_given:  # the user's rows may be no sample of the others
-            calibration = validation.calibration(unseen)
+            telling = unseen
+    calibration = validation.calibration(telling)
     if fit.posterior.local_scale and targets.calibration_kind == "reals":
         calibration = calibration.then(_far_tail(fit))
     record = validation.record(replace(unseen, calibration=calibration))

@@ -155,7 +155,10 @@ def _held_out(networks: WideNetworks, rows: FilledRows) -> OutputMoments:
     n_rows = min(np.count_nonzero(held, axis=1).max(), _MOST_HELD_OUT_ROWS)
     own = np.argsort(held == 0, axis=1, kind="stable")[:, :n_rows]
     parts = row_slices(n_rows, networks.values_per_row)
-    outputs = [networks.forward(rows.inputs[own[:, p]].astype(np.float32)).outputs for p in parts]
+    outputs = [
+        networks.forward(rows.inputs[own[:, p]].astype(np.float32), derivatives=False).outputs
+        for p in parts
+    ]
     mean = np.concatenate(outputs, axis=1, dtype=np.float64).reshape(own.size, -1)
     targets = rows.targets.map(itemgetter(own.ravel()))
     counts = targets.counts * np.take_along_axis(held, own, axis=1).reshape(-1, 1)

@@ -85,7 +85,7 @@ class Student:
         outputs = np.empty((len(cells), len(self.scaling.offset)))
         inputs = self.reading.inputs(cells)
         for rows in row_slices(len(cells), self.network.values_per_row, _VALUES_PER_CHUNK):
-            outputs[rows] = self.network.forward(inputs[None, rows]).outputs[0]
+            outputs[rows] = self.network.of_same_rows(inputs[rows]).outputs[0]
         outputs *= self.scaling.scale
         outputs += self.scaling.offset
         return StudentPredictions(outputs, self.support, self.size)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from skbayesbp._estimators.base import fitted_model, has_relative_weights
+from skbayesbp._estimators.scores import was_censored
 from skbayesbp._families.categorical import Categorical
 from skbayesbp._families.noise import NoiseLikelihood
 from skbayesbp._meta_estimators.outputs import output_names
@@ -288,6 +289,7 @@ def _worries(model: Any) -> Iterator[str]:
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
     # Masses and densities, or densities at large and small amounts, have no common median.
     is_alike = isinstance(fitted.likelihood, NoiseLikelihood | Categorical)
+    is_alike &= not (is_regressor(network) and was_censored(network))
     if is_alike and len(surprising) > _RARE * np.isfinite(densities).sum():
         worst = surprising[np.argsort(densities[surprising])][:5].tolist()
         is_plain = is_regressor(network) and network.noise == "gaussian" and not has_chosen

@@ -12,6 +12,7 @@ from sklearn.datasets import make_blobs
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor, inspection
 from skbayesbp._estimators.base import forget_rows
+from skbayesbp._model.teaching import _errors
 from skbayesbp._posteriors import kernel as posteriors
 from skbayesbp._posteriors.partition import Partition
 
@@ -227,3 +228,19 @@ def test_one_row_that_errs_more_than_any_before_is_not_ruled_out():
     model = BayesianMLPRegressor(kernel="euclidean", noise="heteroscedastic").fit(X, y)
     mean, std = model.predict(X[:20], return_std=True)
     assert np.median(model.log_predictive_density(X[:20], mean + 12 * std)) > -30  # not -70
+
+
+@pytest.mark.parametrize(("constant", "factor"), [(1.0, 0.0), (0.0, 0.5), (0.3, 0.1)])
+def test_a_students_errors_may_follow_the_kernels_variance(constant, factor):
+    random = np.random.RandomState(0)
+    variances = np.exp(2 * random.randn(20_000, 1))
+    true = constant + factor * variances
+    a, b = _errors(true * random.randn(20_000, 1) ** 2, variances)
+    assert np.median(abs(np.log((a + b * variances) / true))) < 0.15
+
+
+def test_a_euclidean_kernel_has_no_corners():
+    X = np.random.RandomState(0).uniform(-1, 1, (20, 1))
+    model, grid = BayesianMLPRegressor(kernel="euclidean"), np.linspace(-0.8, 0.8, 50)[:, None]
+    slopes = model.fit(X, np.sin(3 * X[:, 0])).predict_gradient(grid)
+    assert_allclose(slopes, 3 * np.cos(3 * grid), atol=0.1)

@@ -113,7 +113,9 @@ def with_other_terms(seed, model, X, y, fit_params):
     return model, X, y, fit_params
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize(
+    "seed", [*range(50), *(pytest.param(each, marks=pytest.mark.slow) for each in range(50, 150))]
+)
 def test_results_are_sound_or_the_error_is_clear(seed):
     model, X, y, fit_params = with_other_terms(seed, *random_case(seed))
     before = deepcopy((X, y, fit_params))

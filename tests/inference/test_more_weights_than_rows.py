@@ -21,7 +21,7 @@ def network(**params):
 
 
 @pytest.mark.parametrize("curvature", ["diagonal", "kronecker"])
-@pytest.mark.parametrize("n_rows", [400, N_ROWS])
+@pytest.mark.parametrize("n_rows", [400, pytest.param(N_ROWS, marks=pytest.mark.slow)])
 def test_more_weights_than_rows_do_not_fit_the_noise(curvature, n_rows):
     X, y, X_new, y_new = wide_plane(n_rows // 14)
     model = network(curvature=curvature).fit(X[:n_rows], y[:n_rows])

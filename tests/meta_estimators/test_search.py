@@ -282,6 +282,7 @@ def test_the_users_estimator_and_grid_are_left_alone():
     assert_array_equal(found.best_estimator_["head"].mean_, X.mean(axis=0))
 
 
+@pytest.mark.slow
 def test_a_large_table_is_filled_once_and_its_gaps_still_widen_the_intervals():
     random = np.random.RandomState(0)
     X = random.randn(1500, 2)

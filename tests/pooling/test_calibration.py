@@ -19,7 +19,7 @@ from skbayesbp import (
     RestartEnsemble,
 )
 from skbayesbp._estimators.base import Supervision, fit_member, fitted_model
-from skbayesbp._families.calibration import Calibration
+from skbayesbp._families.calibration import Calibration, fitted_calibration
 from skbayesbp._inference.row_fits import log_densities
 from skbayesbp._inputs.folds import Folds, HoldOut
 
@@ -211,3 +211,12 @@ def test_stacking_is_not_fooled_by_a_network_that_learnt_noisy_labels(seed):
     alone = BayesianMLPClassifier((), input_encoding="piecewise").fit(X[:300], y[:300])
     pooled, own = (each.log_predictive_density(X[300:], y[300:]).mean() for each in (search, alone))
     assert pooled > own - 0.01
+
+
+@pytest.mark.parametrize(("n_rows", "least", "most"), [(10, 0.85, 1.0), (2000, 0.49, 0.52)])
+def test_only_many_rows_can_halve_the_noise(n_rows, least, most):
+    def log_likelihood(trial):  # of errors that are half as large as was predicted
+        return -n_rows * (np.log(trial.noise_scale) + 0.125 / trial.noise_scale**2)
+
+    found = fitted_calibration(log_likelihood, "numbers", n_rows, may_narrow=True)
+    assert least <= found.noise_scale <= most

@@ -125,3 +125,11 @@ def test_a_number_is_aimed_at_by_different_rows(plant):
 def test_a_bad_aim_is_refused(plant, arguments, message):
     with pytest.raises(ValueError, match=message):
         suggest(plant, GRID, **arguments)
+
+
+def test_a_best_row_that_surely_keeps_to_the_limit_is_measured():
+    cost = BayesianMLPRegressor(()).fit(X, X[:, 0] + NOISE / 1e4)
+    gain = BayesianMLPRegressor(()).fit(X, X[:, 0] + X[:, 1] / 10 + NOISE / 1e4)
+    chosen = suggest([cost, gain], GRID, 2, random_state=0, constraints={0: (None, 0.5)})
+    assert_allclose(GRID[chosen[0]], [0.4, 1])
+    assert GRID[chosen[1], 0] < 0.5

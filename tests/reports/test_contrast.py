@@ -109,3 +109,12 @@ def test_outputs_go_by_their_names(model):
     named, placed = (effect(classes, X, "age", output=each) for each in ("high", 0))
     assert named.labels[1] == "Probability of high"
     assert_array_equal(named.mean, placed.mean)
+
+
+@pytest.mark.slow
+def test_a_pool_of_one_kernel_borrows_its_correction():
+    table, y = X.assign(luck=LUCK), Y + 4 * np.sign(np.sin(3 * AGE)) * np.sign(LUCK)
+    search = EvidenceSearch(BayesianMLPRegressor(), n_restarts=1, random_state=0).fit(table, y)
+    assert [each.kernel is not None for each in search.estimators_] == [True]
+    alone = contrast(search.estimators_[0], table, *ARMS, random_state=0)
+    assert contrast(search, table, *ARMS, random_state=0).mean != pytest.approx(alone.mean)

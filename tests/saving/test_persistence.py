@@ -1,5 +1,6 @@
 """Models of every format load, by every saver, and give the answers that they gave."""
 
+import lzma
 import pickle
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import skbayesbp as sk
 from skbayesbp._model import predictions
+from skbayesbp._saving import stamp
 
 from stored_models import catalogue, store
 from stored_models.store import archive
@@ -58,6 +60,15 @@ def test_a_stored_model_gives_its_old_answers(folder, file, monkeypatch):
         assert repr(model) == repr(MODELS[name][0])
     else:
         assert_same(answers(model, file), pickle.loads(archive(folder)[f"{name}.answers"]), 1e-6)
+
+
+@pytest.mark.parametrize("version", range(3, stamp.FORMAT_VERSION + 1))
+def test_stored_distilled_models_give_their_old_answers(version):
+    saved = (FOLDER / f"format_{version}" / "distilled.pickle.xz").read_bytes()
+    models = pickle.loads(lzma.decompress(saved))
+    assert len(models) == 4
+    for model, table, expected in models:  # they compute in float32
+        assert_allclose(catalogue.distilled_answers(model, table), expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("format_1/*.pickle")), ids=lambda p: p.stem)

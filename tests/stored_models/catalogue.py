@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import skbayesbp as sk
-from skbayesbp import bases, inference, inspection, likelihoods, priors
+from skbayesbp import bases, export, inference, inspection, likelihoods, priors
 
 from stored_models import user_parts
 
@@ -81,6 +81,10 @@ def models():
         "kernel": (
             regressor(kernel="cityblock", input_encoding="tempered", noise="heteroscedastic"),
             "raw",
+        ),
+        "regressed_labels": (
+            classifier(kernel="euclidean", inference="least_squares", completer=few),
+            "three classes",
         ),
         "wide": (classifier(4, solver="adam", max_iter=2, completer=few), "three classes"),
         "monotone": (
@@ -202,6 +206,27 @@ def models():
         ),
     }
     return {name: (*entry, {})[:3] for name, entry in listed.items()}
+
+
+def distilled():
+    """Return distilled models by their tables' names: of dates and levels, counts, and classes."""
+    teachers = {
+        "raw": sk.BayesianMLPRegressor(()),
+        "counts": sk.BayesianMLPRegressor((), noise="poisson"),
+        "floor": sk.BayesianMLPRegressor((), noise=likelihoods.Hurdle()),
+        "three classes": sk.BayesianMLPClassifier(()),
+    }
+    return {
+        name: export.distill(teacher.fit(*tables()[name]), tables()[name][0], random_state=0)
+        for name, teacher in teachers.items()
+    }
+
+
+def distilled_answers(model, table):
+    X = tables()[table][0][:12]
+    if is_classifier(model):
+        return np.hstack([model.predict_proba(X), model.predict_std(X)])
+    return np.column_stack([*model.predict(X, return_std=True), model.predict_interval(X)])
 
 
 def answers(model, X, y):

@@ -4,6 +4,7 @@ Run ``python -m stored_models.store`` in tests/, with the oldest supported sciki
 """
 
 import io
+import lzma
 import pickle
 import tarfile
 import warnings
@@ -60,3 +61,9 @@ if __name__ == "__main__":
             entry = tarfile.TarInfo(name)
             entry.size = len(saved)
             archive.addfile(entry, io.BytesIO(saved))
+
+    distilled = [
+        (model, table, catalogue.distilled_answers(model, table))
+        for table, model in catalogue.distilled().items()
+    ]
+    path.with_name("distilled.pickle.xz").write_bytes(lzma.compress(pickle.dumps(distilled)))
