@@ -47,24 +47,27 @@ def holds(model, name: str, truth: float) -> bool:
 def additions(data: Path) -> None:
     """The RMSE and the time with something that says nothing, over those without it."""
     for name in ADDED_TO:
-        X, random = (
-            pd.read_csv(data / "arena" / f"{name}.csv.gz").sample(frac=1, random_state=0),
-            np.random.RandomState(0),
-        )
-        y = X.pop("target").to_numpy()
-        days = pd.Timestamp("2020") + pd.to_timedelta(random.randint(1000, size=len(y)), "D")
-        cases = [
-            (X, {}),
-            (X.assign(day=days), {}),
-            (X, {"groups": random.randint(50, size=500)}),
-            (X, {"censored": np.arange(500) == 0}),
-            (X, {"y_std": 1e-4 * y.std()}),
-        ]
-        found = []
-        for table, per_row in cases:
-            model, seconds = timed(search().fit, table[:500], y[:500], **per_row)
-            found.append([root_mean_squared_error(y[500:], model.predict(table[500:])), seconds])
-        row(name, *(f"{error:.2f}, {cost:.1f}" for error, cost in np.divide(found[1:], found[0])))
+        table = pd.read_csv(data / "arena" / f"{name}.csv.gz")
+        found = np.mean([with_additions(table, seed) for seed in range(3)], axis=0)
+        row(name, *(f"{error:.2f}, {cost:.1f}" for error, cost in found[1:] / found[0]))
+
+
+def with_additions(whole: pd.DataFrame, seed: int) -> list[list[float]]:
+    X, random = whole.sample(frac=1, random_state=seed), np.random.RandomState(seed)
+    y = X.pop("target").to_numpy()
+    days = pd.Timestamp("2020") + pd.to_timedelta(random.randint(1000, size=len(y)), "D")
+    cases = [
+        (X, {}),
+        (X.assign(day=days), {}),
+        (X, {"groups": random.randint(50, size=500)}),
+        (X, {"censored": np.arange(500) == 0}),
+        (X, {"y_std": 1e-4 * y.std()}),
+    ]
+    found = []
+    for table, per_row in cases:
+        model, seconds = timed(search().fit, table[:500], y[:500], **per_row)
+        found.append([root_mean_squared_error(y[500:], model.predict(table[500:])), seconds])
+    return found
 
 
 def clusters(data: Path) -> None:

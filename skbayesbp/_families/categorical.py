@@ -14,6 +14,7 @@ from skbayesbp._families.calibration import Calibration, fitted_calibration
 
 _ROUNDING = 1e-7  # of a covariance, relative to its trace
 _WIDEST_STEP = 0.6  # between nodes, in deviations and in logits, for the trapezoid rule to be exact
+_WIDEST_LOGIT = 50.0  # a standard deviation at which products of odds still stay within float64
 _COVARIANCE_SCALES = (1.0, 0.5, 0.25, 0.125, 0.0625)
 
 
@@ -140,8 +141,10 @@ class Categorical(Likelihood):
         """Return (n, n_classes) log probabilities, averaged over Gaussian logits."""
         if self.ignores_variance:
             return self.log_proba_given(mean)
-        if self._is_logistic:
+        if self._is_softmax and self.n_outputs == 1:
             proba = self._of_one_logit(mean, covariance)
+        elif self._is_softmax and self.covariance_scale * covariance.max() < _WIDEST_LOGIT**2:
+            proba = self._of_mirrored_nodes(mean, covariance)
         else:
             at_nodes = self.proba_at_nodes(mean, covariance)
             proba = np.concatenate([p @ self.node_weights for p in at_nodes], dtype=float)
@@ -153,8 +156,18 @@ class Categorical(Likelihood):
         return log_proba
 
     @property
-    def _is_logistic(self) -> bool:
-        return self.n_outputs == 1 and not self.is_normalized
+    def _is_softmax(self) -> bool:
+        return not self.is_normalized and (self.n_outputs == 1 or not self.is_pinned)
+
+    def _of_mirrored_nodes(self, mean: Floats, covariance: Floats) -> Floats:
+        """A node multiplies the classes' odds by some factors, and its mirror divides them."""
+        odds, roots = np.exp(self.log_proba_given(mean)), self._roots(covariance)
+        half, sums = self.nodes[: len(self.nodes) // 2].T.astype(float), np.zeros_like(odds)
+        for rows in row_slices(len(mean), half.size, budget=2**15):
+            factors = np.exp(roots[rows].reshape(-1, len(half)) @ half).reshape(-1, *half.shape)
+            for own in (factors, 1 / factors):
+                sums[rows] += (own @ (1 / (odds[rows, None] @ own)).mT)[..., 0]
+        return np.asarray(odds * sums / len(self.nodes))
 
     def _of_one_logit(self, mean: Floats, covariance: Floats) -> Floats:
         """The nodes are evenly spaced, and a row with a small error bar needs few of them."""
@@ -183,13 +196,15 @@ class Categorical(Likelihood):
         """Yield (rows, n_classes, n_nodes) probabilities, a few rows at a time."""
         return (self._proba_of(outputs) for _, outputs in self._outputs_at_nodes(mean, covariance))
 
-    def _outputs_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[tuple[slice, Floats]]:
-        mean, covariance = self._scaled(mean), self.covariance_scale * covariance
+    def _roots(self, covariance: Floats) -> Floats:
+        covariance = self.covariance_scale * covariance
         if self.n_outputs == 1:
-            roots = np.sqrt(covariance)
-        else:
-            rounding = _ROUNDING * np.trace(covariance, axis1=1, axis2=2)[:, None, None]
-            roots = np.linalg.cholesky(covariance + rounding * np.eye(self.n_outputs))
+            return np.sqrt(covariance)
+        rounding = _ROUNDING * np.trace(covariance, axis1=1, axis2=2)[:, None, None]
+        return np.linalg.cholesky(covariance + rounding * np.eye(self.n_outputs))
+
+    def _outputs_at_nodes(self, mean: Floats, covariance: Floats) -> Iterator[tuple[slice, Floats]]:
+        mean, roots = self._scaled(mean), self._roots(covariance)
         affine = np.concatenate([roots, mean[..., None]], axis=2).astype(self.nodes.dtype)
         nodes = np.vstack([self.nodes.T, np.ones(len(self.nodes), self.nodes.dtype)])
         for rows in row_slices(len(mean), self.nodes.size, budget=2**16):

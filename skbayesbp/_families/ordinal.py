@@ -172,7 +172,7 @@ class Ordinal(Categorical):
         return np.hstack([self.logit_scale * mean[:, :1], mean[:, 1:]])
 
     @property
-    def _is_logistic(self) -> bool:
+    def _is_softmax(self) -> bool:
         return False
 
     def _proba_of(self, outputs: Floats) -> Floats:
