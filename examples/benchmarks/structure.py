@@ -155,6 +155,22 @@ def weights(data: Path) -> None:
     )
 
 
+def surveys(data: Path) -> None:
+    """The coverage of a slope, from about 500 rows whose chance of being sampled varies."""
+    found = []
+    for random in map(np.random.RandomState, range(400)):
+        X, errors, lot = random.randn(8000, 2), random.randn(8000), random.rand(8000)
+        y, labels = X[:, 0] + errors, random.rand(8000) < expit(X[:, 0] - 2)
+        designs = [
+            (BayesianMLPRegressor, y, expit(-1.5 * abs(X[:, 0]) - 1.7)),
+            (BayesianMLPRegressor, y, expit(-1.2 * abs(errors) - 2)),
+            (BayesianMLPClassifier, labels, np.where(labels, 0.21, 0.033)),
+        ]
+        fits = (kind(()).fit(X[lot < p], t[lot < p], 1 / p[lot < p]) for kind, t, p in designs)
+        found.append([holds(each, "x0", 1) for each in fits])
+    print("Sampled by X, by the error, and by the class:", np.mean(found, axis=0).round(3))
+
+
 def panels(data: Path) -> None:
     """The five folds of Sigrist's tables as they are read, beside CatBoost."""
     from catboost import CatBoostRegressor
@@ -176,7 +192,9 @@ def panels(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    trials = {each.__name__: each for each in (additions, clusters, targets, weights, panels)}
+    trials = {
+        each.__name__: each for each in (additions, clusters, targets, weights, surveys, panels)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="+", choices=trials)
     parser.add_argument("--data", type=Path, help="folder with arena/ and grouped/")

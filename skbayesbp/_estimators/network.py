@@ -20,7 +20,7 @@ from skbayesbp._core.validation import (
     all_or_nothing,
     check_weights,
 )
-from skbayesbp._estimators.base import BasePredictor, Supervision
+from skbayesbp._estimators.base import BasePredictor, Supervision, has_relative_weights
 from skbayesbp._estimators.callbacks import CallbackTask, RoundListener, with_callbacks
 from skbayesbp._estimators.completer import read_training_table
 from skbayesbp._estimators.doubts import warn_of_poor_fit
@@ -202,6 +202,7 @@ class BaseNetwork(BasePredictor):
         validate_data(self, table, per_row["y"], reset=is_new, skip_check_array=True)
         specification, observed = self._read(specification, table, per_row, supervision.warn)
         specification = self._checked(specification, observed, supervision)
+        observed = replace(observed, has_relative_weights=has_relative_weights(self))
         self._target_names = names_of_targets(per_row["y"])
         settings = self.completer, self.categorical_features
         self.completer_, training = read_training_table(

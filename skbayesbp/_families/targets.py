@@ -1,6 +1,6 @@
 """What a fit asks of y, whatever its kind."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +39,7 @@ class Observations:
     exposure: Floats | None = None  # (n, 1)
     groups: Integers | None = None  # (n, n_groupings) positions; -1 is none
     gaps: NDArray[np.bool_] | None = None  # like y, if it lacks any cells
+    has_relative_weights: bool = field(default=False, kw_only=True)
 
     def lacking(self, gaps: NDArray[np.bool_]) -> "Observations":
         """A cell that is missing is one that was measured with a vast error."""
@@ -89,6 +90,7 @@ class EncodedTargets:
     numbers: Observations | None = None  # of the merged rows, if y holds numbers
     support: Support | None = None  # if it holds one column of them
     log_cells: float = 0.0  # puts the evidence under the measure that all families share
+    squared_shares: Floats | None = None  # of relative weights; see `score_root`
 
     @property
     def row_log_jacobians(self) -> Floats:

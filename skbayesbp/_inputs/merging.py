@@ -31,6 +31,11 @@ class MergedRows:
         position = np.append(np.argsort(order), -1)[self.position]
         return MergedRows(self.index[order], self.counts[order], position)
 
+    def squared_shares(self, weights: Floats) -> Floats:
+        """Return the sum of the squares of the original rows' shares in each merged row."""
+        position, used = self.position[self.position >= 0], weights[self.position >= 0]
+        return np.asarray(np.bincount(position, used**2) / np.bincount(position, used) ** 2)
+
     def shares(self) -> Floats:
         """Return each original row's equal share of its merged row's count."""
         n_copies = np.bincount(self.position[self.position >= 0])

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from skbayesbp._core.threads import blas_threads_for
 from skbayesbp._families.targets import Observations
 from skbayesbp._inference.monitor import Monitor
@@ -39,6 +41,8 @@ def fit_model(
     targets = specification.task.encode(table.cells, observed, resumed)
     if observed.groups is not None:  # rows of known groups cannot show what new groups need
         targets = replace(targets, calibration_kind=None)
+    if observed.has_relative_weights and np.ptp(observed.weights[observed.weights > 0]):
+        targets = replace(targets, squared_shares=targets.merged.squared_shares(observed.weights))
     encoding = _encoding(specification, table, targets.merged, last)
     architecture, has_trend = specification.architecture, bool(encoding.is_trend.any())
     validation = Validation.of(hold_out, targets, observed.weights, has_trend=has_trend)

@@ -64,6 +64,7 @@ class FittedModel(ScoredModel):
     n_rounds: int  # over all the stages
     other_count: float  # of the rows that `scores` lack: earlier batches, or those on a cluster
     sketch: Sketch | None = field(default=None, kw_only=True)  # while the posterior cannot go on
+    score_root: Floats | None = field(default=None, kw_only=True)  # under relative weights
 
     @property
     def total_count(self) -> float:

@@ -16,6 +16,7 @@ from skbayesbp._inference.few_rows import layerwise_correction, own_calibration
 from skbayesbp._inference.laplace import Result
 from skbayesbp._inference.minimum import Minimum
 from skbayesbp._inference.monitor import Monitor
+from skbayesbp._inference.sandwich import score_root
 from skbayesbp._inputs.folds import held_out_share
 from skbayesbp._inputs.merging import MergedRows
 from skbayesbp._inputs.pipeline import InputPipeline
@@ -106,6 +107,7 @@ class Setting:
         if self._has_noise_level:
             calibration = calibration.then(layerwise_correction(minimum, form))
         predictor = replace(self.predictor_at(minimum, result.curvature), calibration=calibration)
+        squares = self.targets.squared_shares
         model = FittedModel(
             **vars(predictor),
             scores=RowScores(
@@ -119,6 +121,7 @@ class Setting:
             n_distinct_rows=len(merged.index),
             n_rounds=monitor.n_rounds,
             other_count=objective.others.total_count if objective.others else 0.0,
+            score_root=None if squares is None else score_root(minimum, squares[self.order]),
             concerns=warnings
             + target.caveats(
                 objective.likelihood,

@@ -123,7 +123,8 @@ def _errors(squares: Floats, variances: Floats) -> Floats:
     floors = np.logspace(-3, 3, 13)[:, None, None] * variances.mean(axis=0)
     factors = np.mean(squares / (floors + variances), axis=1, keepdims=True) + 1e-300
     best = np.log(factors * (floors + variances)).sum(axis=1, keepdims=True).argmin(axis=0)
-    return np.take_along_axis(np.hstack([factors * floors, factors]), best[None], axis=0)[0]
+    pairs = np.hstack([factors * floors, factors])
+    return np.asarray(np.take_along_axis(pairs, best[None], axis=0)[0])
 
 
 def _variances(

@@ -57,7 +57,7 @@ def _data(value: Any) -> Any:
         case {"__skbayesbp__": "pool"}:
             data["network"] = None
         case {"__skbayesbp__": "fitted model"}:
-            data["sketch"] = None
+            data["sketch"] = data["score_root"] = None
         case {"__skbayesbp__": "sampled model", "likelihood": core}:
             while "inner" in core:
                 core = core["inner"]
@@ -65,7 +65,7 @@ def _data(value: Any) -> Any:
                 data["constants"] = 2 * from_data(data["constants"])  # they were logs of scales
             if "is_coarse" in core:
                 core["is_coarse"] = True
-            data["sketch"] = None
+            data["sketch"] = data["score_root"] = None
     return data | {"log_cells": {}} if data.get(TAG) in _TARGETS else data
 
 

@@ -86,12 +86,12 @@ _PARTS: dict[str, tuple[type, str]] = {
     "fitted model": (
         FittedModel,
         "inputs posterior likelihood target calibration scores n_distinct_rows concerns "
-        "checkpoint prior_precision n_rounds other_count sketch",
+        "checkpoint prior_precision n_rounds other_count sketch score_root",
     ),
     "sampled model": (
         SampledModel,
         "inputs posterior likelihood target calibration scores n_distinct_rows concerns "
-        "checkpoint prior_precision n_rounds other_count sketch draws constants",
+        "checkpoint prior_precision n_rounds other_count sketch score_root draws constants",
     ),
     "scored model": (
         ScoredModel,

@@ -110,7 +110,7 @@ def contrast(
         arms = _Arms(np.full(most, 1 / most), ratio)
         both = at(rows := random.choice(n_rows, most, p=everyone.weights))
     shares, networks = map(list, zip(*weighted_networks(estimator), strict=True))
-    pairs = list(zip(*map(_of_networks, both), strict=True))
+    pairs: list[Any] = list(zip(*map(_of_networks, both), strict=True))
     if (lender := _lender(estimator, networks)) is not None:
         shares, networks, pairs = [*shares, 1e-300], [*networks, lender], [*pairs, at(rows, lender)]
     of_all = np.array(shares)
@@ -227,4 +227,5 @@ def _correction(model: FittedModel, pair: tuple[Any, Any], arms: _Arms) -> tuple
         if likelihood.is_categorical
         else pair[0].calibration.function_scale
     )
-    return shift / stretch, weak @ weak.T - strong @ strong.T
+    sizes, axes = np.linalg.eigh(weak @ weak.T - strong @ strong.T)
+    return shift / stretch, axes * sizes.clip(0) @ axes.T  # no draw can be taken back

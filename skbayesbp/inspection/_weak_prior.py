@@ -36,7 +36,8 @@ def weakened(model: FittedModel, slopes: Floats) -> tuple[Floats, Floats]:
 
     No rows are needed. At the minimum w, the slope of the log likelihood equals the prior's pull
     P w, and its curvature H is the posterior's less P. Under a precision Q, one Newton step is
-    (H + Q)^-1 (P - Q) w.
+    (H + Q)^-1 (P - Q) w. Under relative weights, whose slopes have a covariance J, the weights
+    then have the sandwich (H + Q)^-1 (J + Q) (H + Q)^-1 as theirs.
     """
     size = model.posterior.network.n_weights
     strong = model.prior_precision[:size]
@@ -47,4 +48,7 @@ def weakened(model: FittedModel, slopes: Floats) -> tuple[Floats, Floats]:
     factor = np.linalg.qr(np.hstack([axes * of_rows.clip(0) ** 0.5, root * weak**0.5]).T, "r")
     pull = root @ ((strong - weak) * model.posterior.weights[:size])
     solved = solve_triangular(factor, np.vstack([pull, slopes]).T, trans="T").T
-    return solved[1:] @ solved[0], solved[1:]
+    if model.score_root is None:
+        return solved[1:] @ solved[0], solved[1:]
+    filling = np.linalg.qr(np.vstack([model.score_root @ root.T, (root * weak**0.5).T]), "r")
+    return solved[1:] @ solved[0], (filling @ solve_triangular(factor, solved[1:].T)).T

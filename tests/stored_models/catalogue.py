@@ -102,6 +102,7 @@ def models():
             "mixed",
             weighted,
         ),
+        "survey": (regressor(()), "numbers", {"sample_weight": np.linspace(0.3, 2.5, 60)}),
         "named_columns": (regressor((), prior="ard"), "frame"),
         "warm": (regressor((), warm_start=True).fit(*tables()["peaked"]), "numbers"),
         "two_targets": (regressor((2, 2), completer=few, curvature="kronecker"), "two targets"),
