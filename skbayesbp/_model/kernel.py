@@ -155,6 +155,7 @@ def _prior(
         layer.metrics,
         columns,
         is_trend,
+        np.isin(pipeline.encoding.input_columns, [*pipeline.encoding.schema.clocks]),
         levels,
         terms,
         rows.validation.targets.likelihood,

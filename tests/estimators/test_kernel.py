@@ -244,3 +244,13 @@ def test_a_euclidean_kernel_has_no_corners():
     model, grid = BayesianMLPRegressor(kernel="euclidean"), np.linspace(-0.8, 0.8, 50)[:, None]
     slopes = model.fit(X, np.sin(3 * X[:, 0])).predict_gradient(grid)
     assert_allclose(slopes, 3 * np.cos(3 * grid), atol=0.1)
+
+
+def test_the_layers_read_a_time_where_it_interacts():
+    random = np.random.RandomState(0)
+    days, load = random.randint(700, size=400), random.randn(400)
+    X = pd.DataFrame({"day": pd.Timestamp("2021") + pd.to_timedelta(days, "D"), "load": load})
+    signal = np.where(X["day"].dt.dayofweek > 4, load, -load)
+    model = BayesianMLPRegressor(kernel=("euclidean", "cityblock"))
+    model.fit(X[:200], signal[:200] + 0.2 * random.randn(200))
+    assert model.score(X[200:], signal[200:]) > 0.9
