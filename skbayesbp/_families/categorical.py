@@ -175,7 +175,7 @@ class Categorical(Likelihood):
         step, proba = self.nodes[1, 0] - self.nodes[0, 0], np.empty((len(mean), 2))
         halvings = np.log2(np.fmax(_WIDEST_STEP / step / np.maximum(stds[:, 0], 1), 1)).astype(int)
         with np.errstate(over="ignore", divide="ignore"):
-            for each in range(halvings.min(), halvings.max() + 1):
+            for each in set(halvings.tolist()):
                 (own,), kept = (halvings == each).nonzero(), slice(None, None, 2**each)
                 nodes, weights = self.nodes[kept, 0], self.node_weights[kept]
                 weights = weights / weights.sum(dtype=float)
