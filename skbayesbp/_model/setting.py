@@ -30,6 +30,7 @@ from skbayesbp._model.specification import Specification
 from skbayesbp._model.validation import Unseen
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._priors.effects import PriorWithEffects
+from skbayesbp._solvers.compacting import shortened_if_large
 from skbayesbp._solvers.effects import EffectsCurvature
 from skbayesbp._terms.networks import MLP
 
@@ -72,7 +73,7 @@ class Setting:
         )
 
     def predictor_at(self, minimum: Minimum, curvature: Curvature | None = None) -> Predictor:
-        on_host = (curvature or minimum.curvature).map(to_numpy).without_rows()
+        on_host = shortened_if_large((curvature or minimum.curvature).map(to_numpy).without_rows())
         trained, design = minimum.objective.network, self.structure.design
         if isinstance(on_host, EffectsCurvature):
             on_host = on_host.uncoupled_at(

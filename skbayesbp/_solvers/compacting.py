@@ -1,4 +1,4 @@
-"""Shrink the curvature of a pool's member, for saving and serving."""
+"""Shrink the curvature of a pool's member, or a very large one, for saving and serving."""
 
 from dataclasses import replace
 
@@ -12,11 +12,24 @@ from skbayesbp._solvers.effects import EffectsCurvature
 from skbayesbp._solvers.weight_space import WeightSpaceCurvature
 
 _FEWEST_WEIGHTS, _FEWEST_FOR_LOW_RANK = 500, 2000
+_MANY_VALUES = 2**22
 _WEIGHTS_PER_RANK = 5  # from which the dual form is both smaller and faster
 # A direction in which the rows tell less than this share of what the prior does is dropped. That
 # happens in two steps, so a variance grows by twice the share at most, and never shrinks.
 _NEGLIGIBLE = 0.02
 _MOST_HALF_ERROR = 3e-3  # the expected relative growth of variances, summed over all directions
+
+
+def shortened_if_large(curvature: Curvature) -> Curvature:
+    """Keep a dual curvature of many values to the fewest digits that no variance would show."""
+    if not isinstance(curvature, DualCurvature) or curvature.whitened.size < _MANY_VALUES:
+        return curvature
+    # An error matters most in the direction that the rows have narrowed most.
+    narrowing = (1 / (1 - curvature.mixing.diagonal().max()) - 1) ** 2
+    for dtype in (np.float16, np.float32):
+        if narrowing * np.finfo(dtype).eps.item() ** 2 < _MOST_HALF_ERROR:
+            return replace(curvature, whitened=curvature.whitened.astype(dtype).astype(float))
+    return curvature
 
 
 def compacted(curvature: Curvature, precision: Floats) -> Curvature:

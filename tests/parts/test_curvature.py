@@ -8,8 +8,10 @@ from scipy import special
 
 from skbayesbp import BayesianMLPClassifier, BayesianMLPRegressor
 from skbayesbp._core.backend import upper_cholesky
+from skbayesbp._core.jacobian import Jacobian
 from skbayesbp._posteriors.gaussian import GaussianPosterior
 from skbayesbp._saving.format_3 import to_data
+from skbayesbp._solvers import compacting
 from skbayesbp._solvers.compacting import compacted
 from skbayesbp._solvers.dual import DualCurvature
 from skbayesbp._solvers.row_kernel import RowKernelCurvature
@@ -114,6 +116,17 @@ def test_a_compacted_curvature_keeps_its_variances(size, n_rows, form, least, mo
     assert isinstance(small, form)
     assert least < ratios.min() < ratios.max() < most
     assert len(pickle.dumps(to_data(small))) < 0.14 * whole.root.nbytes
+
+
+@pytest.mark.parametrize(("size", "most_bytes"), [(0.01, 0.3), (10.0, 0.55), (1e6, 1.1)])
+def test_a_large_dual_curvature_keeps_the_digits_that_matter(size, most_bytes, monkeypatch):
+    monkeypatch.setattr(compacting, "_MANY_VALUES", 1)
+    rows = size * np.random.RandomState(0).randn(20, 1, 1000)
+    whole = DualCurvature.build([Jacobian([np.ones((20, 1))], [rows])], np.ones(1000))
+    short = compacting.shortened_if_large(whole := whole.without_rows())
+    stds = (np.linalg.norm(each.project(rows[:, 0]), axis=1) for each in (short, whole))
+    assert_allclose(*stds, rtol=3e-3)
+    assert len(pickle.dumps(to_data(short.whitened))) < most_bytes * whole.whitened.nbytes
 
 
 def approximated(form, objective, weights):
