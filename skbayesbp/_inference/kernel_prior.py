@@ -20,7 +20,6 @@ LEAST_POWER = 0.25  # a rougher kernel cannot be told from noise
 # A log rate is a sum of Gaussian parts with these deviations: its part's, its column's, and three
 # finer ones. Wider ones fit the noise of small tables.
 _OF_PART, _OF_COLUMN, _FINER = 1.5, 1.0, 0.6
-_RATE_OF_TIMES = 0.003  # over a column's, in the layers; its prior is wide enough to undo that
 _TYPICAL_DISTANCE, _ROWS_PER_COLUMN = 0.5, 50
 # Sums of the numbers let a kernel follow their differences, and so lie across the axes.
 _MOST_SUMS, _MOST_MIXED, _ROWS_PER_ENTRY = 4, 50, 25
@@ -41,7 +40,6 @@ class KernelPrior:
         metrics: Collection[str],
         columns: Integers,
         is_trend: NDArray[np.bool_],
-        is_time: NDArray[np.bool_],
         levels: Levels,
         terms: Integers,
         likelihood: Likelihood,
@@ -67,15 +65,7 @@ class KernelPrior:
         variances[is_noise, EFFECTS] = 0.0
         scale = 4.0 if likelihood.is_categorical else 1.0  # logits vary more than a standardised y
         variances[:, :EFFECTS] *= scale
-        # Time mostly adds to the rest. Its many waves would otherwise set all the rows apart.
-        is_doubted = np.outer(np.arange(3) < ADDITIVE, is_time[features.inputs])
-        own = (
-            is_read * sizes * np.where(is_doubted, _RATE_OF_TIMES, 1),
-            np.ones(2),
-            variances,
-            np.full(len(terms), 0.1),
-            scale**2,
-        )
+        own = is_read * sizes, np.ones(2), variances, np.full(len(terms), 0.1), scale**2
         size = min(len(mixed[1:]), _MOST_SUMS, n_rows // (_ROWS_PER_ENTRY * len(mixed) + 1))
         size *= is_read[0].any() and len(mixed) <= _MOST_MIXED
         mixing = np.zeros((features.n_inputs, size))
@@ -96,7 +86,6 @@ class KernelPrior:
                 ([part], _OF_PART),
                 ([column], _OF_COLUMN),
                 ([part, column], apart * _FINER),
-                *[([column], 2 * _OF_PART * is_doubted.reshape(-1, 1))] * bool(is_time.any()),
                 ([feature], _FINER),
                 ([part, feature], _FINER),
                 ([np.minimum(feature, 0)], 2 * _OF_PART * is_bend[:, None]),

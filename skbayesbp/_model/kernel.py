@@ -155,7 +155,6 @@ def _prior(
         layer.metrics,
         columns,
         is_trend,
-        np.isin(pipeline.encoding.input_columns, [*pipeline.encoding.schema.clocks]),
         levels,
         terms,
         rows.validation.targets.likelihood,

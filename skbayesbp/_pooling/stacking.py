@@ -20,7 +20,6 @@ from skbayesbp.distributions._mixtures import blend, blend_logs
 _ROWS_OF_ITS_OWN = 0.5
 # The evidence deals out more of them, so many for each that is lacking from enough held-out rows.
 _ROWS_BY_EVIDENCE = 0.04
-_WORTH_ITS_TIME = 0.1  # of the largest weight; every bag slows each prediction
 _ROUNDING = 1e-12  # of a mean squared error, which members can cancel on very few rows
 _LARGEST_ERROR, _LOGIT_RANGE = 1e100, 200.0  # which keep the sums within float64
 
@@ -146,13 +145,13 @@ class HeldOutTable:
             return np.full(len(self.bags), 1 / len(self.bags))
         given = self.log_densities(), np.array([*self.errors()]), self.counts
         prior_counts = np.full(len(self.bags), _ROWS_OF_ITS_OWN)
-        weights = without_negligible(stacked_weights(*given, prior_counts), _WORTH_ITS_TIME)
+        weights = without_negligible(stacked_weights(*given, prior_counts))
         if log_evidences is None or (n_lacking := ENOUGH_ROWS - self.counts.sum()) <= 0:
             return weights
         kept = weights > 0
         shares = special.softmax(np.nan_to_num(log_evidences)[kept])  # some kinds have -inf
         prior_counts[kept] += _ROWS_BY_EVIDENCE * n_lacking * shares
-        return without_negligible(stacked_weights(*given, prior_counts), _WORTH_ITS_TIME)
+        return without_negligible(stacked_weights(*given, prior_counts))
 
 
 def stacked_weights(

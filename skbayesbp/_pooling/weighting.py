@@ -109,7 +109,7 @@ def pool_weights(scores: Scores, weighting: str) -> Floats:
     return without_negligible(WEIGHTINGS[weighting](scores))
 
 
-def without_negligible(weights: Floats, share: float = _NEGLIGIBLE_WEIGHT) -> Floats:
+def without_negligible(weights: Floats) -> Floats:
     """Return weights that sum to one, with zeros for those that are too small to matter."""
-    kept = np.where(weights < share * weights.max(), 0.0, weights)
+    kept = np.where(weights < _NEGLIGIBLE_WEIGHT * weights.max(), 0.0, weights)
     return np.asarray(kept / kept.sum())

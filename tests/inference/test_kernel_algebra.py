@@ -43,7 +43,7 @@ def prior_of(inputs, likelihood=None, *, has_levels=True, **more):
     )
     likelihood = likelihood or GaussianLikelihood(np.ones(2))
     return KernelPrior.of(
-        features, METRICS, np.arange(3), is_trend, is_trend, levels, terms, likelihood, 1000, **more
+        features, METRICS, np.arange(3), is_trend, levels, terms, likelihood, 1000, **more
     )
 
 
