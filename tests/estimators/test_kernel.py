@@ -250,7 +250,7 @@ def test_the_layers_read_a_time_where_it_interacts():
     random = np.random.RandomState(0)
     days, load = random.randint(700, size=400), random.randn(400)
     X = pd.DataFrame({"day": pd.Timestamp("2021") + pd.to_timedelta(days, "D"), "load": load})
-    signal = np.where(X["day"].dt.dayofweek > 4, load, -load)
+    signal = np.where(X["day"].dt.day_of_week > 4, load, -load)
     model = BayesianMLPRegressor(kernel=("euclidean", "cityblock"))
     model.fit(X[:200], signal[:200] + 0.2 * random.randn(200))
     assert model.score(X[200:], signal[200:]) > 0.9
