@@ -289,7 +289,7 @@ def _worries(model: Any) -> Iterator[str]:
     surprising = np.flatnonzero(densities < np.nanmedian(densities) - _SURPRISE)
     # Masses and densities, or densities at large and small amounts, have no common median.
     is_alike = isinstance(fitted.likelihood, NoiseLikelihood | Categorical)
-    is_alike &= not (is_regressor(network) and was_censored(network))
+    is_alike &= not was_censored(network)
     if is_alike and len(surprising) > _RARE * np.isfinite(densities).sum():
         worst = surprising[np.argsort(densities[surprising])][:5].tolist()
         is_plain = is_regressor(network) and network.noise == "gaussian" and not has_chosen

@@ -45,10 +45,12 @@ def weakened(model: FittedModel, slopes: Floats) -> tuple[Floats, Floats]:
     weak = np.clip(_WEAK_PRECISION, least, strong / _WEAKENING)
     root = model.posterior.curvature.of_layers.displace(np.eye(size))
     of_rows, axes = np.linalg.eigh(np.eye(size) - (root * strong) @ root.T)
-    factor = np.linalg.qr(np.hstack([axes * of_rows.clip(0) ** 0.5, root * weak**0.5]).T, "r")
+    of_prior = root * weak**0.5
+    factor = np.linalg.qr(np.hstack([axes * of_rows.clip(0) ** 0.5, of_prior]).T, "r")
     pull = root @ ((strong - weak) * model.posterior.weights[:size])
     solved = solve_triangular(factor, np.vstack([pull, slopes]).T, trans="T").T
-    if model.score_root is None:
-        return solved[1:] @ solved[0], solved[1:]
-    filling = np.linalg.qr(np.vstack([model.score_root @ root.T, (root * weak**0.5).T]), "r")
-    return solved[1:] @ solved[0], (filling @ solve_triangular(factor, solved[1:].T)).T
+    shifts, slopes = solved[1:] @ solved[0], solved[1:]
+    if model.score_root is not None:
+        filling = np.linalg.qr(np.vstack([model.score_root @ root.T, of_prior.T]), "r")
+        slopes = (filling @ solve_triangular(factor, slopes.T)).T
+    return shifts, slopes
