@@ -94,18 +94,30 @@ def test_the_prior_that_the_evidence_chose_is_taken_out(groups):
     assert found.params[1] - coefficients(model)["estimate"][1] > 0.15 * found.bse[1]
 
 
+def sandwich(y, design, weights):
+    found = sm.GLM(y, design, sm.families.Binomial(), var_weights=weights).fit()
+    slopes = (weights * (y - found.mu))[:, None] * design @ found.cov_params()
+    return found.params, np.linalg.norm(slopes, axis=0)
+
+
 @pytest.mark.parametrize(("oversampling", "slack"), [(1, 1), (6, 2.5)])  # few events count less
 @pytest.mark.parametrize("columns", [[0, 1, 2, 3, 4], [0, 2, 3, 4]])  # without age, rows repeat
 def test_survey_weights_give_the_errors_of_a_sandwich(oversampling, slack, columns):
     y, design = 1 * (RANKS > 1), DESIGN[:, columns]
     weights = np.random.RandomState(1).lognormal(7, 0.4, N) / np.where(y, oversampling, 1)
-    found = sm.GLM(y, design, sm.families.Binomial(), var_weights=weights).fit()
-    slopes = (weights * (y - found.mu))[:, None] * design @ found.cov_params()
-    errors = np.linalg.norm(slopes, axis=0)
+    estimates, errors = sandwich(y, design, weights)
     table = X if 1 in columns else X.drop(columns="age")
     table = coefficients(BayesianMLPClassifier(()).fit(table, y, weights))
-    assert_allclose((table["estimate"] - found.params) / errors, 0, atol=0.1 * slack)
+    assert_allclose((table["estimate"] - estimates) / errors, 0, atol=0.1 * slack)
     assert_allclose(table["std"], errors, rtol=0.05 * slack)
+
+
+def test_widely_spread_survey_weights_give_them_too():
+    weights, y = np.random.RandomState(1).lognormal(7, 0.7, N).round(), 1 * (RANKS > 0)
+    estimates, errors = sandwich(y, DESIGN, weights)
+    table = coefficients(BayesianMLPClassifier(()).fit(X, y, weights))
+    assert_allclose((table["estimate"] - estimates) / errors, 0, atol=0.1)
+    assert_allclose(table["std"], errors, rtol=0.05)
 
 
 def test_a_hurdle_has_a_part_for_its_amounts_and_one_for_its_zeros():
